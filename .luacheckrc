@@ -1,0 +1,6 @@
+std = "lua54"
+max_line_length = 120
+self = false
+exclude_files = { "target" }
+-- Annotation stubs name their parameters and never use them.
+files["crates/*/types/**/*.lua"] = { unused_args = false }

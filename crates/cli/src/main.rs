@@ -1,0 +1,3 @@
+//! The `dsh` launcher.
+
+fn main() {}

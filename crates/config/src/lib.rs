@@ -1,0 +1,1 @@
+//! Composes layered manifests into rows; reads settings and credentials.

@@ -1,0 +1,1 @@
+//! The turn and step state machine, with its inbox.

@@ -1,0 +1,1 @@
+//! Lua bindings, one module an ability.

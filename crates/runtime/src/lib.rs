@@ -1,0 +1,1 @@
+//! The Lua state: plugin lifecycle, services, events, effects and reload.

@@ -1,0 +1,1 @@
+//! One policy for the paths and processes that a model can reach.

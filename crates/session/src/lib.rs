@@ -1,0 +1,1 @@
+//! The session log: events, the file, history projection, repair and fork.

@@ -1,0 +1,1 @@
+//! Reads, edits and searches files under the sandbox policy.

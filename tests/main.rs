@@ -1,0 +1,1 @@
+//! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
