@@ -1,0 +1,46 @@
+# `cargo test` needs only Rust, a C compiler and git. These recipes need the tools of `.ci/install-tools`.
+
+set shell := ["bash", "-euo", "pipefail", "-c"]
+
+export DSH_CACHE := env("DSH_CACHE", home_directory() / ".cache/dsh-rs")
+export PATH := DSH_CACHE / "tools/bin:" + env("PATH")
+
+target := absolute_path(env("CARGO_TARGET_DIR", "target"))
+
+[private]
+default:
+    @just --list --unsorted
+
+# Formatting, lints and types, for every language in the repository.
+check: check-lua check-scripts check-rust
+
+check-rust:
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets --locked -- -D warnings
+
+check-lua:
+    .ci/sources lua | xargs -r stylua --check
+    .ci/sources lua | xargs -r luacheck --quiet
+    .ci/check-lua-types
+
+check-scripts:
+    .ci/sources bash | xargs -r shellcheck --external-sources --source-path=SCRIPTDIR
+    .ci/sources python | xargs -r ruff format --check --no-cache
+    .ci/sources python | xargs -r ruff check --no-cache
+    .ci/sources python | sed '/^tests\//d' | xargs -r mypy --strict --scripts-are-modules --cache-dir=/dev/null
+
+# Rewrites every source file in its formatter's style.
+fmt:
+    cargo fmt --all
+    .ci/sources lua | xargs -r stylua
+    .ci/sources python | xargs -r ruff format --no-cache
+
+# Tests against programs that nobody here wrote: all of tests/interop, or the ones named.
+interop *names:
+    cargo build --locked
+    DSH={{ quote(target / "debug/dsh") }} .ci/run-each tests/interop {{ names }}
+
+# Measures the release build: all of tests/bench, or the ones named.
+bench *names:
+    cargo build --locked --release
+    DSH={{ quote(target / "release/dsh") }} .ci/run-each tests/bench {{ names }}
