@@ -1,3 +1,97 @@
-//! The `dsh` launcher.
+//! The `dsh` launcher: takes its own flags, finds the built-ins and the home folder, and starts the host.
 
-fn main() {}
+mod flags;
+
+use std::env;
+use std::io::{self, ErrorKind, Write};
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use dsh_config::{Composer, Embedded, Files, Options, Project, is_name};
+use flags::{Action, Flags};
+
+static EMBEDDED: Embedded = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+const DEFAULT_PROFILE: &str = "repl";
+
+fn main() {
+    std::process::exit(launch().unwrap_or_else(|error| {
+        eprintln!("dsh: {error:#}");
+        1
+    }));
+}
+
+fn launch() -> Result<i32> {
+    let mut flags = Flags::parse(env::args_os().skip(1))?;
+    if flags.action == Action::Version {
+        return print(concat!("dsh ", env!("CARGO_PKG_VERSION"), "\n"));
+    }
+    let composer = composer(&mut flags)?;
+    flags.check()?;
+    match flags.action {
+        Action::DumpConfig => print(&composer.dump(composer.preset())?),
+        Action::DumpDefaultConfig => print(&composer.dump_default()?),
+        // Only Lua can read what the plugins declare.
+        Action::DumpConfigSchema => {
+            Ok(dsh_host::run(dsh_host::Launch { composer, args: vec!["plugin".into(), "schema".into()] }))
+        }
+        Action::Run | Action::Version => Ok(dsh_host::run(dsh_host::Launch { composer, args: flags.app })),
+    }
+}
+
+fn composer(flags: &mut Flags) -> Result<Composer> {
+    let cwd = env::current_dir().context("the working directory is gone; change to one that exists")?;
+    let files = Files::new(EMBEDDED, checkout(flags.checkout.as_deref())?);
+    let home = home()?;
+    let names_profile = |word: &String| {
+        let manifest = |root: &Path| root.join("profiles").join(word).join("profile.yml");
+        is_name(word) && (files.is_file(&manifest(files.root())) || manifest(&home).is_file())
+    };
+    let profile = match flags.profile.take() {
+        Some(profile) => profile,
+        None if flags.app.first().is_some_and(names_profile) => flags.app.remove(0),
+        None => DEFAULT_PROFILE.into(),
+    };
+    Ok(Composer::new(Options {
+        files,
+        home,
+        profile,
+        patches: flags.patches.iter().map(path::absolute).collect::<io::Result<_>>()?,
+        preset: flags.preset.take(),
+        project: Some(Project { folder: cwd.join(".dsh"), trusted: Arc::new(|_| false) }),
+        safe_mode: flags.safe_mode,
+    }))
+}
+
+/// The checkout that the flag names, or the one whose `target/` holds this binary. The working directory never
+/// counts: a cloned project could bring its own `lua-plugins/`.
+fn checkout(flag: Option<&Path>) -> Result<Option<PathBuf>> {
+    let is_checkout = |root: &Path| root.join("lua-plugins/base/bundle.yml").is_file();
+    if let Some(root) = flag {
+        ensure!(is_checkout(root), "--checkout: {} has no lua-plugins/base/bundle.yml", root.display());
+        return Ok(Some(root.canonicalize()?));
+    }
+    let Ok(executable) = env::current_exe() else { return Ok(None) };
+    // target/PROFILE/dsh, or target/TRIPLE/PROFILE/dsh.
+    let target = executable.ancestors().skip(2).take(2).find(|folder| folder.ends_with("target"));
+    Ok(target.and_then(Path::parent).filter(|root| is_checkout(root)).map(Path::to_owned))
+}
+
+fn home() -> Result<PathBuf> {
+    let chosen = env::var_os("DSH_HOME").filter(|value| !value.is_empty());
+    let home = PathBuf::from(chosen.unwrap_or_else(|| "~/.dsh-rs".into()));
+    // A quoted or service-file "~" reaches us unexpanded.
+    let home = match home.strip_prefix("~") {
+        Ok(rest) => env::home_dir().context("there is no home directory; set DSH_HOME")?.join(rest),
+        Err(_) => home,
+    };
+    Ok(path::absolute(home)?.components().collect())
+}
+
+fn print(text: &str) -> Result<i32> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
+        _ => Ok(0),
+    }
+}

@@ -1,1 +1,158 @@
 //! Composes layered manifests into rows; reads settings and credentials.
+//!
+//! A [`Composer`] holds only the launcher's choices and reads the files afresh on each call, so hot reload is
+//! "compose again and compare". Nothing here runs a plugin.
+
+mod catalog;
+mod compose;
+mod dump;
+mod env;
+mod error;
+mod files;
+mod manifest;
+mod patch;
+mod redact;
+mod settings;
+mod tree;
+pub mod yaml;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use compose::{Extent, Pass};
+pub use error::{Error, Location, Result};
+pub use files::{BUILT_IN, Embedded, Files};
+pub use manifest::{Bundle, Dependency, Preset, Profile, is_name};
+
+/// What the launcher chose. Paths are absolute.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub files: Files,
+    pub home: PathBuf,
+    pub profile: String,
+    pub patches: Vec<PathBuf>,
+    pub preset: Option<String>,
+    pub project: Option<Project>,
+    pub safe_mode: bool,
+}
+
+/// A project's `.dsh/` folder, which is a layer only while `trusted` says so.
+#[derive(Clone)]
+pub struct Project {
+    pub folder: PathBuf,
+    /// Asked on every composition that finds plugins or a patch in the folder.
+    pub trusted: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+/// The program that the layers describe.
+#[derive(Debug, Default, Serialize)]
+pub struct Composition {
+    pub rows: Vec<Row>,
+    /// Where `require` looks, in order.
+    pub module_roots: Vec<PathBuf>,
+    /// Every file or folder whose change, creation or removal can alter the result.
+    pub watched: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+    /// A project folder that has plugins or a patch, and was left out for want of trust.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untrusted: Option<PathBuf>,
+}
+
+/// One instance of a plugin, with what it inherits from its groups.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Row {
+    pub id: String,
+    pub name: String,
+    /// The plugin's source. Empty for a disabled row whose plugin does not exist.
+    pub file: PathBuf,
+    /// Always an object: the row's config under its settings section, with `!env` resolved.
+    pub config: serde_json::Value,
+    pub disabled: bool,
+    pub inject: Vec<String>,
+    /// Service name to realm label.
+    pub isolate: BTreeMap<String, String>,
+    /// The layer that inserted the row.
+    pub origin: String,
+    pub patched_by: Vec<String>,
+    /// Top-level config key to the `file:line` that set it.
+    pub config_origins: BTreeMap<String, String>,
+    /// The `file:line` that inserted the row.
+    pub location: String,
+}
+
+#[derive(Clone)]
+pub struct Composer {
+    options: Options,
+}
+
+impl Composer {
+    pub fn new(options: Options) -> Self {
+        Self { options }
+    }
+
+    /// Applies every layer, then `preset`, then the settings.
+    pub fn compose(&self, preset: Option<&str>) -> Result<Composition> {
+        Pass::new(&self.options).compose(preset)
+    }
+
+    /// The composition as YAML that loads again, with `!env` unevaluated and secrets hidden.
+    pub fn dump(&self, preset: Option<&str>) -> Result<String> {
+        Pass::new(&self.options).dump(Extent::All { preset })
+    }
+
+    /// Like [`Self::dump`], for the profile's bundles alone.
+    pub fn dump_default(&self) -> Result<String> {
+        Pass::new(&self.options).dump(Extent::Bundles)
+    }
+
+    /// A copy that loads no plugin, bundle, patch or preset of the user's. Valid settings still apply, so that
+    /// the user's model stays within reach.
+    pub fn safe_mode(&self) -> Self {
+        Self::new(Options { safe_mode: true, ..self.options.clone() })
+    }
+
+    /// The presets on offer, in their order.
+    pub fn presets(&self) -> Vec<Preset> {
+        manifest::presets(&self.options)
+    }
+
+    /// The names of all profiles, built in or the user's.
+    pub fn profiles(&self) -> Vec<String> {
+        manifest::profile_names(&self.options)
+    }
+
+    /// A variable of the process, or else of `$DSH_HOME/.env`.
+    pub fn env(&self, name: &str) -> Result<Option<String>> {
+        Ok(env::Environment::load(self.home())?.get(name))
+    }
+
+    /// Reads from disk, or from the embedded copy for a path under [`BUILT_IN`].
+    pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.options.files.read(path)
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    pub fn files(&self) -> &Files {
+        &self.options.files
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.options.home
+    }
+
+    pub fn profile(&self) -> &str {
+        &self.options.profile
+    }
+
+    /// The `--preset` flag.
+    pub fn preset(&self) -> Option<&str> {
+        self.options.preset.as_deref()
+    }
+}

@@ -1,0 +1,137 @@
+//! Finds the file behind a plugin's name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::error::unknown;
+use crate::files::{Child, locate};
+use crate::manifest::BUNDLE;
+use crate::{Files, Location, Result};
+
+/// Upstream's package prefix, accepted so that its patches carry over.
+const PREFIX: &str = "@deepseek-ai/dsh-";
+
+/// What a row's `name` refers to.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Plugin {
+    Named(String),
+    Path(PathBuf),
+}
+
+impl Plugin {
+    pub fn parse(name: &str, at: &Location) -> Self {
+        match name.strip_prefix(PREFIX) {
+            Some(name) => Self::Named(name.into()),
+            None if !name.starts_with('@') && (name.contains('/') || name.ends_with(".lua")) => {
+                Self::Path(locate(at.folder(), name))
+            }
+            None => Self::Named(name.into()),
+        }
+    }
+
+    /// A spelling that means the same in any patch file.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Named(name) => name.clone(),
+            Self::Path(path) => path.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Bundled {
+    pub file: PathBuf,
+    pub bundle: PathBuf,
+}
+
+pub(crate) struct Catalog<'a> {
+    files: &'a Files,
+    bundled: BTreeMap<String, Bundled>,
+    scanned: Vec<PathBuf>,
+    /// Built-in bundles outside the profile are scanned only when a name is not found without them.
+    complete: bool,
+    pub drop_ins: BTreeMap<String, PathBuf>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(files: &'a Files) -> Self {
+        Self { files, bundled: BTreeMap::new(), scanned: Vec::new(), complete: false, drop_ins: BTreeMap::new() }
+    }
+
+    /// Learns the plugins of a bundle, up to one topic folder deep. The first bundle to use a name keeps it.
+    pub fn scan(&mut self, bundle: &Path) -> Result<()> {
+        if self.scanned.iter().any(|scanned| scanned == bundle) {
+            return Ok(());
+        }
+        self.scanned.push(bundle.into());
+        let mut children = self.files.list(bundle)?;
+        children.retain(|child| !["lib", "tests"].contains(&child.name.as_str()));
+        for child in children {
+            let found = match plugin(self.files, bundle, &child) {
+                Some(found) => vec![found],
+                None if child.is_folder => plugins_in(self.files, &bundle.join(&child.name))?,
+                None => continue,
+            };
+            for (name, file) in found {
+                self.bundled.entry(name).or_insert_with(|| Bundled { file, bundle: bundle.into() });
+            }
+        }
+        Ok(())
+    }
+
+    /// The plugin of that name in one of the profile's bundles or any built-in one.
+    pub fn bundled(&mut self, name: &str) -> Result<Option<&Bundled>> {
+        if !self.bundled.contains_key(name) {
+            self.all()?;
+        }
+        Ok(self.bundled.get(name))
+    }
+
+    pub fn all(&mut self) -> Result<&BTreeMap<String, Bundled>> {
+        if !std::mem::replace(&mut self.complete, true) {
+            for bundle in built_in_bundles(self.files) {
+                self.scan(&bundle)?;
+            }
+        }
+        Ok(&self.bundled)
+    }
+
+    pub fn file(&mut self, plugin: &Plugin, at: &Location) -> Result<PathBuf> {
+        match plugin {
+            Plugin::Path(path) => [path.clone(), path.join("init.lua")]
+                .into_iter()
+                .find(|file| self.files.is_file(file))
+                .ok_or_else(|| {
+                    let path = path.display();
+                    at.error(format!("there is no plugin at {path} (paths are relative to the patch file)"))
+                }),
+            Plugin::Named(name) => {
+                let bundled = self.bundled(name)?.map(|bundled| bundled.file.clone());
+                self.drop_ins.get(name).cloned().or(bundled).ok_or_else(|| {
+                    let message = unknown("plugin", name, self.bundled.keys().chain(self.drop_ins.keys()));
+                    at.error(format!("{message} (a file of your own is written as a path, like ./greet.lua)"))
+                })
+            }
+        }
+    }
+}
+
+pub(crate) fn built_in_bundles(files: &Files) -> Vec<PathBuf> {
+    let root = files.root().join("lua-plugins");
+    files.folders_with(&root, BUNDLE).iter().map(|name| root.join(name)).collect()
+}
+
+/// The plugins directly in `folder`, by name.
+pub(crate) fn plugins_in(files: &Files, folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    Ok(files.list(folder)?.iter().filter_map(|child| plugin(files, folder, child)).collect())
+}
+
+fn plugin(files: &Files, folder: &Path, child: &Child) -> Option<(String, PathBuf)> {
+    let path = folder.join(&child.name);
+    if child.is_folder {
+        let file = path.join("init.lua");
+        return files.is_file(&file).then(|| (child.name.clone(), file));
+    }
+    let name = child.name.strip_suffix(".lua").filter(|name| !name.ends_with("_test"))?;
+    Some((name.into(), path))
+}

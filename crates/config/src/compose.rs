@@ -1,0 +1,129 @@
+//! One pass over the layers, in their fixed order: bundles, drop-ins, the profile's patch, the home patch, a
+//! trusted project, each `--patch`, the preset, the settings.
+
+mod foreign;
+mod layers;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::catalog::{Catalog, Plugin};
+use crate::env::{self, Environment};
+use crate::tree::{Entry, Tree};
+use crate::yaml::{Node, Value};
+use crate::{BUILT_IN, Composition, Error, Options, Result, Row, dump};
+use foreign::Foreign;
+
+pub(crate) enum Extent<'a> {
+    Bundles,
+    All { preset: Option<&'a str> },
+}
+
+pub(crate) struct Pass<'a> {
+    options: &'a Options,
+    tree: Tree,
+    catalog: Catalog<'a>,
+    foreign: Foreign<'a>,
+    result: Composition,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        let (catalog, foreign) = (Catalog::new(&options.files), Foreign::new(options));
+        Self { options, tree: Tree::default(), catalog, foreign, result: Composition::default() }
+    }
+
+    pub fn compose(mut self, preset: Option<&str>) -> Result<Composition> {
+        let outcome = self.apply_layers(Extent::All { preset }).and_then(|()| self.flatten());
+        self.result.watched.retain(|path| !path.starts_with(BUILT_IN));
+        self.result.watched.sort();
+        self.result.watched.dedup();
+        match outcome {
+            Ok(()) => Ok(self.result),
+            Err(error) => Err(Error { watched: self.result.watched, ..error }),
+        }
+    }
+
+    pub fn dump(mut self, extent: Extent) -> Result<String> {
+        self.apply_layers(extent)?;
+        self.flatten()?;
+        Ok(dump::render(&self.tree, &self.result))
+    }
+
+    /// Turns the tree into rows: groups hand down their keys, variables are read and plugins found.
+    fn flatten(&mut self) -> Result<()> {
+        self.result.watched.push(self.options.home.join(env::FILE));
+        let environment = Environment::load(&self.options.home).or_else(|error| {
+            self.tolerate(error).map(|()| Environment::default())
+        })?;
+        let tree = std::mem::take(&mut self.tree);
+        for entry in tree.in_order() {
+            let row = self.row(&tree, entry, &environment)?;
+            self.result.rows.extend(row);
+        }
+        self.tree = tree;
+        Ok(())
+    }
+
+    fn row(&mut self, tree: &Tree, entry: &Entry, environment: &Environment) -> Result<Option<Row>> {
+        let variables = |name: &str| environment.get(name);
+        let (mut disabled, mut inject, mut isolate) = (false, Vec::new(), BTreeMap::new());
+        for holder in tree.lineage(entry) {
+            disabled |= holder.is_disabled(&variables)?;
+            inject.extend(holder.inject.iter().cloned());
+            for (service, label) in &holder.isolate {
+                let realm = || label.clone().unwrap_or_else(|| format!("row:{}", holder.id));
+                isolate.entry(service.clone()).or_insert_with(realm);
+            }
+        }
+        let Some((plugin, named_at)) = &entry.plugin else { return Ok(None) };
+
+        let mut config = entry.config.clone();
+        config.retain(|_, node| !node.is_null());
+        let config_origins = config.iter().map(|(key, node)| (key.clone(), node.at.to_string())).collect();
+        let config = Node { value: Value::Map(config), at: entry.at.clone() }.to_json(&variables);
+        let file = self.catalog.file(plugin, named_at);
+        match plugin {
+            Plugin::Path(path) => self.result.watched.push(path.clone()),
+            Plugin::Named(name) => {
+                let bundled = self.catalog.bundled(name)?.map(|bundled| bundled.bundle.join("lib"));
+                self.add_module_roots(bundled);
+            }
+        }
+        // Disabling a row is how one gets past its missing file or variable.
+        let (file, config) = match disabled {
+            true => (file.unwrap_or_default(), config.unwrap_or_else(|_| serde_json::json!({}))),
+            false => (file?, config?),
+        };
+        Ok(Some(Row {
+            id: entry.id.clone(),
+            name: plugin.name(),
+            file,
+            config,
+            disabled,
+            inject,
+            isolate,
+            origin: entry.origin.clone(),
+            patched_by: entry.patched_by.clone(),
+            config_origins,
+            location: entry.at.to_string(),
+        }))
+    }
+
+    fn add_module_roots(&mut self, roots: impl IntoIterator<Item = PathBuf>) {
+        for root in roots {
+            if !self.result.module_roots.iter().any(|known| known.as_os_str() == root.as_os_str()) {
+                self.result.module_roots.push(root);
+            }
+        }
+    }
+
+    /// Safe mode starts whatever state the user's files are in.
+    fn tolerate(&mut self, error: Error) -> Result<()> {
+        if !self.options.safe_mode {
+            return Err(error);
+        }
+        self.result.warnings.push(format!("{error} (safe mode leaves that file out)"));
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! Prints the rows as one YAML list, under comments that say where each came from.
+
+use std::collections::HashMap;
+
+use serde_yaml::value::{Tag, TaggedValue};
+use serde_yaml::{Mapping, Value as Yaml};
+
+use crate::patch::GROUP;
+use crate::tree::{Entry, Tree};
+use crate::yaml::{self, Map, Node, Value};
+use crate::{Composition, redact};
+
+pub(crate) fn render(tree: &Tree, composition: &Composition) -> String {
+    let files: HashMap<_, _> = composition.rows.iter().map(|row| (row.id.as_str(), &row.file)).collect();
+    let mut text: String = composition.warnings.iter().map(|warning| comment(warning)).collect();
+    if let Some(folder) = &composition.untrusted {
+        text += &comment(&format!("{} is left out: the project is not trusted", folder.display()));
+    }
+    let mut last_header = String::new();
+    for entry in tree.in_order() {
+        let mut lines = String::new();
+        let header = match entry.patched_by.as_slice() {
+            [] => format!("== {}", entry.origin),
+            layers => format!("== {}, patched by {}", entry.origin, layers.join(", ")),
+        };
+        if header != last_header {
+            lines += &comment(&header);
+            last_header = header;
+        }
+        let row = serde_yaml::to_string(&[fields(entry)]).expect("rows hold nothing that YAML cannot");
+        lines += &row;
+        match files.get(entry.id.as_str()) {
+            Some(file) if file.as_os_str().is_empty() => lines += "  # file: not found\n",
+            Some(file) => lines += &format!("  {}", comment(&format!("file: {}", file.display()))),
+            None => lines += "  config:\n",
+        }
+        let indent = "    ".repeat(tree.lineage(entry).count() - 1);
+        text.extend(lines.split_inclusive('\n').flat_map(|line| [indent.as_str(), line]));
+    }
+    if tree.entries.is_empty() { text + "[]\n" } else { text }
+}
+
+/// A path may hold a line break, which must not end the comment.
+fn comment(text: &str) -> String {
+    format!("# {}\n", text.replace(char::is_control, "\u{fffd}"))
+}
+
+fn fields(entry: &Entry) -> Mapping {
+    let mut fields = Mapping::new();
+    let mut set = |key: &str, value: Option<Yaml>| value.and_then(|value| fields.insert(key.into(), value));
+    let realm = |label: &Option<String>| label.as_deref().map_or(Yaml::Bool(true), Yaml::from);
+    let isolate: Mapping = entry.isolate.iter().map(|(name, label)| (name.as_str().into(), realm(label))).collect();
+    set("id", Some(entry.id.as_str().into()));
+    set("name", Some(entry.plugin.as_ref().map_or(GROUP.into(), |(plugin, _)| plugin.name().into())));
+    set("group", entry.plugin.is_none().then_some(true.into()));
+    set("disabled", entry.disabled.as_ref().map(|node| value(node, false)));
+    set("settings", entry.settings.as_deref().map(Yaml::from));
+    set("inject", (!entry.inject.is_empty()).then(|| entry.inject.clone().into()));
+    set("isolate", (!isolate.is_empty()).then_some(isolate.into()));
+    set("config", (!entry.config.is_empty()).then(|| mapping(&entry.config, false)));
+    fields
+}
+
+fn mapping(map: &Map, secret: bool) -> Yaml {
+    let entry = |(key, node): (&String, &Node)| {
+        (key.as_str().into(), value(node, secret || redact::is_secret(key, node)))
+    };
+    Yaml::Mapping(map.iter().map(entry).collect())
+}
+
+fn value(node: &Node, secret: bool) -> Yaml {
+    match &node.value {
+        Value::Null => Yaml::Null,
+        Value::Plain(text) => match yaml::resolve(text) {
+            serde_json::Value::Bool(switch) => switch.into(),
+            _ if secret => redact::HIDDEN.into(),
+            serde_json::Value::Number(number) => serde_yaml::to_value(number).expect("a number is YAML"),
+            _ => redact::scrub(text).into(),
+        },
+        Value::Text(text) if secret && !text.is_empty() => redact::HIDDEN.into(),
+        Value::Text(text) => redact::scrub(text).into(),
+        Value::Env(name, fallback) => {
+            let value = match fallback {
+                Some(fallback) => vec![name.as_str().into(), value(fallback, secret)].into(),
+                None => name.as_str().into(),
+            };
+            Yaml::Tagged(Box::new(TaggedValue { tag: Tag::new("env"), value }))
+        }
+        Value::List(items) => {
+            let after_flag = |index: usize| index > 0 && items[index - 1].text("").is_ok_and(redact::is_secret_flag);
+            items.iter().enumerate().map(|(index, item)| value(item, secret || after_flag(index))).collect()
+        }
+        Value::Map(map) => mapping(map, secret),
+    }
+}
