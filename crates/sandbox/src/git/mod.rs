@@ -1,0 +1,191 @@
+//! Finds the repository that a workspace belongs to, and the files that make git run code in it.
+
+mod config;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::stamp::Stamps;
+use crate::well_known;
+use config::Config;
+
+/// Hooks that are looked for when `core.hooksPath` names the workspace itself.
+const COMMON_HOOKS: &[&str] = &[
+    "pre-commit",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+    "post-checkout",
+    "post-merge",
+    "pre-push",
+];
+
+/// The checkouts that existed when the session began. Those that the model makes later are its own.
+#[derive(Debug, Default)]
+pub struct Repository {
+    checkouts: Vec<Checkout>,
+    /// Git's folder, which a commit writes. It can lie outside the workspace.
+    pub store: Option<PathBuf>,
+}
+
+/// The main work tree, a linked one or a submodule.
+#[derive(Debug)]
+struct Checkout {
+    git_dir: PathBuf,
+    /// Where hooks and config are; `git_dir` itself, but for a linked work tree.
+    common_dir: PathBuf,
+    tree: Option<PathBuf>,
+}
+
+/// What to do about a protected path that does not exist, since only what exists can be mounted over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfAbsent {
+    Leave,
+    MakeFolder,
+    MakeFile,
+    /// Git refuses an empty one, so none can stand in: remove any that appears.
+    KeepAbsent,
+}
+
+impl Repository {
+    pub fn find(workspace: &Path, user_home: &Path) -> Self {
+        // A repository of dotfiles in the home folder is not that of every folder below it.
+        let mut trees = workspace.ancestors().take_while(|tree| *tree == workspace || *tree != user_home);
+        let Some(own) = trees.find_map(Checkout::of_tree) else { return Self::default() };
+        let mut repository =
+            Self { store: own.is_vouched_for().then(|| own.common_dir.clone()), checkouts: vec![] };
+        let common_dir = own.common_dir.clone();
+        repository.checkouts.push(own);
+        repository.add(common_dir);
+        repository
+    }
+
+    /// Adds a git folder with its linked work trees and submodules.
+    fn add(&mut self, git_dir: PathBuf) {
+        let children: Vec<_> =
+            ["worktrees", "modules"].iter().flat_map(|name| folders(&git_dir.join(name))).collect();
+        if !self.checkouts.iter().any(|known| known.git_dir == git_dir) {
+            self.checkouts.push(Checkout::of_git_dir(git_dir.clone()));
+        }
+        let mut pending = children;
+        while let Some(folder) = pending.pop() {
+            // A submodule's name may contain slashes.
+            if folder.join("HEAD").is_file() { self.add(folder) } else { pending.extend(folders(&folder)) }
+        }
+        // A submodule that was cloned in place keeps its git folder in its own tree.
+        let tree =
+            self.checkouts.iter().find(|known| known.git_dir == git_dir).and_then(|known| known.tree.clone());
+        let Some(tree) = tree else { return };
+        for path in Config::read(&tree.join(".gitmodules")).values("submodule", "path") {
+            if let Some(inner) = Checkout::of_tree(&tree.join(path))
+                && !self.checkouts.iter().any(|known| known.git_dir == inner.git_dir)
+            {
+                let git_dir = inner.git_dir.clone();
+                self.checkouts.push(inner);
+                self.add(git_dir);
+            }
+        }
+    }
+
+    /// Every path that decides what git runs, by the configuration as it is now.
+    pub fn protected(
+        &self,
+        workspace: &Path,
+        user_home: &Path,
+        stamps: &mut Stamps,
+    ) -> Vec<(PathBuf, IfAbsent)> {
+        let mut paths = Vec::new();
+        let mut global = Config::default();
+        for file in well_known::git_configs(user_home) {
+            global.include(&file, user_home, stamps);
+        }
+        paths.extend(global.files.iter().map(|file| (file.clone(), IfAbsent::Leave)));
+        for Checkout { git_dir, common_dir, tree } in &self.checkouts {
+            let mut local = Config::default();
+            local.include(&common_dir.join("config"), user_home, stamps);
+            local.include(&git_dir.join("config.worktree"), user_home, stamps);
+            paths.extend(local.files.iter().map(|file| (file.clone(), IfAbsent::MakeFile)));
+            paths.push((git_dir.join("commondir"), IfAbsent::KeepAbsent));
+            if git_dir != common_dir {
+                paths.push((git_dir.join("gitdir"), IfAbsent::Leave));
+            }
+            let pointer = tree.iter().map(|tree| tree.join(".git")).filter(|pointer| pointer.is_file());
+            paths.extend(pointer.map(|pointer| (pointer, IfAbsent::Leave)));
+            // The link that `.git` may be is protected as a step of this path.
+            paths.extend(tree.iter().map(|tree| (tree.join(".git/config"), IfAbsent::Leave)));
+
+            let base = tree.as_ref().unwrap_or(git_dir);
+            let named = global.values("core", "hookspath").chain(local.values("core", "hookspath"));
+            let named = named.map(|value| config::path(value, base, user_home));
+            for hooks in named.chain([common_dir.join("hooks")]) {
+                protect_hooks(hooks, workspace, stamps, &mut paths);
+            }
+        }
+        paths
+    }
+}
+
+fn protect_hooks(
+    hooks: PathBuf,
+    workspace: &Path,
+    stamps: &mut Stamps,
+    paths: &mut Vec<(PathBuf, IfAbsent)>,
+) {
+    if hooks.canonicalize().is_ok_and(|hooks| workspace.starts_with(hooks)) {
+        paths.extend(COMMON_HOOKS.iter().map(|name| (hooks.join(name), IfAbsent::Leave)));
+        return;
+    }
+    // A hook is often a link to a script in the work tree.
+    stamps.content(&hooks);
+    let entries = fs::read_dir(&hooks).into_iter().flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    paths.extend(links.map(|entry| (entry.path(), IfAbsent::Leave)));
+    paths.push((hooks, IfAbsent::MakeFolder));
+}
+
+impl Checkout {
+    fn of_tree(tree: &Path) -> Option<Self> {
+        let entry = tree.join(".git");
+        let git_dir =
+            if entry.is_dir() { entry.canonicalize().ok()? } else { pointed_at(&entry, "gitdir: ")? };
+        let tree = Some(tree.canonicalize().ok()?);
+        git_dir.join("HEAD").is_file().then(|| Self { tree, ..Self::of_git_dir(git_dir) })
+    }
+
+    /// Its work tree is the one that the git folder itself names.
+    fn of_git_dir(git_dir: PathBuf) -> Self {
+        let common_dir = pointed_at(&git_dir.join("commondir"), "").unwrap_or_else(|| git_dir.clone());
+        let tree = if common_dir != git_dir {
+            pointed_at(&git_dir.join("gitdir"), "").and_then(|pointer| Some(pointer.parent()?.to_owned()))
+        } else if let Some(tree) = Config::read(&git_dir.join("config")).values("core", "worktree").last() {
+            git_dir.join(tree).canonicalize().ok()
+        } else {
+            git_dir.parent().filter(|_| git_dir.ends_with(".git")).map(Path::to_owned)
+        };
+        Self { git_dir, common_dir, tree }
+    }
+
+    /// Whether the git folder points back at this tree. An earlier session could have written a `.git`
+    /// that leads to any other repository, and must not gain the right to write there.
+    fn is_vouched_for(&self) -> bool {
+        let belongs = self.git_dir == self.common_dir
+            || self.git_dir.parent() == Some(&self.common_dir.join("worktrees"));
+        belongs
+            && self.common_dir.join("objects").is_dir()
+            && Self::of_git_dir(self.git_dir.clone()).tree == self.tree
+    }
+}
+
+/// Where the one-line file `pointer` leads.
+fn pointed_at(pointer: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = config::read_text(pointer)?;
+    pointer.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])).canonicalize().ok()
+}
+
+fn folders(parent: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+        .collect()
+}

@@ -1,0 +1,172 @@
+//! Turns a spec into rules.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Access, Globs, Policy, Rule, access, within};
+use crate::git::{IfAbsent, Repository};
+use crate::paths::{Resolved, resolve};
+use crate::stamp::Stamps;
+use crate::{Error, Mode, Spec, well_known};
+
+/// What is settled once for a session, before the model has had a chance to change it.
+#[derive(Debug)]
+pub struct Site {
+    pub workspace: PathBuf,
+    pub home: Option<PathBuf>,
+    pub temp: Option<PathBuf>,
+    pub user_home: PathBuf,
+    repository: Repository,
+    caches: Vec<PathBuf>,
+}
+
+impl Site {
+    pub fn survey(spec: &Spec) -> Result<Self, Error> {
+        let real = |path: &Path| {
+            std::path::absolute(path).and_then(|path| Ok(resolve(&path)?.path)).map_err(Error::at(path))
+        };
+        let workspace = spec.workspace.canonicalize().map_err(Error::at(&spec.workspace))?;
+        let user_home = spec.user_home.clone().or_else(std::env::home_dir).unwrap_or_else(|| "/".into());
+        let user_home = real(&user_home)?;
+        // The last two names are ours; a link in their place is refused when the folder is made.
+        let temp = spec.temp.as_deref().map(|temp| {
+            let shared = temp
+                .ancestors()
+                .nth(2)
+                .ok_or_else(|| Error::Invalid("temp needs a parent of its own".into()))?;
+            Ok::<_, Error>(real(shared)?.join(temp.strip_prefix(shared).unwrap_or(temp)))
+        });
+        Ok(Self {
+            home: spec.home.as_deref().map(real).transpose()?,
+            temp: temp.transpose()?,
+            repository: Repository::find(&workspace, &user_home),
+            caches: well_known::caches(&user_home),
+            workspace,
+            user_home,
+        })
+    }
+
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| self.workspace.join(path), |rest| self.user_home.join(rest))
+    }
+}
+
+pub fn policy(spec: Spec, site: Arc<Site>) -> Result<Policy, Error> {
+    let (globs, literals) = Globs::compile(&spec.unreadable, &site)?;
+    let mut builder =
+        Builder { site: &site, rules: vec![], links: vec![], stamps: Stamps::default(), roots: vec![] };
+    let mut readable = vec![];
+    if spec.mode != Mode::DangerFullAccess {
+        builder.allow_writes(&spec);
+        readable = builder.trusted(spec.readable.iter().chain(&spec.grant.read));
+        builder.hide(&spec, literals, &readable);
+        builder.protect(&spec);
+    }
+    let Builder { rules, mut links, stamps, .. } = builder;
+    links.retain(|link| access(&rules, link) == Some(Access::Write));
+    links.sort();
+    links.dedup();
+    Ok(Policy { globs: globs.except(readable), spec, site, rules, links, stamps })
+}
+
+struct Builder<'a> {
+    site: &'a Site,
+    rules: Vec<Rule>,
+    links: Vec<PathBuf>,
+    stamps: Stamps,
+    /// Every folder that the model may write, now or under a wider mode.
+    roots: Vec<PathBuf>,
+}
+
+impl Builder<'_> {
+    fn allow_writes(&mut self, spec: &Spec) {
+        let site = self.site;
+        let by_mode = [&site.workspace]
+            .into_iter()
+            .chain(&site.repository.store)
+            .chain(&site.caches)
+            .chain(&spec.writable);
+        let always = site.temp.iter().chain(&spec.grant.write);
+        self.roots =
+            by_mode.clone().chain(always.clone()).filter_map(|path| Some(self.resolve(path)?.path)).collect();
+        let mut paths = self.trusted(by_mode.filter(|_| spec.mode == Mode::WorkspaceWrite).chain(always));
+        paths.sort();
+        for path in paths {
+            let in_home = site.home.as_ref().is_some_and(|home| within(&path, home));
+            if !in_home && access(&self.rules, &path).is_none() {
+                self.stamps.identity(&path);
+                self.add(path, Access::Write);
+            }
+        }
+    }
+
+    fn hide(&mut self, spec: &Spec, literals: Vec<PathBuf>, readable: &[PathBuf]) {
+        let site = self.site;
+        let other_temps = site.temp.iter().filter_map(|temp| Some(temp.parent()?.to_owned()));
+        for named in
+            well_known::secrets(&site.user_home).chain(literals).chain(other_temps).chain(spec.home.clone())
+        {
+            let Some(Resolved { path, links }) = self.resolve(&named) else { continue };
+            let is_home = site.home.as_ref() == Some(&path);
+            self.stamps.identity(&named);
+            self.links.extend(links);
+            if is_home || !readable.contains(&path) {
+                self.add(path, Access::Hidden);
+            } else if access(&self.rules, &path) == Some(Access::Write) {
+                self.add(path, Access::Protected(IfAbsent::Leave));
+            }
+        }
+        for path in readable.iter().chain([&site.workspace]) {
+            let is_hidden_itself = self.rules.iter().any(|rule| rule.path == *path);
+            if access(&self.rules, path) == Some(Access::Hidden) && !is_hidden_itself {
+                self.stamps.identity(path);
+                self.add(path.clone(), Access::Read);
+            }
+        }
+    }
+
+    fn protect(&mut self, spec: &Spec) {
+        let Site { repository, workspace, user_home, .. } = self.site;
+        let granted = self.trusted(&spec.grant.write);
+        let start_up = well_known::start_up_files(user_home).map(|path| (path, IfAbsent::Leave));
+        for (named, if_absent) in
+            repository.protected(workspace, user_home, &mut self.stamps).into_iter().chain(start_up)
+        {
+            let Some(Resolved { path, links }) = self.resolve(&named) else { continue };
+            self.links.extend(links);
+            let below_a_file = path.parent().is_some_and(Path::is_file);
+            if access(&self.rules, &path) == Some(Access::Write) && !granted.contains(&path) && !below_a_file
+            {
+                self.stamps.identity(&named);
+                self.add(path, Access::Protected(if_absent));
+            }
+        }
+        for path in granted {
+            if matches!(access(&self.rules, &path), Some(Access::Protected(_))) {
+                self.add(path, Access::Write);
+            }
+        }
+    }
+
+    /// Resolves paths that widen access, dropping any that leads through a link the model could have made.
+    fn trusted<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<PathBuf> {
+        let planted = |link: &PathBuf| self.roots.iter().any(|root| link.starts_with(root));
+        let resolved = paths.into_iter().filter_map(|path| self.resolve(path));
+        resolved
+            .filter(|resolved| !resolved.links.iter().any(planted))
+            .map(|resolved| resolved.path)
+            .collect()
+    }
+
+    fn resolve(&self, path: &Path) -> Option<Resolved> {
+        resolve(&self.site.absolute(path)).ok()
+    }
+
+    /// Replaces any rule for the same path.
+    fn add(&mut self, path: PathBuf, access: Access) {
+        match self.rules.binary_search_by(|rule| rule.path.cmp(&path)) {
+            Ok(index) => self.rules[index].access = access,
+            Err(index) => self.rules.insert(index, Rule { path, access }),
+        }
+    }
+}

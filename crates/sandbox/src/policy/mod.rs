@@ -1,0 +1,160 @@
+//! Judges resolved paths. File tools ask it directly; each backend translates its rules.
+
+mod build;
+mod globs;
+
+use std::fs::DirBuilder;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::git::IfAbsent;
+use crate::stamp::Stamps;
+use crate::{Denial, Error, Mode, Spec};
+use build::Site;
+use globs::Globs;
+
+/// A [`Spec`] judged against the disk at one moment.
+#[derive(Debug)]
+pub struct Policy {
+    spec: Spec,
+    site: Arc<Site>,
+    /// Parents before children; the last rule that contains a path decides. With none, it is readable.
+    pub(crate) rules: Vec<Rule>,
+    /// Links in writable folders that lead to protected or hidden paths.
+    pub(crate) links: Vec<PathBuf>,
+    pub(crate) globs: Globs,
+    stamps: Stamps,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Rule {
+    pub path: PathBuf,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Access {
+    Write,
+    /// An exception inside something hidden.
+    Read,
+    /// An exception inside something writable.
+    Protected(IfAbsent),
+    Hidden,
+}
+
+impl Policy {
+    pub fn new(spec: Spec) -> Result<Self, Error> {
+        let site = Arc::new(Site::survey(&spec)?);
+        build::policy(spec, site)
+    }
+
+    /// A policy for the same session, which agrees with this one on what existed when it began.
+    pub fn with_spec(&self, spec: Spec) -> Result<Self, Error> {
+        build::policy(spec, self.site.clone())
+    }
+
+    /// False once a file that the rules rest on has changed; [`Self::with_spec`] then gives new rules.
+    pub fn is_current(&self) -> bool {
+        self.stamps.are_current()
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.spec.mode
+    }
+
+    /// With links resolved.
+    pub fn workspace(&self) -> &Path {
+        &self.site.workspace
+    }
+
+    /// With links resolved. It is made on first use.
+    pub fn temp(&self) -> Option<&Path> {
+        self.site.temp.as_deref()
+    }
+
+    /// Whether a resolved path may be read. It makes no system call, so a walk can ask for each entry.
+    pub fn may_read(&self, resolved: &Path) -> bool {
+        self.mode() == Mode::DangerFullAccess
+            || !(self.access(resolved) == Some(Access::Hidden)
+                || is_kernel_window(resolved)
+                || self.globs.hide(resolved))
+    }
+
+    pub fn check_read(&self, resolved: &Path) -> Result<(), Error> {
+        if self.may_read(resolved) { Ok(()) } else { Err(self.deny(resolved, Denial::Unreadable)) }
+    }
+
+    pub fn check_write(&self, resolved: &Path) -> Result<(), Error> {
+        let denial = match self.access(resolved) {
+            _ if self.mode() == Mode::DangerFullAccess => return Ok(()),
+            _ if self.site.home.as_ref().is_some_and(|home| within(resolved, home)) => Denial::Home,
+            _ if !self.may_read(resolved) => Denial::Unreadable,
+            Some(Access::Write) => return Ok(()),
+            Some(Access::Protected(_)) => Denial::Protected,
+            _ => Denial::NotWritable,
+        };
+        Err(self.deny(resolved, denial))
+    }
+
+    pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
+        self.site.absolute(path)
+    }
+
+    pub(crate) fn access(&self, resolved: &Path) -> Option<Access> {
+        access(&self.rules, resolved)
+    }
+
+    /// Its parent has a predictable name in a shared folder, so another user may have made it first.
+    pub(crate) fn create_temp(&self) -> Result<(), Error> {
+        let Some((temp, parent)) = self.temp().and_then(|temp| Some((temp, temp.parent()?))) else {
+            return Ok(());
+        };
+        let create =
+            |path| DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(Error::at(path));
+        create(parent)?;
+        let meta = parent.symlink_metadata().map_err(Error::at(parent))?;
+        if !meta.is_dir() || meta.uid() != rustix::process::geteuid().as_raw() {
+            let parent = parent.display();
+            return Err(Error::Unavailable(format!(
+                "{parent} is not a folder of yours; remove it or set TMPDIR"
+            )));
+        }
+        create(temp)
+    }
+
+    fn deny(&self, path: &Path, denial: Denial) -> Error {
+        Error::Denied { path: path.to_owned(), denial, mode: self.mode() }
+    }
+}
+
+fn access(rules: &[Rule], path: &Path) -> Option<Access> {
+    let applies = |rule: &&Rule| match rule.access {
+        Access::Write | Access::Read => within(path, &rule.path) && path.starts_with(&rule.path),
+        Access::Protected(_) | Access::Hidden => within(path, &rule.path),
+    };
+    rules.iter().rfind(applies).map(|rule| rule.access)
+}
+
+/// Ignores case, because on some file systems `.GIT/Hooks` is `.git/hooks`.
+fn within(path: &Path, folder: &Path) -> bool {
+    let (path, folder) = (path.as_os_str().as_bytes(), folder.as_os_str().as_bytes());
+    let ends_a_name = folder == b"/" || path.get(folder.len()).is_none_or(|next| *next == b'/');
+    ends_a_name && path.get(..folder.len()).is_some_and(|start| start.eq_ignore_ascii_case(folder))
+}
+
+/// Views of processes, memory and disks. File tools run in the harness, so they would see its own.
+fn is_kernel_window(path: &Path) -> bool {
+    match path.as_os_str().as_bytes() {
+        [b'/', b'p', b'r', b'o', b'c', b'/', rest @ ..] => {
+            rest.first().is_some_and(u8::is_ascii_digit) || rest == b"kcore"
+        }
+        [b'/', b'd', b'e', b'v', b'/', rest @ ..] => rest != b"null" && !rest.starts_with(b"shm/"),
+        _ => false,
+    }
+}

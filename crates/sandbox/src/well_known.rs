@@ -1,0 +1,122 @@
+//! Where common programs keep credentials, download caches and start-up code.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// A first component in capitals is one of [`ROOTS`]; any other path is under the user's home.
+const SECRETS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    "GNUPGHOME",
+    ".password-store",
+    "XDG_DATA_HOME/keyrings",
+    "Library/Keychains",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".oci",
+    ".vault-token",
+    ".terraform.d/credentials.tfrc.json",
+    "XDG_CONFIG_HOME/gcloud",
+    "XDG_CONFIG_HOME/doctl",
+    "XDG_CONFIG_HOME/rclone",
+    ".docker/config.json",
+    "XDG_CONFIG_HOME/containers/auth.json",
+    ".npmrc",
+    ".yarnrc.yml",
+    ".pypirc",
+    ".gem/credentials",
+    ".m2/settings-security.xml",
+    "CARGO_HOME/credentials",
+    "CARGO_HOME/credentials.toml",
+    "XDG_CACHE_HOME/huggingface/token",
+    ".netrc",
+    ".pgpass",
+    ".git-credentials",
+    "XDG_CONFIG_HOME/git/credentials",
+    "XDG_CONFIG_HOME/gh",
+    "XDG_CONFIG_HOME/glab-cli",
+    ".dsh/.credentials.yaml",
+    ".dsh-rs",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".pi/agent/auth.json",
+];
+
+/// Each with the program that fills it. None holds installed programs or configuration.
+const CACHES: &[(&str, &str)] = &[
+    ("cargo", "CARGO_HOME/registry"),
+    ("cargo", "CARGO_HOME/git"),
+    ("npm", ".npm/_cacache"),
+    ("npm", ".npm/_logs"),
+    ("pnpm", "XDG_DATA_HOME/pnpm/store"),
+    ("pnpm", "XDG_CACHE_HOME/pnpm/metadata"),
+    ("yarn", "XDG_CACHE_HOME/yarn"),
+    ("yarn", ".yarn/berry/cache"),
+    ("bun", ".bun/install/cache"),
+    ("deno", "XDG_CACHE_HOME/deno"),
+    ("pip", "XDG_CACHE_HOME/pip"),
+    ("uv", "XDG_CACHE_HOME/uv"),
+    ("poetry", "XDG_CACHE_HOME/pypoetry/cache"),
+    ("poetry", "XDG_CACHE_HOME/pypoetry/artifacts"),
+    ("go", "XDG_CACHE_HOME/go-build"),
+    ("go", "GOPATH/pkg"),
+    ("mvn", ".m2/repository"),
+    ("gradle", ".gradle/caches"),
+    ("composer", "XDG_CACHE_HOME/composer"),
+    ("dotnet", ".nuget/packages"),
+];
+
+/// These matter only when a writable folder contains them, as when the workspace is the home folder.
+const START_UP: &[&str] =
+    &[".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile", "XDG_CONFIG_HOME/fish"];
+
+const GIT_CONFIGS: &[&str] = &["XDG_CONFIG_HOME/git/config", ".gitconfig"];
+
+/// Variables that move a folder, and where it is without them.
+const ROOTS: &[(&str, &str)] = &[
+    ("CARGO_HOME", ".cargo"),
+    ("GNUPGHOME", ".gnupg"),
+    ("GOPATH", "go"),
+    ("XDG_CACHE_HOME", if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }),
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+];
+
+pub fn secrets(home: &Path) -> impl Iterator<Item = PathBuf> {
+    SECRETS.iter().map(|entry| locate(entry, home))
+}
+
+/// Caches that exist, or whose program is installed.
+pub fn caches(home: &Path) -> Vec<PathBuf> {
+    let located = CACHES.iter().map(|(program, entry)| (program, locate(entry, home)));
+    located
+        .filter(|(program, path)| path.exists() || which(program).is_some())
+        .map(|(_, path)| path)
+        .collect()
+}
+
+pub fn start_up_files(home: &Path) -> impl Iterator<Item = PathBuf> {
+    START_UP.iter().map(|entry| locate(entry, home))
+}
+
+pub fn git_configs(home: &Path) -> impl Iterator<Item = PathBuf> {
+    GIT_CONFIGS.iter().map(|entry| locate(entry, home))
+}
+
+/// The first `program` in an absolute folder of `$PATH`.
+pub fn which(program: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    env::split_paths(&folders)
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_absolute() && path.is_file())
+}
+
+fn locate(entry: &str, home: &Path) -> PathBuf {
+    let (first, rest) = entry.split_once('/').unwrap_or((entry, ""));
+    let Some((variable, default)) = ROOTS.iter().find(|(variable, _)| *variable == first) else {
+        return home.join(entry);
+    };
+    let moved = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    moved.unwrap_or_else(|| home.join(default)).join(rest)
+}
