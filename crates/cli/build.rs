@@ -14,7 +14,11 @@ fn main() -> io::Result<()> {
     files.sort();
     let entries: String = files
         .iter()
-        .map(|file| format!("({file:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?}))),\n"))
+        .map(|file| {
+            format!(
+                "({file:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?}))),\n"
+            )
+        })
         .collect();
     let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
     fs::write(Path::new(&out).join("embedded.rs"), format!("&[\n{entries}]"))

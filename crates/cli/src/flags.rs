@@ -31,15 +31,21 @@ pub struct Flags {
 impl Flags {
     pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Self> {
         let arguments: Vec<String> = arguments
-            .map(|argument| argument.into_string().map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8")))
+            .map(|argument| {
+                argument.into_string().map_err(|bad| anyhow!("the argument {bad:?} is not UTF-8"))
+            })
             .collect::<Result<_>>()?;
         let mut arguments = arguments.into_iter();
         let mut flags = Self::default();
         while let Some(argument) = arguments.next() {
             let (name, attached) = argument.split_once('=').map_or((&*argument, None), |(a, b)| (a, Some(b)));
             let mut value = |what: &str| {
-                let value = attached.map(String::from).or_else(|| arguments.next().filter(|next| !next.starts_with('-')));
-                value.filter(|value| !value.is_empty()).ok_or_else(|| anyhow!("{name} needs a value: {name} {what}"))
+                let value = attached
+                    .map(String::from)
+                    .or_else(|| arguments.next().filter(|next| !next.starts_with('-')));
+                value
+                    .filter(|value| !value.is_empty())
+                    .ok_or_else(|| anyhow!("{name} needs a value: {name} {what}"))
             };
             match (name, attached) {
                 ("--profile", _) => flags.profile = Some(value("NAME")?),
@@ -55,8 +61,11 @@ impl Flags {
                 _ => flags.app.push(argument),
             }
         }
-        if flags.action == Action::DumpDefaultConfig && (!flags.patches.is_empty() || flags.preset.is_some()) {
-            bail!("--dump-default-config shows the bundles alone; use --dump-config with --patch or --preset");
+        if flags.action == Action::DumpDefaultConfig && (!flags.patches.is_empty() || flags.preset.is_some())
+        {
+            bail!(
+                "--dump-default-config shows the bundles alone; use --dump-config with --patch or --preset"
+            );
         }
         Ok(flags)
     }

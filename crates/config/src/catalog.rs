@@ -55,7 +55,13 @@ pub(crate) struct Catalog<'a> {
 
 impl<'a> Catalog<'a> {
     pub fn new(files: &'a Files) -> Self {
-        Self { files, bundled: BTreeMap::new(), scanned: Vec::new(), complete: false, drop_ins: BTreeMap::new() }
+        Self {
+            files,
+            bundled: BTreeMap::new(),
+            scanned: Vec::new(),
+            complete: false,
+            drop_ins: BTreeMap::new(),
+        }
     }
 
     /// Learns the plugins of a bundle, up to one topic folder deep. The first bundle to use a name keeps it.

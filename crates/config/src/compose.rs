@@ -53,9 +53,8 @@ impl<'a> Pass<'a> {
     /// Turns the tree into rows: groups hand down their keys, variables are read and plugins found.
     fn flatten(&mut self) -> Result<()> {
         self.result.watched.push(self.options.home.join(env::FILE));
-        let environment = Environment::load(&self.options.home).or_else(|error| {
-            self.tolerate(error).map(|()| Environment::default())
-        })?;
+        let environment = Environment::load(&self.options.home)
+            .or_else(|error| self.tolerate(error).map(|()| Environment::default()))?;
         let tree = std::mem::take(&mut self.tree);
         for entry in tree.in_order() {
             let row = self.row(&tree, entry, &environment)?;

@@ -49,7 +49,8 @@ fn fields(entry: &Entry) -> Mapping {
     let mut fields = Mapping::new();
     let mut set = |key: &str, value: Option<Yaml>| value.and_then(|value| fields.insert(key.into(), value));
     let realm = |label: &Option<String>| label.as_deref().map_or(Yaml::Bool(true), Yaml::from);
-    let isolate: Mapping = entry.isolate.iter().map(|(name, label)| (name.as_str().into(), realm(label))).collect();
+    let isolate: Mapping =
+        entry.isolate.iter().map(|(name, label)| (name.as_str().into(), realm(label))).collect();
     set("id", Some(entry.id.as_str().into()));
     set("name", Some(entry.plugin.as_ref().map_or(GROUP.into(), |(plugin, _)| plugin.name().into())));
     set("group", entry.plugin.is_none().then_some(true.into()));
@@ -87,7 +88,8 @@ fn value(node: &Node, secret: bool) -> Yaml {
             Yaml::Tagged(Box::new(TaggedValue { tag: Tag::new("env"), value }))
         }
         Value::List(items) => {
-            let after_flag = |index: usize| index > 0 && items[index - 1].text("").is_ok_and(redact::is_secret_flag);
+            let after_flag =
+                |index: usize| index > 0 && items[index - 1].text("").is_ok_and(redact::is_secret_flag);
             items.iter().enumerate().map(|(index, item)| value(item, secret || after_flag(index))).collect()
         }
         Value::Map(map) => mapping(map, secret),

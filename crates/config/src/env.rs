@@ -12,9 +12,24 @@ pub(crate) const FILE: &str = ".env";
 
 /// Variables that choose where keys are sent or which code runs. They come from the real environment only.
 const RESERVED: &[&str] = &[
-    "PATH", "HOME", "SHELL", "ENV", "BASH_ENV", "EDITOR", "VISUAL", "PAGER", "NODE_OPTIONS",
-    "DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
-    "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+    "PATH",
+    "HOME",
+    "SHELL",
+    "ENV",
+    "BASH_ENV",
+    "EDITOR",
+    "VISUAL",
+    "PAGER",
+    "NODE_OPTIONS",
+    "DEEPSEEK_BASE_URL",
+    "DEEPSEEK_SEARCH_BASE_URL",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
 ];
 const RESERVED_PREFIXES: &[&str] = &["DSH_", "XDG_", "LD_", "DYLD_", "GIT_", "SSL_CERT_", "LUA_"];
 
@@ -31,7 +46,8 @@ impl Environment {
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             let line = line.trim();
             if !line.is_empty() && !line.starts_with('#') {
-                let (name, value) = assignment(line).map_err(|why| Location::new(&path, index + 1).error(why))?;
+                let (name, value) =
+                    assignment(line).map_err(|why| Location::new(&path, index + 1).error(why))?;
                 file.insert(name.to_owned(), value.to_owned());
             }
         }
@@ -72,7 +88,9 @@ fn assignment(line: &str) -> std::result::Result<(&str, &str), String> {
     let value = rest.trim_start();
     match value.chars().next() {
         Some(quote @ ('"' | '\'')) => match value[1..].split_once(quote) {
-            Some((inside, after)) if after.is_empty() || after.trim_start().starts_with('#') => Ok((name, inside)),
+            Some((inside, after)) if after.is_empty() || after.trim_start().starts_with('#') => {
+                Ok((name, inside))
+            }
             _ => Err(format!("the value of {name} must end with its closing quote, on the same line")),
         },
         Some('“' | '‘') => Err(format!("the value of {name} is in curly quotes; use straight ones")),

@@ -70,7 +70,9 @@ impl Dependency {
         let source = text(&fields, "source")?.ok_or_else(|| at.error("a dependency needs a source"))?;
         let pin = text(&fields, "pin")?;
         if !is_name(name) || !pin.as_deref().is_none_or(is_name) {
-            return Err(at.error("a package's name and pin hold only letters, digits, \"-\", \"_\" and \".\""));
+            return Err(
+                at.error("a package's name and pin hold only letters, digits, \"-\", \"_\" and \".\"")
+            );
         }
         let folder = match &pin {
             Some(pin) => profile.join("packages").join(pin).join(name),
@@ -94,7 +96,8 @@ impl Bundle {
     /// The manifest in `folder`, if there is one.
     pub fn load(files: &Files, folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(BUNDLE);
-        let Some(mut fields) = fields(files, &path, &["name", "version", "description", "dependencies"])? else {
+        let Some(mut fields) = fields(files, &path, &["name", "version", "description", "dependencies"])?
+        else {
             return Ok(None);
         };
         let dependencies = section(&mut fields, "dependencies")?
@@ -103,7 +106,9 @@ impl Bundle {
             .collect::<Result<_>>()?;
         let required = |key| match text(&fields, key)? {
             Some(value) if is_name(&value.replace('+', "-")) => Ok(value),
-            Some(_) => Err(fields[key].at.error(format!("{key} holds only letters, digits, \"-\", \"_\" and \".\""))),
+            Some(_) => {
+                Err(fields[key].at.error(format!("{key} holds only letters, digits, \"-\", \"_\" and \".\"")))
+            }
             None => Err(Error::in_file(&path, format!("a bundle needs a {key}"))),
         };
         let description = text(&fields, "description")?.unwrap_or_default();
@@ -126,9 +131,13 @@ impl Preset {
     /// The user's preset of that name, or else the built-in one.
     pub(crate) fn find(options: &Options, name: &str) -> Result<Self> {
         for folder in preset_roots(options).iter().filter(|_| is_name(name)).map(|root| root.join(name)) {
-            if let Some(fields) = fields(&options.files, &folder.join(PRESET), &["name", "description", "order"])? {
+            if let Some(fields) =
+                fields(&options.files, &folder.join(PRESET), &["name", "description", "order"])?
+            {
                 let order = match fields.get("order") {
-                    Some(node) => node.text("order")?.parse().map_err(|_| node.at.error("order must be an integer"))?,
+                    Some(node) => {
+                        node.text("order")?.parse().map_err(|_| node.at.error("order must be an integer"))?
+                    }
                     None => i64::from(i32::MAX),
                 };
                 let title = text(&fields, "name")?.unwrap_or_else(|| name.into());

@@ -23,7 +23,11 @@ pub(crate) struct Patcher<'a> {
 
 impl Patcher<'_> {
     pub fn apply(&mut self, patch: Node) -> Result<()> {
-        patch.into_list("a patch")?.into_iter().filter(|entry| !entry.is_null()).try_for_each(|entry| self.entry(entry))
+        patch
+            .into_list("a patch")?
+            .into_iter()
+            .filter(|entry| !entry.is_null())
+            .try_for_each(|entry| self.entry(entry))
     }
 
     fn entry(&mut self, node: Node) -> Result<()> {
@@ -33,7 +37,9 @@ impl Patcher<'_> {
         let Some(target) = fields.shift_remove("id") else {
             return match rows {
                 Some(rows) if fields.is_empty() => self.insert_all(rows, None),
-                _ => Err(at.error("an entry needs \"id:\" to change a row, or only \"insert:\" and a list of new rows")),
+                _ => Err(at.error(
+                    "an entry needs \"id:\" to change a row, or only \"insert:\" and a list of new rows",
+                )),
             };
         };
         let id = target.text("id")?;
@@ -69,7 +75,9 @@ impl Patcher<'_> {
         let plugin = match fields.get("name") {
             _ if says_group(&fields)? == Some(true) => None,
             Some(name) => Some((Plugin::parse(name.text("name")?, &name.at), name.at.clone())),
-            None => return Err(at.error("a new row needs a name: a built-in plugin, or a path like ./greet.lua")),
+            None => {
+                return Err(at.error("a new row needs a name: a built-in plugin, or a path like ./greet.lua"));
+            }
         };
         let id = match (fields.shift_remove("id"), &plugin) {
             (Some(id), _) => id.text("id")?.to_owned(),
@@ -77,7 +85,11 @@ impl Patcher<'_> {
             (None, None) => return Err(at.error("a group needs an id")),
         };
         fields.shift_remove("name");
-        self.tree.insert(Entry { plugin, parent: parent.map(String::from), ..Entry::new(&id, self.layer, at) })?;
+        self.tree.insert(Entry {
+            plugin,
+            parent: parent.map(String::from),
+            ..Entry::new(&id, self.layer, at)
+        })?;
         self.overwrite(&id, fields)
     }
 
@@ -85,12 +97,16 @@ impl Patcher<'_> {
     fn overwrite(&mut self, id: &str, fields: Map) -> Result<()> {
         let is_group = self.tree.entries[id].plugin.is_none();
         if says_group(&fields)?.is_some_and(|said| said != is_group) {
-            return Err(fields[0].at.error(format!("the row {id:?} cannot change between a group and a plugin")));
+            return Err(fields[0]
+                .at
+                .error(format!("the row {id:?} cannot change between a group and a plugin")));
         }
         for (key, node) in fields {
             let entry = &mut self.tree.entries[id];
             match key.as_str() {
-                "name" if !is_group => entry.plugin = Some((Plugin::parse(node.text("name")?, &node.at), node.at)),
+                "name" if !is_group => {
+                    entry.plugin = Some((Plugin::parse(node.text("name")?, &node.at), node.at))
+                }
                 "config" if is_group => {
                     self.tree.empty(id);
                     self.insert_all(node, Some(id))?;
@@ -100,7 +116,10 @@ impl Patcher<'_> {
                 "settings" => entry.settings = Some(node.text("settings")?.into()),
                 "inject" => {
                     let services = node.into_list("inject")?;
-                    entry.inject = services.iter().map(|name| Ok(name.text("a service")?.into())).collect::<Result<_>>()?;
+                    entry.inject = services
+                        .iter()
+                        .map(|name| Ok(name.text("a service")?.into()))
+                        .collect::<Result<_>>()?;
                 }
                 "isolate" => {
                     entry.isolate.clear();

@@ -5,12 +5,39 @@ use crate::yaml::Node;
 pub(crate) const HIDDEN: &str = "<redacted>";
 
 const SECRET_ENDINGS: &[&str] = &[
-    "key", "apikeys", "secret", "secrets", "token", "password", "passwd", "pwd", "passphrase", "authorization",
-    "bearer", "cookie", "credential", "credentials", "headers", "signature",
+    "key",
+    "apikeys",
+    "secret",
+    "secrets",
+    "token",
+    "password",
+    "passwd",
+    "pwd",
+    "passphrase",
+    "authorization",
+    "bearer",
+    "cookie",
+    "credential",
+    "credentials",
+    "headers",
+    "signature",
 ];
 const SECRET_WORDS: &[&str] = &["auth", "pass", "pat", "sig", "dsn"];
-const TOKEN_PREFIXES: &[&str] =
-    &["sk-", "sk_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "hf_", "AIza", "AKIA", "eyJ"];
+const TOKEN_PREFIXES: &[&str] = &[
+    "sk-",
+    "sk_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+    "hf_",
+    "AIza",
+    "AKIA",
+    "eyJ",
+];
 
 /// Whether everything under `key` is to be hidden.
 pub(crate) fn is_secret(key: &str, node: &Node) -> bool {
@@ -33,11 +60,14 @@ pub(crate) fn scrub(text: &str) -> String {
     for piece in text.split_inclusive([' ', '\n', '&', '?', ';', '"', '\'']) {
         let word = piece.trim_end_matches([' ', '\n', '&', '?', ';', '"', '\'']);
         let is_scheme = ["Bearer", "Basic"].contains(&word);
-        scrubbed += &if hide_next && !is_scheme && !word.is_empty() { HIDDEN.into() } else { scrub_word(word) };
+        scrubbed +=
+            &if hide_next && !is_scheme && !word.is_empty() { HIDDEN.into() } else { scrub_word(word) };
         scrubbed += &piece[word.len()..];
         if !word.is_empty() {
-            let is_header = word.strip_suffix(':').is_some_and(|name| name.contains('-') && is_secret_name(name));
-            let opens_quote = word.strip_suffix('=').is_some_and(is_secret_name) && piece.ends_with(['"', '\'']);
+            let is_header =
+                word.strip_suffix(':').is_some_and(|name| name.contains('-') && is_secret_name(name));
+            let opens_quote =
+                word.strip_suffix('=').is_some_and(is_secret_name) && piece.ends_with(['"', '\'']);
             hide_next = word == "Bearer"
                 || word == "Authorization:"
                 || (hide_next && is_scheme)
@@ -61,7 +91,8 @@ fn scrub_word(word: &str) -> String {
     {
         return format!("{scheme}://{HIDDEN}{}", &rest[at..]);
     }
-    let is_token = |part: &str| part.len() >= 16 && TOKEN_PREFIXES.iter().any(|prefix| part.starts_with(prefix));
+    let is_token =
+        |part: &str| part.len() >= 16 && TOKEN_PREFIXES.iter().any(|prefix| part.starts_with(prefix));
     word.split_inclusive(['/', '=', ':'])
         .map(|piece| {
             let part = piece.trim_end_matches(['/', '=', ':']);

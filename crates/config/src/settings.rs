@@ -46,7 +46,8 @@ fn merge(base: &mut Map, over: &Map) {
             }
             // An unset variable leaves the row's own value standing.
             (Some(own), Value::Env(name, None)) => {
-                let fallback = Some(Box::new(own.clone())).filter(|own| !matches!(own.value, Value::Env(_, None)));
+                let fallback =
+                    Some(Box::new(own.clone())).filter(|own| !matches!(own.value, Value::Env(_, None)));
                 *own = Node { value: Value::Env(name.clone(), fallback), at: node.at.clone() };
             }
             _ => drop(base.insert(key.clone(), node.clone())),

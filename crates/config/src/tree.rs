@@ -55,7 +55,9 @@ impl Entry {
         let value = node.to_json(variables)?;
         yaml::switch(&value.as_str().map_or_else(|| value.to_string(), String::from)).ok_or_else(|| {
             match &node.value {
-                Value::Env(name, _) => node.at.error(format!("the variable {name} must be true, false, 1 or 0")),
+                Value::Env(name, _) => {
+                    node.at.error(format!("the variable {name} must be true, false, 1 or 0"))
+                }
                 _ => node.at.error("disabled must be true or false"),
             }
         })

@@ -32,7 +32,8 @@ impl Pass<'_> {
         let [built_in, own] = manifest::profile_roots(options).map(|root| root.join(name).join(PATCH));
         if !options.safe_mode {
             self.add_module_roots([options.home.join("lib")]);
-            for dependency in profile.dependencies.iter().filter(|(name, _)| !profile.bundles.contains(name)) {
+            for dependency in profile.dependencies.iter().filter(|(name, _)| !profile.bundles.contains(name))
+            {
                 self.library(dependency.0, dependency.1)?;
             }
             self.drop_ins(&options.home.join("plugins"))?;
@@ -79,7 +80,8 @@ impl<'a> Pass<'a> {
         }
         let known = || manifest::profile_names(self.options);
         let profile = whole.ok_or_else(|| Error::new(unknown("profile", name, known())))?;
-        if self.options.safe_mode && !profile.bundles.iter().any(|name| self.built_in_bundle(name).is_some()) {
+        if self.options.safe_mode && !profile.bundles.iter().any(|name| self.built_in_bundle(name).is_some())
+        {
             return Err(Error::new("the profile has no built-in bundle"));
         }
         Ok(profile)
@@ -121,7 +123,11 @@ impl<'a> Pass<'a> {
             None if name.contains('/') => locate(at.folder(), name),
             None => {
                 let built_in = files.folders_with(&files.root().join("lua-plugins"), BUNDLE);
-                return Err(at.error(unknown("bundle", name, built_in.iter().chain(profile.dependencies.keys()))));
+                return Err(at.error(unknown(
+                    "bundle",
+                    name,
+                    built_in.iter().chain(profile.dependencies.keys()),
+                )));
             }
         };
         self.result.watched.push(folder.join(BUNDLE));
@@ -162,7 +168,8 @@ impl<'a> Pass<'a> {
             }
             let plugin = Plugin::Named(name.clone());
             if earlier.is_some() || self.catalog.bundled(&name)?.is_some() {
-                let uses_it = |entry: &&mut Entry| entry.plugin.as_ref().is_some_and(|(used, _)| *used == plugin);
+                let uses_it =
+                    |entry: &&mut Entry| entry.plugin.as_ref().is_some_and(|(used, _)| *used == plugin);
                 self.tree.entries.values_mut().filter(uses_it).for_each(|entry| entry.note_patch(&layer));
             } else if let Some(taken) = self.tree.entries.get(&name) {
                 let used = taken.plugin.as_ref().map_or("a group".into(), |(plugin, _)| plugin.name());
@@ -171,14 +178,16 @@ impl<'a> Pass<'a> {
                      if it should stand in for it"
                 )));
             } else {
-                self.tree.insert(Entry { plugin: Some((plugin, at.clone())), ..Entry::new(&name, &layer, at) })?;
+                self.tree
+                    .insert(Entry { plugin: Some((plugin, at.clone())), ..Entry::new(&name, &layer, at) })?;
             }
         }
         Ok(())
     }
 
     fn project(&mut self) -> Result<()> {
-        let Some(project) = self.options.project.as_ref().filter(|own| own.folder != self.options.home) else {
+        let Some(project) = self.options.project.as_ref().filter(|own| own.folder != self.options.home)
+        else {
             return Ok(());
         };
         let (plugins, patch) = (project.folder.join("plugins"), project.folder.join(PATCH));
@@ -203,7 +212,10 @@ impl<'a> Pass<'a> {
         if !self.patch(&folder.join(PATCH), &format!("preset {name}"), Serves::EveryProfile)?
             && self.options.files.is_file(&upstream)
         {
-            return Err(Error::in_file(&upstream, format!("a preset here is a patch; rewrite this as {PATCH}")));
+            return Err(Error::in_file(
+                &upstream,
+                format!("a preset here is a patch; rewrite this as {PATCH}"),
+            ));
         }
         Ok(())
     }

@@ -54,7 +54,8 @@ impl<'a> Builder<'a> {
         }
         let (value, anchor, tag) = match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let quoted = style != ScalarStyle::Plain || tag.as_ref().is_some_and(|tag| tag.suffix == "str");
+                let quoted =
+                    style != ScalarStyle::Plain || tag.as_ref().is_some_and(|tag| tag.suffix == "str");
                 let value = match &*text {
                     _ if quoted => Value::Text(text.into_owned()),
                     "" | "~" | "null" | "Null" | "NULL" => Value::Null,
