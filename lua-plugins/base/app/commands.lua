@@ -1,0 +1,160 @@
+-- Slash commands, registered once and run by every front end.
+
+---@class dsh.Command
+---@field name string What follows the slash.
+---@field description string One line, for help and menus.
+---@field usage? string The arguments, such as `[NAME]`.
+---@field complete? fun(prefix: string, agent: dsh.Agent): (string|dsh.Choice)[] Candidates for the whole input.
+---@field run fun(input: string, agent: dsh.Agent, ui: dsh.Ui): (string|dsh.Output)?, any What to show, or `nil, err`.
+
+---@class dsh.Output
+---@field text string
+---@field format? string `"markdown"`, `"diff"` or a language to highlight. Plain text without one.
+
+---@class dsh.Choice
+---@field label string
+---@field description? string
+---@field value? any What picking it returns. Defaults to the label.
+
+---@class dsh.Question
+---@field title string
+---@field detail? string|dsh.Output Shown in full above the question.
+
+---@class dsh.PickQuestion: dsh.Question
+---@field options (string|dsh.Choice)[]
+---@field current? any The value to start on.
+
+---@class dsh.TextQuestion: dsh.Question
+---@field secret? boolean Hides the text and keeps it out of history.
+---@field initial? string
+
+---What a command may ask of the front end that runs it. A dismissed question returns nil. Where a
+---front end cannot do something, the call raises `UNSUPPORTED`.
+---@class dsh.Ui
+---@field interactive boolean Whether somebody is there to answer questions.
+---@field pick fun(question: dsh.PickQuestion): any
+---@field confirm fun(question: dsh.Question): boolean
+---@field input fun(question: dsh.TextQuestion): string?
+---@field show fun(output: string|dsh.Output) Shows something before the command ends.
+---@field draft fun(text: string) Puts text in the input box, unsent.
+---@field edit fun(path: string) Opens the user's editor and waits for it.
+---@field switch fun(agent: dsh.Agent) Shows this agent's history, talks to it and disposes of the last one.
+---@field exit fun()
+
+---@class dsh.Context
+---@field commands dsh.Commands
+
+local schema = require("dsh.schema")
+local task = require("dsh.task")
+
+local NAME = "%a[%w_:-]*"
+
+---Fills in whatever a front end leaves out.
+---@param name string
+---@param given table
+---@return dsh.Ui
+local function complete_ui(name, given)
+  local ui = setmetatable({ interactive = given.pick ~= nil }, { __index = given })
+  ui.confirm = given.confirm
+    or function(question)
+      return ui.pick({ title = question.title, detail = question.detail, options = { "Yes", "No" } }) == "Yes"
+    end
+  for _, ability in ipairs({ "pick", "input", "show", "draft", "edit", "switch", "exit" }) do
+    ui[ability] = given[ability]
+      or function()
+        error(
+          task.failure("UNSUPPORTED", ("/%s needs an interactive front end (ui.%s)"):format(name, ability))
+        )
+      end
+  end
+  return ui
+end
+
+---@param ctx dsh.Context
+---@return dsh.Commands
+local function service(ctx)
+  local registry = ctx.registry("commands")
+  ---@class dsh.Commands
+  local commands = {}
+
+  ---Adds a command for as long as the calling row lives.
+  ---@param command dsh.Command
+  ---@return fun() undo
+  function commands.register(command)
+    if type(command.name) ~= "string" or not command.name:find("^" .. NAME .. "$") then
+      error("commands.register: `name` must be a word without the slash, such as 'review'", 2)
+    elseif type(command.description) ~= "string" or type(command.run) ~= "function" then
+      error(("commands.register: /%s needs a `description` and a `run` function"):format(command.name), 2)
+    end
+    return registry.add(command.name, command)
+  end
+
+  ---@return dsh.Command[] commands Sorted by name.
+  function commands.list()
+    return registry.list()
+  end
+
+  ---Splits `/name input`. Other text, such as a message that opens with `/etc/hosts`, gives nil.
+  ---@param line string
+  ---@return string? name
+  ---@return string? input
+  function commands.parse(line)
+    local name, rest = line:match("^/(" .. NAME .. ")(.*)$")
+    if name and (rest == "" or rest:find("^%s")) then
+      return name, rest:match("%S.*%S") or rest:match("%S") or ""
+    end
+  end
+
+  ---Runs a line that `parse` accepts.
+  ---@param line string
+  ---@param agent dsh.Agent
+  ---@param ui? table The parts of `dsh.Ui` that this front end has.
+  ---@return dsh.Output? output
+  ---@return any err
+  function commands.run(line, agent, ui)
+    local name, input = commands.parse(line)
+    local command, owner = registry.get(name or "")
+    if not (name and command) then
+      local names = {}
+      for index, known in ipairs(registry.list()) do
+        names[index] = known.name
+      end
+      local nearest = name and schema.nearest(name, names)
+      local advice = nearest and ("Did you mean /%s?"):format(nearest) or "/help lists them."
+      return nil,
+        task.failure("UNKNOWN_COMMAND", ("There is no command %s. %s"):format(line:match("%S*"), advice))
+    end
+    local ok, output, err = owner.call(command.run, input, agent, complete_ui(name, ui or {}))
+    if not ok then
+      return nil, output
+    end
+    return type(output) == "string" and { text = output } or output, err
+  end
+
+  ---Candidates for a command's input, unfiltered.
+  ---@param name string
+  ---@param prefix string
+  ---@param agent dsh.Agent
+  ---@return (string|dsh.Choice)[]
+  function commands.complete(name, prefix, agent)
+    local command, owner = registry.get(name)
+    if not (command and command.complete) then
+      return {}
+    end
+    local ok, candidates = owner.call(command.complete, prefix, agent)
+    if not ok then
+      error(candidates, 0)
+    end
+    return candidates or {}
+  end
+
+  return commands
+end
+
+return {
+  name = "commands",
+  ---@param ctx dsh.Context
+  apply = function(ctx)
+    ctx.provide("commands", service)
+  end,
+}
