@@ -1,1 +1,154 @@
-//! Line editing and rendering.
+//! Line editing and rendering, with no knowledge of sessions.
+//!
+//! A [`Terminal`] reports keys, keeps one line being edited, and draws frames at the bottom of the
+//! terminal's own scrollback. What keys mean and what frames hold is the caller's business.
+
+mod editor;
+pub mod fuzzy;
+pub mod highlight;
+mod keys;
+pub mod markdown;
+mod screen;
+pub mod styled;
+pub mod text;
+mod tty;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::Command;
+
+use nix::sys::signal::{self, Signal};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use tokio::signal::unix::{self as signals, SignalKind};
+use tokio::sync::mpsc;
+
+pub use editor::{Editor, Line};
+pub use screen::{Frame, Input};
+pub use tty::restore;
+
+/// Something that happened at the terminal.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Event {
+    /// `name` is like `ctrl-a`, `enter` or `é`; `bytes` is what [`Editor::feed`] takes for this key.
+    Key {
+        name: String,
+        bytes: String,
+    },
+    /// Text with no control characters but newlines and tabs.
+    Paste {
+        text: String,
+    },
+    /// A paste that was refused for its size.
+    Oversize {
+        limit: String,
+    },
+    /// The line or its cursor changed.
+    Edited,
+    Resized,
+    /// The terminal went away.
+    Closed,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub history: Option<PathBuf>,
+}
+
+/// The process's terminal, in raw mode until this is dropped.
+pub struct Terminal {
+    pub editor: Editor,
+    /// Absent while the terminal is lent to another program.
+    keys: Option<keys::Reader>,
+    screen: screen::Screen,
+    /// Lines that wait for the terminal to come back.
+    held: Vec<String>,
+    events: mpsc::UnboundedSender<Event>,
+    on_interrupt: fn(),
+    // Last, so that the editor lets go of the standard streams before they are put back.
+    tty: tty::Tty,
+}
+
+pub struct Events {
+    queue: mpsc::UnboundedReceiver<Event>,
+    resizes: signals::Signal,
+}
+
+impl Events {
+    pub async fn next(&mut self) -> Event {
+        tokio::select! {
+            event = self.queue.recv() => event.unwrap_or(Event::Closed),
+            _ = self.resizes.recv() => Event::Resized,
+        }
+    }
+}
+
+impl Terminal {
+    /// Takes over standard input and output. `on_interrupt` runs on another thread at each Ctrl-C,
+    /// so it runs even when nobody is reading events.
+    pub fn open(options: Options, on_interrupt: fn()) -> io::Result<(Self, Events)> {
+        let resizes = signals::signal(SignalKind::window_change())?;
+        let (events, queue) = mpsc::unbounded_channel();
+        let tty = tty::Tty::take()?;
+        let editor = Editor::start(options.history, events.clone())?;
+        let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let screen = screen::Screen::new(colour);
+        let mut terminal = Self { editor, keys: None, screen, held: Vec::new(), events, on_interrupt, tty };
+        terminal.reclaim()?;
+        Ok((terminal, Events { queue, resizes }))
+    }
+
+    /// Columns and rows.
+    pub fn size(&self) -> (usize, usize) {
+        self.tty.size()
+    }
+
+    pub fn draw(&mut self, mut frame: Frame) -> io::Result<()> {
+        self.held.append(&mut frame.scroll);
+        if self.keys.is_none() {
+            return Ok(());
+        }
+        frame.scroll = std::mem::take(&mut self.held);
+        let output = self.screen.draw(&frame, &self.editor.shown(), self.tty.size());
+        (&self.tty.output).write_all(output.as_bytes())
+    }
+
+    /// Makes the terminal an ordinary one until [`Self::reclaim`], and connects `command` to it.
+    pub fn lend(&mut self, command: &mut Command) -> io::Result<()> {
+        if self.keys.is_none() {
+            return Err(io::Error::other("another program is using the terminal"));
+        }
+        command.stdin(self.tty.input.try_clone()?).stdout(self.tty.output.try_clone()?);
+        self.release()
+    }
+
+    pub fn reclaim(&mut self) -> io::Result<()> {
+        self.tty.enter_raw_mode()?;
+        let input = self.tty.input.try_clone()?;
+        self.keys = Some(keys::Reader::start(input, self.events.clone(), self.on_interrupt)?);
+        Ok(())
+    }
+
+    /// Stops the job as Ctrl-Z does, and returns when the shell continues it.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        self.release()?;
+        signal::kill(Pid::from_raw(0), Signal::SIGTSTP)?;
+        self.reclaim()
+    }
+
+    fn release(&mut self) -> io::Result<()> {
+        let erased = self.draw(Frame::default());
+        self.keys = None;
+        restore();
+        erased
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        // A terminal that has hung up cannot be tidied.
+        let _ = self.release();
+    }
+}

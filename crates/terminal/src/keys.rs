@@ -1,0 +1,211 @@
+//! Reads the terminal on a thread of its own and turns its bytes into keys and pastes.
+
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::AsFd;
+use std::thread::{self, JoinHandle};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use terminput::{Encoding, KeyCode, KeyEvent, KeyModifiers};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::{Event, text};
+
+/// How long an Esc may wait for the rest of a sequence before it counts as the key.
+const ESCAPE_MS: u16 = 25;
+/// How long a paste may stall before it counts as ended, so that a lost end mark traps no keys.
+const PASTE_MS: u16 = 2000;
+const PASTE_START: &[u8] = b"\x1b[200~";
+const PASTE_END: &[u8] = b"\x1b[201~";
+/// rustyline measures the whole line at each key, and counts its rows in 16 bits.
+const PASTE_BYTES: usize = 512 * 1024;
+const PASTE_LINES: usize = 10_000;
+
+/// The reading thread, which ends when this is dropped.
+pub struct Reader {
+    running: Option<(PipeWriter, JoinHandle<()>)>,
+}
+
+impl Reader {
+    pub fn start(input: File, events: UnboundedSender<Event>, on_interrupt: fn()) -> io::Result<Self> {
+        let (stopped, stop) = io::pipe()?;
+        let thread = thread::Builder::new().name("keys".into()).spawn(move || {
+            let mut emit = |event| {
+                if matches!(&event, Event::Key { name, .. } if name == "ctrl-c") {
+                    on_interrupt();
+                }
+                let _ = events.send(event);
+            };
+            if read(input, &stopped, &mut emit).is_err() {
+                emit(Event::Closed);
+            }
+        })?;
+        Ok(Self { running: Some((stop, thread)) })
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn read(mut input: File, stopped: &PipeReader, emit: &mut impl FnMut(Event)) -> io::Result<()> {
+    let mut decoder = Decoder::default();
+    let mut buffer = [0; 4096];
+    loop {
+        let mut ready = [input.as_fd(), stopped.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        match poll(&mut ready, PollTimeout::from(decoder.patience())) {
+            Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+            Ok(0) => decoder.flush().into_iter().for_each(&mut *emit),
+            Ok(_) if ready[1].any() == Some(true) => return Ok(()),
+            Ok(_) => match input.read(&mut buffer)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                length => buffer[..length].iter().filter_map(|&byte| decoder.push(byte)).for_each(&mut *emit),
+            },
+        }
+    }
+}
+
+#[derive(Default)]
+struct Decoder {
+    pending: Vec<u8>,
+    pasting: bool,
+}
+
+impl Decoder {
+    fn push(&mut self, byte: u8) -> Option<Event> {
+        self.pending.push(byte);
+        if self.pasting {
+            if self.pending.ends_with(PASTE_END) {
+                self.pending.truncate(self.pending.len() - PASTE_END.len());
+                return self.flush();
+            }
+            if self.pending.len() > PASTE_BYTES + 2 * PASTE_END.len() {
+                self.pending.remove(PASTE_BYTES);
+            }
+            return None;
+        }
+        match self.pending.as_slice() {
+            b"\x1b" => None,
+            // Esc, then the start of another key.
+            b"\x1b\x1b" => self.pending.pop().and_then(|_| parse(b"\x1b").flatten()),
+            PASTE_START => {
+                *self = Self { pending: Vec::new(), pasting: true };
+                None
+            }
+            bytes => parse(bytes).inspect(|_| self.pending.clear()).flatten(),
+        }
+    }
+
+    /// How long to wait for the next byte before calling `flush`.
+    fn patience(&self) -> Option<u16> {
+        match self.pending.as_slice() {
+            _ if self.pasting => Some(PASTE_MS),
+            [] => None,
+            b"\x1b" => Some(ESCAPE_MS),
+            _ => Some(PASTE_MS / 4),
+        }
+    }
+
+    fn flush(&mut self) -> Option<Event> {
+        let Self { pending, pasting } = std::mem::take(self);
+        if !pasting {
+            return parse(&pending).flatten();
+        }
+        let text = text::clean(&pending);
+        Some(if pending.len() > PASTE_BYTES || text.lines().count() > PASTE_LINES {
+            Event::Oversize { limit: format!("{} KB or {PASTE_LINES} lines", PASTE_BYTES / 1024) }
+        } else {
+            Event::Paste { text }
+        })
+    }
+}
+
+/// `None` if more bytes are needed; `Some(None)` for a whole sequence that is not a key.
+fn parse(bytes: &[u8]) -> Option<Option<Event>> {
+    match terminput::Event::parse_from(bytes) {
+        Ok(None) => None,
+        Ok(Some(terminput::Event::Key(key))) => Some(Some(describe(key))),
+        _ => Some(None),
+    }
+}
+
+fn describe(key: KeyEvent) -> Event {
+    let mut name = String::new();
+    let typed = matches!(key.code, KeyCode::Char(_));
+    for (modifier, prefix) in
+        [(KeyModifiers::CTRL, "ctrl-"), (KeyModifiers::ALT, "alt-"), (KeyModifiers::SHIFT, "shift-")]
+    {
+        if key.modifiers.contains(modifier) && !(typed && modifier == KeyModifiers::SHIFT) {
+            name += prefix;
+        }
+    }
+    match key.code {
+        KeyCode::Char(' ') => name += "space",
+        KeyCode::Char(character) => name.push(character),
+        KeyCode::F(number) => name += &format!("f{number}"),
+        code => name += &format!("{code:?}").to_lowercase(),
+    }
+    let bytes = match key.code {
+        KeyCode::Char(character) if (key.modifiers - KeyModifiers::SHIFT).is_empty() => character.into(),
+        _ => {
+            // A key that has no classic encoding can be bound, but means nothing to the editor.
+            let mut buffer = [0; 16];
+            let length = terminput::Event::Key(key).encode(&mut buffer, Encoding::Xterm).unwrap_or(0);
+            String::from_utf8_lossy(&buffer[..length]).into_owned()
+        }
+    };
+    Event::Key { name, bytes }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode(bytes: &[u8]) -> Vec<String> {
+        let mut decoder = Decoder::default();
+        let mut events: Vec<_> = bytes.iter().filter_map(|&byte| decoder.push(byte)).collect();
+        events.extend(decoder.flush());
+        let describe = |event| match event {
+            Event::Key { name, .. } => name,
+            Event::Paste { text } => format!("paste {text}"),
+            other => format!("{other:?}"),
+        };
+        events.into_iter().map(describe).collect()
+    }
+
+    #[test]
+    fn keys_get_names() {
+        let names = [
+            "É",
+            "space",
+            "ctrl-a",
+            "alt-enter",
+            "shift-enter",
+            "ctrl-left",
+            "shift-tab",
+            "esc",
+            "up",
+            "esc",
+        ];
+        assert_eq!(decode("É \x01\x1b\r\x1b[13;2u\x1b[1;5D\x1b[Z\x1b\x1b[A\x1b".as_bytes()), names);
+    }
+
+    #[test]
+    fn a_paste_is_text_whatever_it_holds() {
+        assert_eq!(decode(b"\x1b[200~/a\r\n\tb\rc\x03\x1b[2J\x1b[201~x"), ["paste /a\n\tb\nc", "x"]);
+    }
+
+    #[test]
+    fn a_paste_past_the_limit_is_refused_and_keys_go_on() {
+        let paste = |length| decode(&[PASTE_START, &vec![b'a'; length], PASTE_END, b"x"].concat());
+        assert!(paste(PASTE_BYTES)[0].starts_with("paste aaa"));
+        assert_eq!(paste(PASTE_BYTES + 100), [r#"Oversize { limit: "512 KB or 10000 lines" }"#, "x"]);
+    }
+}

@@ -1,0 +1,130 @@
+use super::*;
+use crate::{styled, text};
+
+const REPLY: &str = "# Plan
+
+Some **bold** and `a<b>` text with [a link](http://x.y) that wraps.
+
+1. first item that is long enough to wrap
+    - nested
+
+   more of the first
+   ```lua
+   local x = 1
+
+   ```
+2. [x] second
+
+> quoted
+
+| name | n |
+|---|--:|
+| 日本 | 10 |
+
+    code *kept*
+
+[ref]: http://z
+";
+
+fn rendered<'a>(chunks: impl IntoIterator<Item = &'a [u8]>, columns: usize) -> Vec<String> {
+    let mut markdown = Markdown::default();
+    let mut lines = Vec::new();
+    for chunk in chunks {
+        lines.extend(markdown.push(chunk, columns));
+        markdown.preview(columns);
+    }
+    lines.extend(markdown.finish(columns));
+    lines
+}
+
+fn plain(source: &str, columns: usize) -> String {
+    text::clean(rendered([source.as_bytes()], columns).join("\n").as_bytes())
+}
+
+#[test]
+fn a_reply_keeps_its_shape() {
+    let expected = "Plan
+
+Some bold and a<b> text with a
+link (http://x.y) that wraps.
+
+1. first item that is long
+   enough to wrap
+    • nested
+
+   more of the first
+   ```lua
+   local x = 1
+
+   ```
+2. [x] second
+
+│ quoted
+
+name   n
+────  ──
+日本  10
+
+code *kept*
+
+[ref]: http://z";
+    assert_eq!(plain(REPLY, 30), expected);
+}
+
+#[test]
+fn a_table_wraps_and_then_becomes_records() {
+    let table = "|key|meaning|\n|-|-|\n|a|the first letter|";
+    assert_eq!(plain(table, 14), "key  meaning\n───  ─────────\na    the first\n     letter");
+    assert_eq!(plain(table, 10), "key: a\nmeaning:\nthe first\nletter");
+}
+
+#[test]
+fn an_entity_cannot_spell_a_control() {
+    assert_eq!(rendered([b"a&#27;[31mb".as_slice()], 30), ["a[31mb"]);
+}
+
+#[test]
+fn chunking_changes_nothing_and_prose_always_fits() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let pieces = [
+        "\n",
+        "\n\n",
+        "- ",
+        "1. ",
+        "  ",
+        "\t",
+        "> ",
+        "**",
+        "`",
+        "word ",
+        "日本",
+        "|a|b|\n|-|-|\n",
+        "|",
+        "# ",
+        "[a](b)",
+    ];
+    for round in 0..200 {
+        let mut source: String = (0..30).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        if round == 0 {
+            source = REPLY.into();
+        }
+        let columns = random.usize(4..40);
+        let whole = rendered([source.as_bytes()], columns);
+        assert_eq!(rendered(source.as_bytes().chunks(random.usize(1..9)), columns), whole, "{source:?}");
+        assert!(
+            source.contains("```") || whole.iter().all(|line| styled::width(line) <= columns),
+            "{source:?}"
+        );
+    }
+}
+
+#[test]
+fn what_is_held_back_stays_small_in_any_long_reply() {
+    for piece in ["word ", "x", "line\n", "- item\n", "|a|b|\n", "> quote\n"] {
+        let mut markdown = Markdown::default();
+        for _ in 0..40_000 / piece.len() {
+            markdown.push(piece.as_bytes(), 80);
+            assert!(markdown.piece.len() + markdown.line.len() <= LONGEST_TABLE + 20, "{piece:?}");
+        }
+    }
+}

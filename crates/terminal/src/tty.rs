@@ -1,0 +1,77 @@
+//! The real terminal: its modes, its size, and putting it back however the process ends.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+use nix::sys::termios::{self, OutputFlags, SetArg, Termios};
+use nix::unistd::{dup2_stdin, dup2_stdout};
+
+const BRACKET_PASTES: &[u8] = b"\x1b[?2004h";
+const RESET: &[u8] = b"\x1b[?2004l\x1b[?2026l\x1b[?7h\x1b[0m\x1b[?25h";
+
+/// The terminal and the modes it had, while it is raw.
+static SAVED: Mutex<Option<(File, Termios)>> = Mutex::new(None);
+
+/// Leaves raw mode, if the terminal is in it. Safe to call from any thread, any number of times.
+pub fn restore() {
+    if let Some((mut output, modes)) = saved().take() {
+        // Both fail once the terminal has hung up, and then there is nothing to restore.
+        let _ = termios::tcsetattr(&output, SetArg::TCSANOW, &modes);
+        let _ = output.write_all(RESET);
+    }
+}
+
+fn saved() -> MutexGuard<'static, Option<(File, Termios)>> {
+    SAVED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Copies of standard input and output, which return to their places when this is dropped.
+pub struct Tty {
+    pub input: File,
+    pub output: File,
+}
+
+impl Tty {
+    pub fn take() -> io::Result<Self> {
+        // An open editor has replaced standard output, so this also refuses a second one.
+        if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+            return Err(io::Error::other("standard input and output are not a free terminal"));
+        }
+        static AT_EXIT: Once = Once::new();
+        extern "C" fn at_exit() {
+            restore();
+        }
+        // SAFETY: `at_exit` is a plain function that lives as long as the process and does not unwind.
+        AT_EXIT.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+        let input = io::stdin().as_fd().try_clone_to_owned()?.into();
+        Ok(Self { input, output: io::stdout().as_fd().try_clone_to_owned()?.into() })
+    }
+
+    pub fn enter_raw_mode(&self) -> io::Result<()> {
+        let modes = termios::tcgetattr(&self.input)?;
+        let mut raw = modes.clone();
+        termios::cfmakeraw(&mut raw);
+        // Stray writes to standard error, such as a panic's, stay readable.
+        raw.output_flags |= OutputFlags::OPOST;
+        saved().get_or_insert((self.output.try_clone()?, modes));
+        termios::tcsetattr(&self.input, SetArg::TCSANOW, &raw)?;
+        (&self.output).write_all(BRACKET_PASTES)
+    }
+
+    pub fn size(&self) -> (usize, usize) {
+        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: the descriptor is open, and this request writes one `winsize`.
+        unsafe { libc::ioctl(self.output.as_raw_fd(), libc::TIOCGWINSZ, &raw mut size) };
+        // A new pseudo-terminal has no size until somebody sets one.
+        if size.ws_col == 0 || size.ws_row == 0 { (80, 24) } else { (size.ws_col.into(), size.ws_row.into()) }
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        // Duplicating an open descriptor onto an open one does not fail.
+        let _ = (dup2_stdin(&self.input), dup2_stdout(&self.output));
+    }
+}
