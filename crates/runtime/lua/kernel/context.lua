@@ -1,0 +1,295 @@
+-- Builds the `ctx` that a plugin's `apply` receives.
+local events = require("kernel.events")
+local registry = require("kernel.registry")
+local task = require("dsh.task")
+
+local scope_of = events.scope_of
+
+---A plugin's view of the harness. Everything registered through it is staged until `apply` succeeds and
+---undone when the row goes. Injected services are fields: `ctx.tools`.
+---@class dsh.Context
+---@field id string The id of the row.
+---@field on dsh.On Listens to an event. Listeners run by `order` (default 0), then in the order of their rows.
+---@field emit fun(event: string, ...) Calls each listener now. One that waits goes on in the background.
+---@field parallel fun(event: string, ...) Runs the listeners side by side, and waits for all.
+---@field serial fun(event: string, ...): any Runs the listeners in turn, until one returns a value.
+---@field waterfall dsh.Waterfall Passes a value through listeners `function(value, next)`, then to `last`.
+---@field effect fun(start: fun(): function?): fun() Runs `start` now, and what it returns when the row goes.
+---@field provide fun(name: string, service: table|fun(caller: dsh.Context): table): fun() See `dsh.Service`.
+---@field get fun(name: string): any A service if there is one, without waiting for it.
+---@field registry fun(name: string): dsh.Registry
+---@field after fun(ms: number, fn: fun()): fun() Calls `fn` once. Returns a function that stops the timer.
+---@field every fun(ms: number, fn: fun()): fun() Calls `fn` again and again, `ms` apart.
+---@field spawn fun(fn: function): dsh.Task Starts once the row is active, and is cancelled by a reload.
+---@field keep dsh.Keep A resource that survives reloads. Its `close` method is called when no version claims it.
+---@field call fun(fn: function, ...): boolean, any A protected call as this row, which holds off its disposal.
+---@field log fun(...) Shows a line to the user, under the row's name.
+---@field report fun(err: any, during?: string) Shows an error of this row, with its file, line and traceback.
+---@field scope fun(options?: { id?: string, preset?: string }): dsh.Scope A private world of registrations.
+
+---A table is handed to every consumer as it is. A function is called once for each consumer, with that
+---consumer's `ctx`, so that what the service registers on it goes when the consumer goes.
+---@alias dsh.Service table|fun(caller: dsh.Context): table
+
+---@alias dsh.On fun(event: string, listener: function, options?: { order?: number }): fun()
+---@alias dsh.Keep fun(key: string, create: fun(): any): any
+
+---A listener that throws is named and skipped, unless `on_error` is given: its result then ends the waterfall.
+---@alias dsh.Waterfall fun(event: string, value: any, last?: function, on_error?: fun(plugin: string): any): any
+
+---A named table that all rows share. Of two entries with one key, an agent's wins, then the later row's.
+---@class dsh.Registry
+---@field add fun(key: string, value: any): fun() Returns a function that removes the entry early.
+---@field get fun(key: string): any, dsh.Context? The value, and the `ctx` of the row that added it.
+---@field list fun(): any[] The values, sorted by key. The same table until something changes; do not alter it.
+
+local context = {
+  ---Set by the modules that come later, which themselves build contexts.
+  ---@type fun(version: kernel.Version, options: table): dsh.Scope
+  open_scope = nil,
+  ---@type fun()
+  services_changed = nil,
+}
+
+---@param value any
+---@param kind type
+---@param usage string
+local function expect(value, kind, usage)
+  if type(value) ~= kind then
+    local hint = type(value) == "table" and rawget(value, "effect") and "; call it with a dot, not a colon"
+      or ""
+    error(("%s: expected a %s, got %s%s"):format(usage, kind, type(value), hint), 3)
+  end
+end
+
+---The key under which a row knows a service: isolated rows share a private one.
+---@param row kernel.Row
+---@param name string
+---@return string
+function context.service_key(row, name)
+  local realm = row.spec and row.spec.isolate and row.spec.isolate[name]
+  return realm and name .. "@" .. realm or name
+end
+
+---@param ... any
+---@return string
+function context.join(...)
+  local parts = table.pack(...)
+  for index = 1, parts.n do
+    parts[index] = tostring(parts[index])
+  end
+  return table.concat(parts, " ")
+end
+
+---@param version kernel.Version
+---@param ctx dsh.Context
+local function add_events(version, ctx)
+  function ctx.on(event, listener, options)
+    expect(event, "string", "ctx.on(event, listener)")
+    expect(listener, "function", "ctx.on(event, listener)")
+    local order = options and options.order or 0
+    expect(order, "number", "ctx.on(event, listener, { order = n })")
+    return version:own(
+      registry.add("event:" .. event, { value = listener, order = order, version = version })
+    )
+  end
+  for _, mode in ipairs({ "emit", "parallel", "serial", "waterfall" }) do
+    local dispatch = events[mode]
+    ctx[mode] = function(event, ...)
+      expect(event, "string", "the name of an event")
+      return dispatch(scope_of(version), version, event, ...)
+    end
+  end
+end
+
+---@param version kernel.Version
+---@param ctx dsh.Context
+local function add_services(version, ctx)
+  local bound = setmetatable({}, { __mode = "k" }) ---@type table<kernel.Entry, table>
+
+  ---@param entry kernel.Entry?
+  ---@return any
+  local function bind(entry)
+    if not entry or type(entry.value) ~= "function" then
+      return entry and entry.value
+    end
+    bound[entry] = bound[entry] or entry.value(ctx)
+    return bound[entry]
+  end
+
+  ---@param name string
+  ---@return kernel.Entry?
+  local function find(name)
+    return registry.view("service", scope_of(version), version).by_key[context.service_key(version.row, name)]
+  end
+
+  function ctx.provide(name, service)
+    expect(name, "string", "ctx.provide(name, service)")
+    if service == nil or rawget(ctx, name) then
+      error(("ctx.provide: %s"):format(service and name .. " is a field of ctx" or "the service is nil"), 2)
+    end
+    local key = context.service_key(version.row, name)
+    local remove = registry.add("service", { key = key, value = service, order = 0, version = version })
+    local function changed()
+      if version.state == "active" and version.plugin then
+        context.services_changed()
+      end
+    end
+    changed()
+    return version:own(function()
+      remove()
+      changed()
+    end)
+  end
+
+  function ctx.get(name)
+    expect(name, "string", "ctx.get(name)")
+    return bind(find(name))
+  end
+
+  setmetatable(ctx, {
+    __index = function(_, name)
+      local entry, injected = find(name), version.providers[name]
+      if injected or not version.plugin or entry and entry.version.row == version.row then
+        -- A call that outlives its provider finishes on the one that it began with.
+        return bind(entry or injected)
+      end
+      error(
+        ('ctx.%s: add "%s" to the plugin\'s inject list, or use ctx.get("%s")'):format(name, name, name),
+        2
+      )
+    end,
+  })
+
+  function ctx.registry(name)
+    expect(name, "string", "ctx.registry(name)")
+    local shelf = "registry:" .. name
+    return {
+      add = function(key, value)
+        expect(key, "string", "add(key, value)")
+        return version:own(registry.add(shelf, { key = key, value = value, order = 0, version = version }))
+      end,
+      get = function(key)
+        local entry = registry.view(shelf, scope_of(version), version).by_key[key]
+        return entry and entry.value, entry and entry.version.ctx
+      end,
+      list = function()
+        return registry.values(registry.view(shelf, scope_of(version), version))
+      end,
+    }
+  end
+end
+
+---@param version kernel.Version
+---@param ctx dsh.Context
+local function add_tasks(version, ctx)
+  ---@param body fun()
+  ---@param stop fun() Called when the version retires.
+  ---@param during string
+  ---@return dsh.Task
+  local function start(body, stop, during)
+    local scope = scope_of(version)
+    version.stops[stop] = true
+    return task.spawn(function()
+      local results = table.pack(pcall(version.started.wait, version.started))
+      if results[1] and version.state == "active" then
+        results = table.pack(events.invoke(version, scope, body))
+      end
+      version.stops[stop] = nil
+      if not results[1] and not task.cancelled() then
+        events.report(version, results[2], during)
+      end
+      return table.unpack(results, 2, results[1] and results.n or 1)
+    end)
+  end
+
+  function ctx.spawn(fn)
+    expect(fn, "function", "ctx.spawn(fn)")
+    local running
+    running = start(fn, function()
+      running:cancel()
+    end, "a task")
+    return running
+  end
+
+  ---@param ms number
+  ---@param fn fun()
+  ---@param repeating boolean
+  ---@return fun()
+  local function timer(ms, fn, repeating)
+    -- Stopping ends the sleep, never a callback that has begun.
+    local stopped = task.signal()
+    local function stop()
+      stopped:fire()
+    end
+    start(function()
+      while not stopped:wait_for(ms) do
+        local ok, err = ctx.call(fn)
+        if not ok then
+          events.report(version, err, "a timer")
+        end
+        if not repeating then
+          return
+        end
+      end
+    end, stop, "a timer")
+    return stop
+  end
+
+  function ctx.after(ms, fn)
+    expect(ms, "number", "ctx.after(ms, fn)")
+    expect(fn, "function", "ctx.after(ms, fn)")
+    return timer(ms, fn, false)
+  end
+
+  function ctx.every(ms, fn)
+    expect(ms, "number", "ctx.every(ms, fn)")
+    expect(fn, "function", "ctx.every(ms, fn)")
+    return timer(math.max(ms, 1), fn, true)
+  end
+end
+
+---@param version kernel.Version
+---@return dsh.Context
+function context.new(version)
+  local ctx = { id = version.id } --[[@as dsh.Context]]
+
+  function ctx.effect(start)
+    expect(start, "function", "ctx.effect(fn)")
+    local undo = start()
+    if undo ~= nil then
+      expect(undo, "function", "the result of an effect")
+    end
+    return version:own(undo or function() end)
+  end
+
+  function ctx.keep(key, create)
+    expect(key, "string", "ctx.keep(key, create)")
+    expect(create, "function", "ctx.keep(key, create)")
+    return version:keep(key, create)
+  end
+
+  function ctx.call(fn, ...)
+    return events.invoke(version, scope_of(version), fn, ...)
+  end
+
+  function ctx.log(...)
+    events.log({ level = "info", plugin = version.id, text = context.join(...) })
+  end
+
+  function ctx.report(err, during)
+    events.report(version, err, during)
+  end
+
+  function ctx.scope(options)
+    return context.open_scope(version, options or {})
+  end
+
+  add_events(version, ctx)
+  add_tasks(version, ctx)
+  add_services(version, ctx)
+  version.ctx = ctx
+  return ctx
+end
+
+return context

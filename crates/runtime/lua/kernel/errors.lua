@@ -1,0 +1,84 @@
+-- Turns whatever was raised into a message with a file and line, and remembers where it was raised.
+local native = require("kernel.native")
+
+local errors = {}
+
+---Every file that has been loaded. Lua cuts long paths in messages down to "...tail".
+---@type table<string, true>
+errors.files = {}
+
+local last_error, last_traceback ---@type any, string?
+
+---A message handler for `xpcall`. An error that is caught and raised again keeps its first traceback.
+---@param err any
+---@return any
+function errors.capture(err)
+  if not (rawequal(err, last_error) and last_traceback) then
+    last_error, last_traceback = err, not native.cancelled() and debug.traceback(nil, 2) or nil
+  end
+  return err
+end
+
+---@param text string
+---@return string
+local function restore_paths(text)
+  return (
+    text:gsub("%.%.%.([^\n:]+%.lua):", function(tail)
+      for file in pairs(errors.files) do
+        if file:sub(-#tail) == tail then
+          return file .. ":"
+        end
+      end
+    end)
+  )
+end
+
+---@param err any
+---@return string
+function errors.message(err)
+  if type(err) == "table" and type(err.message) == "string" then
+    return err.message
+  end
+  local ok, text = pcall(tostring, err)
+  text = ok and text or "an error that cannot be printed"
+  if type(err) == "userdata" then
+    text = text:gsub("\nstack traceback:.*", ""):gsub("^runtime error: ", "")
+  end
+  if text:find("attempt to yield across a C-call boundary", 1, true) then
+    text = text
+      .. " (a callback of table.sort, string.gsub or request:encode cannot wait: wait before the call)"
+  end
+  return restore_paths(text)
+end
+
+---The plugins' own frames at the point where `err` was raised, if it was the last error caught.
+---@param err any
+---@return string?
+function errors.traceback(err)
+  if not (rawequal(err, last_error) and last_traceback) then
+    return nil
+  end
+  local frames = {}
+  for frame in restore_paths(last_traceback):gmatch("\n\t([^\n]+%.lua:%d+:[^\n]*)") do
+    frames[#frames + 1] = not frame:find("^<kernel>") and "  " .. frame or nil
+  end
+  last_traceback = nil
+  return frames[1] and table.concat(frames, "\n")
+end
+
+---Describes a plugin's error so that it points into the plugin's own file.
+---@param err any
+---@param file string?
+---@return string message
+---@return string? traceback
+function errors.blame(err, file)
+  local message, traceback = errors.message(err), errors.traceback(err)
+  if file and not message:find(file, 1, true) then
+    local _, after = (traceback or ""):find(file .. ":", 1, true)
+    local line = after and traceback and traceback:match("^%d+", after + 1)
+    message = line and ("%s:%s: %s"):format(file, line, message) or message
+  end
+  return message, traceback
+end
+
+return errors

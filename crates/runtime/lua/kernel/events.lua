@@ -1,0 +1,197 @@
+-- Calls into plugins: the four event modes, and what happens when a plugin throws.
+local ambient = require("kernel.ambient")
+local eager = require("kernel.eager")
+local errors = require("kernel.errors")
+local native = require("kernel.native")
+local registry = require("kernel.registry")
+local task = require("dsh.task")
+
+local owners, scopes, running = ambient.owners, ambient.scopes, coroutine.running
+
+local events = {
+  ---The scope of the profile's own rows.
+  ---@type kernel.Scope
+  root = { depth = 0, masked = {}, rows = {}, order = {} },
+}
+
+---The scope that `version` acts in: the caller's, when that lies within its own. So a global row, while
+---it works for an agent, sees what that agent sees.
+---@param version kernel.Version
+---@return kernel.Scope
+function events.scope_of(version)
+  local current, own = scopes[running()], version.scope
+  local scope = current
+  while scope and scope ~= own do
+    scope = scope.parent
+  end
+  return scope and current or own
+end
+
+---@param co thread
+---@param owner kernel.Owner?
+---@param scope kernel.Scope?
+---@param ok boolean
+---@param ... any
+---@return boolean ok
+---@return any ...
+local function leave(co, owner, scope, ok, ...)
+  owners[co], scopes[co] = owner, scope
+  if not ok then
+    native.caught()
+  end
+  return ok, ...
+end
+
+---A protected call as `version`, which is not disposed of until the call ends.
+---@param version kernel.Version
+---@param scope kernel.Scope
+---@param fn function
+---@param ... any
+---@return boolean ok
+---@return any ...
+function events.invoke(version, scope, fn, ...)
+  local co = running()
+  local owner, outer = owners[co], scopes[co]
+  owners[co], scopes[co] = version, scope
+  version.calls = version.calls + 1
+  local _ <close> = version
+  return leave(co, owner, outer, xpcall(fn, errors.capture, ...))
+end
+local invoke = events.invoke
+
+---A line for the user, from a plugin or about one.
+---@class dsh.LogRecord
+---@field level "info"|"warn"|"error"
+---@field plugin string
+---@field text string
+---@field traceback? string
+
+local logging = false
+
+---Goes to stderr when nobody listens, and when a listener is what is logging.
+---@param record dsh.LogRecord
+function events.log(record)
+  if logging or not registry.view("event:log", events.root).entries[1] then
+    local traceback = record.traceback and record.traceback .. "\n" or ""
+    io.stderr:write(("[%s] %s\n%s"):format(record.plugin, record.text, traceback))
+    return
+  end
+  logging = true
+  events.emit(events.root, nil, "log", record)
+  logging = false
+end
+
+---@param owner kernel.Owner?
+---@param err any
+---@param during? string
+function events.report(owner, err, during)
+  local row = owner and (owner.row or owner) --[[@as kernel.Row?]]
+  local message, traceback = errors.blame(err, row and row.spec and row.spec.file)
+  local text = during and ("%s (in %s)"):format(message, during) or message
+  events.log({ level = "error", plugin = owner and owner.id or "dsh", text = text, traceback = traceback })
+end
+ambient.on_unhandled = events.report
+
+---Calls a listener, and names it if it throws. Cancellation is not its fault, and is passed on.
+---@param entry kernel.Entry
+---@param scope kernel.Scope
+---@param name string
+---@param ... any
+---@return any
+local function notify(entry, scope, name, ...)
+  local ok, result = invoke(entry.version, scope, entry.value, ...)
+  if ok then
+    return result
+  elseif native.cancelled() then
+    error(result, 0)
+  end
+  events.report(entry.version, result, name)
+end
+
+---@param scope kernel.Scope
+---@param from kernel.Version?
+---@param name string
+---@param ... any
+function events.emit(scope, from, name, ...)
+  for _, entry in ipairs(registry.view("event:" .. name, scope, from).entries) do
+    eager(pcall, notify, entry, scope, name, ...)
+  end
+end
+
+---@param scope kernel.Scope
+---@param from kernel.Version?
+---@param name string
+---@param ... any
+function events.parallel(scope, from, name, ...)
+  local arguments, calls = table.pack(...), {}
+  for index, entry in ipairs(registry.view("event:" .. name, scope, from).entries) do
+    calls[index] = function()
+      notify(entry, scope, name, table.unpack(arguments, 1, arguments.n))
+    end
+  end
+  task.all(calls)
+end
+
+---@param scope kernel.Scope
+---@param from kernel.Version?
+---@param name string
+---@param ... any
+---@return any
+function events.serial(scope, from, name, ...)
+  for _, entry in ipairs(registry.view("event:" .. name, scope, from).entries) do
+    local result = notify(entry, scope, name, ...)
+    if result then
+      return result
+    end
+  end
+end
+
+---@param scope kernel.Scope
+---@param from kernel.Version
+---@param name string
+---@param first any
+---@param last? fun(value: any): any
+---@param on_error? fun(plugin: string): any
+---@return any
+function events.waterfall(scope, from, name, first, last, on_error)
+  local entries = registry.view("event:" .. name, scope, from).entries
+
+  ---@param index integer
+  ---@param value any
+  ---@return any
+  local function pass(index, value)
+    local entry = entries[index]
+    if not entry then
+      if not last then
+        return value
+      end
+      local ok, result = invoke(from, scope, last, value)
+      return (ok or error(result, 0)) and result
+    end
+
+    local state, downstream = "before", nil
+    local ok, result = invoke(entry.version, scope, entry.value, value, function(changed)
+      state = "inside"
+      downstream = pass(index + 1, changed == nil and value or changed)
+      state = "after"
+      return downstream
+    end)
+    if ok then
+      return result == nil and downstream or result
+    elseif state == "inside" or native.cancelled() then
+      -- The error is from further down, and only passed through this listener.
+      error(result, 0)
+    end
+    events.report(entry.version, result, name)
+    if on_error then
+      return on_error(entry.version.id)
+    elseif state == "after" then
+      return downstream
+    end
+    return pass(index + 1, value)
+  end
+
+  return pass(1, first)
+end
+
+return events

@@ -1,0 +1,176 @@
+-- The life of the process: bring the rows up, wait for `app.exit`, take them down. Completes `dsh.app`.
+local ambient = require("kernel.ambient")
+local context = require("kernel.context")
+local events = require("kernel.events")
+local modules = require("kernel.modules")
+local native = require("kernel.native")
+local registry = require("kernel.registry")
+local rows = require("kernel.rows")
+local scopes = require("kernel.scopes")
+local task = require("dsh.task")
+local waiting = require("kernel.waiting")
+
+local TEARDOWN_MS = 5000
+
+local root = events.root
+local exited = task.signal()
+
+---@class dsh.app
+local app = native.ability("app")
+package.loaded["dsh.app"] = app
+-- Lua's own search path starts at the working directory, which is somebody else's project.
+package.path, package.cpath = "", "" -- luacheck: ignore 122
+
+-- stdout belongs to the front end: it may carry an answer or a protocol.
+---@param ... any
+function _G.print(...) -- luacheck: ignore 122
+  local owner = ambient.owners[coroutine.running()]
+  events.log({ level = "info", plugin = owner and owner.id or "dsh", text = context.join(...) })
+end
+
+---Takes every row down and ends the process. It returns to its caller first; the first call decides the code.
+---@param code? integer
+function app.exit(code)
+  exited:fire(math.tointeger(code or 0) or error("app.exit takes an integer", 2))
+end
+
+local last_failure ---@type string?
+
+---Reads the manifests and plugins again, and applies what changed. Failures are logged.
+function app.reload()
+  local failure = not exited.fired and scopes.reload() or nil
+  if failure and failure.message ~= last_failure then
+    local text = failure.message .. "\nThe last good configuration keeps running."
+    events.log({ level = "error", plugin = "config", text = text })
+    events.emit(root, nil, "plugin/failed", { id = "config", message = failure.message })
+  end
+  last_failure = failure and failure.message
+end
+
+---@class dsh.LiveRow
+---@field id string
+---@field name string
+---@field file string
+---@field origin string The layer that inserted it.
+---@field patched_by string[]
+---@field preset? string Set for a row that runs only in that preset.
+---@field state "active"|"pending"|"failed"|"disabled" A row whose last edit failed is active, with an `error`.
+---@field provides string[]
+---@field waits_for string[]
+---@field error? string
+
+---Every row of the profile, then those of the presets in use.
+---@return dsh.LiveRow[]
+function app.rows()
+  local live, names = {}, {}
+  for name, scope in pairs(scopes.presets) do
+    names[scope] = name
+  end
+  for _, scope in ipairs(scopes.all()) do
+    for _, row in ipairs(scope.order) do
+      local spec, provides = row.spec, {}
+      for _, entry in ipairs(registry.view("service", scope).entries) do
+        provides[#provides + 1] = entry.version.row == row and entry.key or nil
+      end
+      live[#live + 1] = {
+        id = row.id,
+        name = spec.name,
+        file = spec.file,
+        origin = spec.origin,
+        patched_by = spec.patched_by or {},
+        preset = names[scope],
+        state = spec.disabled and "disabled"
+          or row.active and "active"
+          or row.error and "failed"
+          or "pending",
+        provides = provides,
+        waits_for = waiting.services(row),
+        error = row.error,
+      }
+    end
+  end
+  return live
+end
+
+---Every file and folder whose change a reload would notice. `app/sources` is emitted when they may differ.
+---@return string[]
+function app.sources()
+  local paths, seen = {}, {}
+  for _, scope in ipairs(scopes.all()) do
+    local manifests = scopes.manifests[scope] or {}
+    table.move(manifests, 1, #manifests, #paths + 1, paths)
+    for _, row in ipairs(scope.order) do
+      if row.module then
+        modules.any(row.module, function(module)
+          paths[#paths + 1] = module.path
+        end, seen)
+      end
+    end
+  end
+  return paths
+end
+
+---Runs a plugin's file and returns what it declares, without applying it.
+---@param file string
+---@return dsh.Plugin
+function app.declaration(file)
+  return rows.declaration(modules.open(file))
+end
+
+---Consumers go before the rows that they inject, and private scopes before all.
+local function take_down()
+  events.parallel(root, nil, "app/exit")
+  local versions = {}
+  for _, scope in ipairs(scopes.all()) do
+    for _, row in ipairs(scope.order) do
+      versions[#versions + 1], row.plugin = row.active, nil
+    end
+  end
+  table.sort(versions, function(a, b)
+    return a.row.started > b.row.started
+  end)
+  for version in pairs(scopes.open) do
+    table.insert(versions, 1, version)
+  end
+  for _, version in ipairs(versions) do
+    version:retire()
+    if version.calls > 0 then
+      -- Its tasks have just been cancelled. One turn of the scheduler lets them unwind.
+      task.sleep(0)
+    end
+    version:dispose()
+    version.disposed:wait()
+  end
+end
+
+return function()
+  local failure = scopes.reload()
+  app.faults[#app.faults + 1] = failure and failure.message
+  for _, row in ipairs(root.order) do
+    app.faults[#app.faults + 1] = row.error
+  end
+  collectgarbage("restart")
+  modules.on_loaded = function()
+    events.emit(root, nil, "app/sources")
+  end
+
+  task.spawn(function()
+    while true do
+      events.emit(root, nil, "app/signal", app.next_signal())
+    end
+  end)
+  if not exited.fired and not registry.view("event:app/start", root).entries[1] then
+    app.faults[#app.faults + 1] =
+      'no row listens for "app/start", so nothing would run; the row "cli" does that'
+    io.stderr:write("dsh: ", table.concat(app.faults, "\ndsh: "), "\n")
+    app.exit(1)
+  end
+  if not exited.fired then
+    events.emit(root, nil, "app/start")
+  end
+
+  native.exit_code = exited:wait()
+  if not task.timeout(TEARDOWN_MS, take_down) then
+    io.stderr:write("dsh: gave up on cleanup after 5 seconds\n")
+  end
+end

@@ -1,0 +1,220 @@
+-- Loads Lua files, and knows when one has gone out of date.
+--
+-- Each file gets globals and a `require` of its own. It remembers the modules that it was given, so
+-- an old version keeps its old helpers while a new one gets the new.
+local errors = require("kernel.errors")
+local native = require("kernel.native")
+
+---@class kernel.Module
+---@field path string
+---@field source string? Absent when the file could not be read.
+---@field base string The folder that dotted names start from.
+---@field required table<string, kernel.Module>
+---@field missed kernel.Module[] Where a failed `require` looked, so that creating the file mends it.
+---@field loading? thread
+---@field ok? boolean
+---@field value? any What the file returned, or its error.
+
+local modules = {
+  ---@type string[]
+  roots = {},
+  ---Called when a file joins the set that is worth watching.
+  ---@type fun()
+  on_loaded = function() end,
+}
+
+---@type table<string, kernel.Module>
+local cache = {}
+---The names that each file required when it last ran.
+---@type table<string, table<string, kernel.Module>>
+local required_before = {}
+local GLOBALS = { __index = _G }
+
+local load_module ---@type fun(path: string, source: string, base: string): kernel.Module
+
+---@param from kernel.Module
+---@param name string
+---@return kernel.Module?
+---@return string[] tried
+local function resolve(from, name)
+  local relative, tried = name:gsub("^%./", ""):gsub("%.lua$", ""):gsub("%.", "/"), {}
+  local folder = from.path:match("^(.*)/") or "."
+  for index, base in ipairs({ folder, from.base, table.unpack(modules.roots) }) do
+    for _, ending in ipairs((index ~= 2 or base ~= folder) and { ".lua", "/init.lua" } or {}) do
+      local path = base .. "/" .. relative .. ending
+      -- A plugin may share its name with the module that holds its bulk.
+      if path ~= from.path then
+        local source = not cache[path] and native.read(path)
+        local module = cache[path] or source and load_module(path, source, base)
+        if module then
+          return module, tried
+        end
+        tried[#tried + 1] = path
+      end
+    end
+  end
+  return nil, tried
+end
+
+---@param from kernel.Module
+---@param name string
+---@return any
+local function require_from(from, name)
+  if type(name) ~= "string" then
+    error("require takes the name of a module", 2)
+  end
+  local module = from.required[name]
+  if not module then
+    local ability = name:match("^dsh%.(.+)")
+    local builtin = not name:find("^kernel%.") and package.loaded[name] or ability and native.ability(ability)
+    if builtin then
+      package.loaded[name] = builtin
+      return builtin
+    end
+    local found, tried = resolve(from, name)
+    if not found then
+      for index, path in ipairs(tried) do
+        from.missed[index] = { path = path, base = "", required = {}, missed = {} }
+      end
+      error(('there is no module "%s"; looked for:\n  %s'):format(name, table.concat(tried, "\n  ")), 2)
+    end
+    module = found
+    from.required[name] = module
+  end
+  if module.loading == coroutine.running() then
+    error(
+      ('"%s" and %s require each other; require one of them inside a function'):format(name, from.path),
+      2
+    )
+  end
+  while module.loading do
+    native.pause(nil, 1)
+  end
+  if not module.ok then
+    error(module.value, 0)
+  end
+  return module.value
+end
+
+---@param module kernel.Module
+---@return any
+local function execute(module)
+  local source, path = assert(module.source), module.path
+  local globals = setmetatable({}, GLOBALS)
+  ---@param name string
+  ---@return any
+  function globals.require(name)
+    return require_from(module, name)
+  end
+  errors.files[path] = true
+  -- Editors add a byte-order mark, and scripts a #! line. Lua skips both only in files that it opens itself.
+  local text = source:find("^[\xEF#]") and source:gsub("^\xEF\xBB\xBF", ""):gsub("^#!", "--") or source
+  if text:find("^\xFF\xFE") or text:find("^\xFE\xFF") then
+    error(path .. ":1: this file is UTF-16; save it as UTF-8", 0)
+  end
+  local chunk, problem = load(text, "@" .. path, "t", globals)
+  local value = (chunk or error(problem, 0))()
+
+  -- A helper that is required only on first use must fail the reload now, and not a call later.
+  for name in pairs(required_before[path] or {}) do
+    if not module.required[name] and source:find(name, 1, true) and resolve(module, name) then
+      require_from(module, name)
+    end
+  end
+  required_before[path] = module.required
+  return value == nil or value
+end
+
+---@param module kernel.Module
+---@return kernel.Module
+local function run(module)
+  module.loading = coroutine.running()
+  module.ok, module.value = xpcall(execute, errors.capture, module)
+  module.loading = nil
+  modules.on_loaded()
+  return module
+end
+
+function load_module(path, source, base)
+  local module = { path = path, source = source, base = base, required = {}, missed = {} }
+  cache[path] = module
+  if not run(module).ok and native.cancelled() then
+    cache[path] = nil
+    error(module.value, 0)
+  end
+  return module
+end
+
+---A record of a plugin's file, not yet run. Rows that share a file each get their own.
+---@param path string
+---@return kernel.Module
+function modules.open(path)
+  local source, failure = native.read(path)
+  local module =
+    { path = path, source = source, base = path:match("^(.*)/") or ".", required = {}, missed = {} }
+  if not source then
+    module.ok, module.value = false, ("%s: %s"):format(path, failure)
+  end
+  return module
+end
+
+---@param module kernel.Module
+---@return any
+function modules.run(module)
+  if module.source then
+    run(module)
+  end
+  return (module.ok or error(module.value, 0)) and module.value
+end
+
+---Calls `visit` for a module and all that it depends on, until it returns true.
+---@param module kernel.Module
+---@param visit fun(module: kernel.Module): boolean?
+---@param seen? table<kernel.Module, true>
+---@return boolean
+function modules.any(module, visit, seen)
+  seen = seen or {}
+  if seen[module] then
+    return false
+  end
+  seen[module] = true
+  if visit(module) then
+    return true
+  end
+  for _, dependencies in ipairs({ module.required, module.missed }) do
+    for _, dependency in pairs(dependencies) do
+      if modules.any(dependency, visit, seen) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---Forgets the modules whose files have changed, and returns the test that it used, for plugins' files.
+---Content decides, so a bare `touch` reloads nothing.
+---@return fun(module: kernel.Module): boolean
+function modules.sweep()
+  local sources = {} ---@type table<string, string|false>
+  ---@param module kernel.Module
+  ---@return boolean
+  local function differs(module)
+    if sources[module.path] == nil then
+      sources[module.path] = native.read(module.path) or false
+    end
+    return sources[module.path] ~= (module.source or false)
+  end
+  ---@param module kernel.Module
+  ---@return boolean
+  local function is_stale(module)
+    return modules.any(module, differs)
+  end
+  for path, module in pairs(cache) do
+    if is_stale(module) then
+      cache[path] = nil
+    end
+  end
+  return is_stale
+end
+
+return modules

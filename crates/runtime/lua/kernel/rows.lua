@@ -1,0 +1,318 @@
+-- Brings a scope's running rows into line with a composition. Starting up is the first reload.
+--
+-- A row changes only by a new version whose `apply` has succeeded, so every failure leaves the last good
+-- version serving.
+local Version = require("kernel.version")
+local context = require("kernel.context")
+local errors = require("kernel.errors")
+local events = require("kernel.events")
+local json = require("dsh.json")
+local modules = require("kernel.modules")
+local registry = require("kernel.registry")
+local schema = require("dsh.schema")
+local waiting = require("kernel.waiting")
+
+local LOAD_MS = 10000
+
+---What a plugin's file returns.
+---@class dsh.Plugin
+---@field name? string
+---@field inject? string[] The services that `apply` waits for.
+---@field config? dsh.Fields Checks the row's config. Without it, any config passes.
+---@field apply fun(ctx: dsh.Context, config: any)
+
+---A plugin's file, run and checked against one row.
+---@class kernel.Plugin
+---@field apply fun(ctx: dsh.Context, config: any)
+---@field inject string[]
+---@field config any
+---@field module kernel.Module
+---@field failed_with? table<string, kernel.Entry> The providers under which `apply` last threw.
+
+---@class kernel.Row: kernel.Owner
+---@field scope kernel.Scope
+---@field position integer
+---@field spec dsh.Row
+---@field kept table<string, kernel.Kept>
+---@field versions integer How many have yet to be disposed of.
+---@field signature? string Of the spec at the last attempt to load.
+---@field module? kernel.Module The file at the last attempt to load.
+---@field plugin? kernel.Plugin The newest that loaded.
+---@field active? kernel.Version
+---@field started? integer Its place among all activations.
+---@field error? string
+---@field waiting? string
+
+---@class kernel.Scope
+---@field parent? kernel.Scope
+---@field depth integer
+---@field masked table<string, boolean> Ids of outer rows that are hidden here.
+---@field rows table<string, kernel.Row>
+---@field order kernel.Row[]
+---@field settled? boolean Whether its rows have been brought up before.
+
+local rows = {}
+local activations = 0
+
+---@param scope kernel.Scope
+---@param id string
+---@return kernel.Row
+function rows.new(scope, id)
+  return { id = id, scope = scope, position = 0, kept = {}, versions = 0 } --[[@as kernel.Row]]
+end
+
+---@param spec dsh.Row
+---@return string
+function rows.signature(spec)
+  return json.encode({ spec.file, spec.config, spec.inject or false, spec.isolate or false })
+end
+
+---@param row kernel.Row
+---@param err any
+local function fail(row, err)
+  local message, traceback = errors.blame(err, row.spec.file)
+  row.error = message
+  if row.scope.settled then
+    local text = message .. (row.active and "\nThe last good version keeps running." or "")
+    events.log({ level = "error", plugin = row.id, text = text, traceback = traceback })
+    events.emit(events.root, nil, "plugin/failed", { id = row.id, message = message, traceback = traceback })
+  elseif traceback and traceback:find("\n") then
+    row.error = message .. "\n" .. traceback
+  end
+end
+
+---Runs a plugin's file, without applying it.
+---@param module kernel.Module
+---@return dsh.Plugin
+function rows.declaration(module)
+  local plugin = modules.run(module)
+  if type(plugin) ~= "table" or type(plugin.apply) ~= "function" then
+    error(module.path .. ":1: a plugin must return a table with an apply function", 0)
+  end
+  for key, kind in pairs({ inject = "table", config = "table" }) do
+    if plugin[key] ~= nil and type(plugin[key]) ~= kind then
+      error(("%s:1: the plugin's %s must be a %s"):format(module.path, key, kind), 0)
+    end
+  end
+  return plugin
+end
+
+---@param spec dsh.Row
+---@param module kernel.Module
+---@return kernel.Plugin
+local function prepare(spec, module)
+  local plugin, config = rows.declaration(module), spec.config
+  if plugin.config then
+    local declared, rules = pcall(schema.from_fields, plugin.config)
+    if not declared then
+      error(("%s: in the plugin's config, %s"):format(spec.file, rules), 0)
+    end
+    local checked, problem, key = schema.check(rules, config)
+    if problem then
+      local location = spec.config_origins and spec.config_origins[key] or spec.location
+      error(('%s: in the config of "%s", %s'):format(location, spec.id, problem), 0)
+    end
+    config = checked
+  end
+  local inject = { table.unpack(plugin.inject or {}) }
+  table.move(spec.inject or {}, 1, #(spec.inject or {}), #inject + 1, inject)
+  for _, name in ipairs(inject) do
+    if type(name) ~= "string" then
+      error(spec.file .. ":1: inject must be a list of service names", 0)
+    end
+  end
+  return { apply = plugin.apply, inject = inject, config = config, module = module }
+end
+
+---@param row kernel.Row
+local function load(row)
+  row.signature, row.module = rows.signature(row.spec), modules.open(row.spec.file)
+  local loader = Version.new(row)
+  local ok, result = loader:run(LOAD_MS, prepare, row.spec, row.module)
+  loader:retire()
+  if ok then
+    row.plugin, row.error = result, nil
+  else
+    fail(row, result)
+  end
+end
+
+---@param row kernel.Row
+---@param change "added"|"changed"|"removed"
+---@param cause "source"|"services"
+local function announce(row, change, cause)
+  if row.scope.settled then
+    local plugin = row.active and row.active.plugin
+    local source = {}
+    if plugin then
+      modules.any(plugin.module, function(module)
+        source[module.path] = module.source
+      end)
+    end
+    local reload = { id = row.id, file = row.spec.file, change = change, cause = cause, sources = source }
+    events.emit(events.root, nil, "plugin/reloaded", reload)
+  end
+end
+
+---@param row kernel.Row
+---@param plugin kernel.Plugin
+---@param providers table<string, kernel.Entry>
+local function apply(row, plugin, providers)
+  local version, previous = Version.new(row, plugin), row.active
+  version.providers = providers
+  local ok, err = version:run(LOAD_MS, plugin.apply, context.new(version), plugin.config)
+  if not ok then
+    plugin.failed_with = providers
+    fail(row, err)
+    version:retire()
+    return
+  end
+  activations = activations + 1
+  row.active, row.started = version, activations
+  if plugin == row.plugin and plugin.module == row.module then
+    row.error = nil
+  end
+  version:activate()
+  if previous then
+    previous:retire()
+  end
+  announce(
+    row,
+    previous and "changed" or "added",
+    previous and previous.plugin == plugin and "services" or "source"
+  )
+end
+
+---@param row kernel.Row
+local function stop(row)
+  local version = row.active
+  if version then
+    row.active = nil
+    version:retire()
+    announce(row, "removed", row.plugin and "services" or "source")
+  end
+end
+
+---@param row kernel.Row
+---@param plugin kernel.Plugin
+---@return table<string, kernel.Entry>?
+local function providers_of(row, plugin)
+  local providers = {}
+  for _, name in ipairs(plugin.inject) do
+    providers[name] = waiting.provider(row, name)
+    if not providers[name] then
+      return nil
+    end
+  end
+  return providers
+end
+
+---@param a table
+---@param b table?
+---@return boolean
+local function same(a, b)
+  for name, entry in pairs(a) do
+    if not b or b[name] ~= entry then
+      return false
+    end
+  end
+  return b ~= nil
+end
+
+---Applies the newest version of a row that can run, if that is not the one that is running.
+---@param row kernel.Row
+---@param visited table<kernel.Row, true>
+---@return boolean changed
+local function settle(row, visited)
+  if visited[row] or not row.plugin then
+    return false
+  end
+  visited[row] = true
+  local changed, active = false, row.active
+  -- Providers go first, so that a row is applied once however many of them change.
+  for _, entry in pairs(active and active.providers or {}) do
+    changed = entry.version.scope == row.scope and settle(entry.version.row, visited) or changed
+  end
+  for _, plugin in ipairs({ row.plugin, active and active.plugin }) do
+    local providers = providers_of(row, plugin)
+    if providers and active and active.plugin == plugin and same(providers, active.providers) then
+      return changed
+    elseif providers and not same(providers, plugin.failed_with) then
+      apply(row, plugin, providers)
+      return true
+    end
+  end
+  if active and not providers_of(row, active.plugin) then
+    stop(row)
+    return true
+  end
+  return changed
+end
+
+---Settles every row, and says which are left waiting.
+---@param scope kernel.Scope
+function rows.settle(scope)
+  -- Two rows that replace each other's services would go round for ever.
+  for _ = 0, 2 * #scope.order do
+    local changed, visited = false, {}
+    for _, row in ipairs(scope.order) do
+      changed = settle(row, visited) or changed
+    end
+    if not changed then
+      return
+    end
+  end
+end
+
+---@param scope kernel.Scope
+local function report_waiting(scope)
+  for _, row in ipairs(scope.order) do
+    local reason = not (row.active and row.active.plugin == row.plugin) and waiting.explain(row) or nil
+    if reason and reason ~= row.waiting then
+      events.log({ level = "warn", plugin = row.id, text = ("%s: %s"):format(row.spec.file, reason) })
+    end
+    row.waiting = reason
+  end
+end
+
+---@param scope kernel.Scope
+---@param specs dsh.Row[]
+---@param is_stale fun(module: kernel.Module): boolean
+function rows.reconcile(scope, specs, is_stale)
+  local before, leaving = scope.order, {}
+  scope.order = {}
+  for position, spec in ipairs(specs) do
+    local row = scope.rows[spec.id] or rows.new(scope, spec.id)
+    row.spec, row.position = spec, position
+    scope.rows[spec.id], scope.order[position] = row, row
+  end
+  for _, row in ipairs(before) do
+    if scope.order[row.position] ~= row or row.spec.disabled then
+      scope.rows[row.id] = scope.order[row.position] == row and row or nil
+      row.plugin, row.module, row.signature, row.error = nil, nil, nil, nil
+      table.insert(leaving, 1, row)
+    end
+  end
+  registry.invalidate()
+
+  for _, row in ipairs(scope.order) do
+    if
+      not row.spec.disabled
+      and (not row.module or row.signature ~= rows.signature(row.spec) or is_stale(row.module))
+    then
+      load(row)
+    end
+  end
+  -- Arrivals come before departures, so that a service that moves between rows is never missing.
+  rows.settle(scope)
+  if leaving[1] then
+    for _, row in ipairs(leaving) do
+      stop(row)
+    end
+    rows.settle(scope)
+  end
+  report_waiting(scope)
+  scope.settled = true
+end
+
+return rows

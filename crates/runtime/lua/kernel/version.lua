@@ -1,0 +1,235 @@
+-- One run of a plugin's `apply`, and everything that it owns.
+--
+-- loading -> active -> retired -> disposed. Retiring hides a version at once; it is disposed of when the
+-- calls that began on it have ended. A version whose `apply` fails goes straight to retired.
+local ambient = require("kernel.ambient")
+local eager = require("kernel.eager")
+local events = require("kernel.events")
+local registry = require("kernel.registry")
+local task = require("dsh.task")
+
+local CLEANUP_MS = 2000
+
+---@class dsh.Closeable
+---@field close fun(self: any)
+
+---@class kernel.Kept: kernel.Owner
+---@field value any
+---@field ready dsh.Signal
+---@field holders integer
+
+---@class kernel.Version: kernel.Owner
+---@field row kernel.Row
+---@field scope kernel.Scope
+---@field state "loading"|"active"|"retired"|"disposed"
+---@field ctx dsh.Context
+---@field plugin? kernel.Plugin Absent for the context of a scope.
+---@field providers table<string, kernel.Entry> The services that it was applied with.
+---@field calls integer
+---@field shelves table<kernel.Shelf, true>
+---@field undos table<function, integer> Each with its place in the order.
+---@field stops table<function, true> Run on retirement, to end timers and tasks.
+---@field claims table<kernel.Kept, true>
+---@field places integer
+---@field started dsh.Signal
+---@field disposed dsh.Signal
+local Version = {}
+Version.__index = Version
+
+---@param row kernel.Row
+---@param plugin? kernel.Plugin
+---@return kernel.Version
+function Version.new(row, plugin)
+  return setmetatable({
+    id = row.id,
+    row = row,
+    scope = row.scope,
+    plugin = plugin,
+    state = "loading",
+    providers = {},
+    calls = 0,
+    places = 0,
+    shelves = {},
+    undos = {},
+    stops = {},
+    claims = {},
+    started = task.signal(),
+    disposed = task.signal(),
+  }, Version)
+end
+
+---Runs `fn` as this version, giving up on it after `ms`.
+---@param ms number
+---@param fn function
+---@param ... any
+---@return boolean ok
+---@return any result
+function Version:run(ms, fn, ...)
+  local ok, result = false, ("did not finish within %d seconds"):format(ms // 1000)
+  local waiting = eager(function(...)
+    ok, result = events.invoke(self, self.scope, fn, ...)
+  end, ...)
+  if waiting and not task.shield(waiting.done.wait_for, waiting.done, ms) then
+    waiting:cancel()
+  end
+  return ok, result
+end
+
+---@param fn function
+---@param ... any
+function Version:clean_up(fn, ...)
+  local ok, err = self:run(CLEANUP_MS, fn, ...)
+  if not ok then
+    events.report(self, err, "its cleanup")
+  end
+end
+
+---Keeps `undo` for disposal, and returns a function that runs it early.
+---@param undo function
+---@return fun()
+function Version:own(undo)
+  local function once()
+    if self.undos[once] then
+      self.undos[once] = nil
+      undo()
+    end
+  end
+  self.places = self.places + 1
+  self.undos[once] = self.places
+  if self.state == "disposed" then
+    once()
+  end
+  return once
+end
+
+---Ties a handle to the code that is running. The set is weak, so finished handles do not pile up.
+---@param handle dsh.Closeable
+function Version.adopt(handle)
+  local owner = ambient.owners[coroutine.running()]
+  if owner then
+    owner.handles = owner.handles or setmetatable({}, { __mode = "k" })
+    owner.handles[handle] = true
+  end
+end
+
+---@param owner kernel.Owner
+function Version:close_handles(owner)
+  local handles = owner.handles or {}
+  owner.handles = nil
+  for handle in pairs(handles) do
+    self:clean_up(handle.close, handle)
+  end
+end
+
+---@param value any
+---@return function?
+local function closer_of(value)
+  local indexed, close = pcall(function()
+    return (type(value) == "table" or type(value) == "userdata") and value.close
+  end)
+  return indexed and type(close) == "function" and close or nil
+end
+
+---@param key string
+---@param create fun(): any
+---@return any
+function Version:keep(key, create)
+  local row = self.row
+  local kept = row.kept[key]
+  if not kept then
+    kept = { id = self.id, ready = task.signal(), holders = 0 }
+    row.kept[key] = kept
+    -- What `create` opens belongs to the resource, and must not close with this version.
+    local ok, value = events.invoke(self, events.scope_of(self), function()
+      ambient.owners[coroutine.running()] = kept
+      return create()
+    end)
+    if not ok then
+      row.kept[key] = nil
+      kept.ready:fire(false)
+      self:close_handles(kept)
+      error(value, 0)
+    end
+    kept.value = value
+    kept.ready:fire(true)
+  elseif not kept.ready:wait() then
+    return self:keep(key, create)
+  end
+  if not self.claims[kept] and self.state ~= "disposed" then
+    self.claims[kept], kept.holders = true, kept.holders + 1
+    self:own(function()
+      kept.holders = kept.holders - 1
+      if kept.holders == 0 then
+        row.kept[key] = nil
+        local close = closer_of(kept.value)
+        if close then
+          -- Closed once, here, and not again as a handle that `create` opened.
+          (kept.handles or {})[kept.value] = nil
+          self:clean_up(close, kept.value)
+        end
+        self:close_handles(kept)
+      end
+    end)
+  end
+  return kept.value
+end
+
+function Version:activate()
+  self.state, self.row.versions = "active", self.row.versions + 1
+  registry.invalidate(self)
+  self.started:fire()
+end
+
+function Version:retire()
+  if self.state == "loading" then
+    self.row.versions = self.row.versions + 1
+  elseif self.state ~= "active" then
+    return
+  end
+  self.state = "retired"
+  registry.invalidate(self)
+  for stop in pairs(self.stops) do
+    stop()
+  end
+  if self.calls == 0 then
+    eager(self.dispose, self)
+  end
+end
+
+-- Marks the end of a call: `events.invoke` holds the version in a `<close>` variable.
+function Version:__close()
+  self.calls = self.calls - 1
+  if self.calls == 0 and self.state == "retired" then
+    task.spawn(function()
+      if self.calls == 0 then
+        self:dispose()
+      end
+    end)
+  end
+end
+
+---Undoes everything, newest first.
+function Version:dispose()
+  if self.state ~= "retired" then
+    return
+  end
+  self.state = "disposed"
+  local undos, places = {}, self.undos
+  for undo in pairs(places) do
+    undos[#undos + 1] = undo
+  end
+  table.sort(undos, function(a, b)
+    return places[a] > places[b]
+  end)
+  for _, undo in ipairs(undos) do
+    self:clean_up(undo)
+  end
+  self:close_handles(self)
+  self.row.versions = self.row.versions - 1
+  if self.row.versions == 0 then
+    self:close_handles(self.row)
+  end
+  self.disposed:fire()
+end
+
+return Version

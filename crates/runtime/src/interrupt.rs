@@ -1,0 +1,169 @@
+//! Regains control from Lua code that never waits.
+//!
+//! An instruction hook slows tight loops by almost half, so none is installed until it is needed.
+//! A timer that counts CPU time, and so costs nothing while idle, looks at how long the current
+//! stretch of Lua has run and installs the hook from its signal handler, as `lua_sethook` permits.
+
+use std::ffi::{CStr, c_int};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::time::Instant;
+
+use mlua::ffi::{self, lua_Debug, lua_State};
+use mlua::{Lua, Table};
+
+const TICK_MICROS: libc::suseconds_t = 25_000;
+const DEADLINE_MS: u64 = 5_000;
+/// After Ctrl-C, Lua that is merely busy gets this long to reach its next wait.
+const PATIENCE_MS: u64 = 50;
+/// Lua still running this long after Ctrl-C is beyond the hook's reach, inside a C function.
+const STUCK_MS: u64 = 150;
+/// The kernel's own chunks are never stopped: they are what catches the error.
+pub(crate) const KERNEL_CHUNK: &str = "@<kernel>/";
+
+/// The coroutine that is executing, or null between stretches of Lua.
+static RUNNING: AtomicPtr<lua_State> = AtomicPtr::new(null_mut());
+static STOP_AT: AtomicU64 = AtomicU64::new(0);
+/// When Ctrl-C was pressed during the current stretch, or 0.
+static REQUESTED_AT: AtomicU64 = AtomicU64::new(0);
+static ARMED: AtomicBool = AtomicBool::new(false);
+static LUA_THREAD: AtomicUsize = AtomicUsize::new(0);
+static EPOCH: OnceLock<Instant> = OnceLock::new();
+static EXIT_HOOKS: [OnceLock<fn()>; 4] = [const { OnceLock::new() }; 4];
+
+/// Reports a Ctrl-C. Safe from any thread and from a signal handler.
+///
+/// Spinning Lua is stopped. If an earlier request could not stop it, the process exits with 130;
+/// the session log is already on disk.
+pub fn request() {
+    if RUNNING.load(Relaxed).is_null() {
+        return;
+    }
+    let now = now_ms();
+    match REQUESTED_AT.compare_exchange(0, now, Relaxed, Relaxed) {
+        Ok(_) => drop(STOP_AT.fetch_min(now + PATIENCE_MS, Relaxed)),
+        Err(first) if now - first >= STUCK_MS => force_exit(),
+        Err(_) => {}
+    }
+}
+
+/// Adds a hook for a forced exit. It may run inside a signal handler.
+pub fn on_forced_exit(hook: fn()) {
+    EXIT_HOOKS.iter().find(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| hook), hook));
+}
+
+fn force_exit() -> ! {
+    EXIT_HOOKS.iter().filter_map(OnceLock::get).for_each(|hook| hook());
+    let message = b"\ndsh: a plugin is stuck inside a C function, such as a pattern match. The session \
+        can be resumed; --safe-mode starts without your plugins.\n";
+    // SAFETY: Both calls are async-signal-safe, and the buffer is valid for its length.
+    unsafe {
+        libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+        libc::_exit(130)
+    }
+}
+
+/// Marks one uninterrupted stretch of Lua, until dropped.
+pub(crate) struct Watched;
+
+pub(crate) fn watch(coroutine: *mut lua_State) -> Watched {
+    restart_clock();
+    RUNNING.store(coroutine, Relaxed);
+    Watched
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        RUNNING.store(null_mut(), Relaxed);
+    }
+}
+
+fn restart_clock() {
+    STOP_AT.store(now_ms() + DEADLINE_MS, Relaxed);
+    REQUESTED_AT.store(0, Relaxed);
+    ARMED.store(false, Relaxed);
+}
+
+fn now_ms() -> u64 {
+    EPOCH.get().map_or(0, |epoch| epoch.elapsed().as_millis() as u64) + 1
+}
+
+pub(crate) fn register(lua: &Lua, native: &Table) -> mlua::Result<()> {
+    EPOCH.get_or_init(Instant::now);
+    let tick = libc::timeval { tv_sec: 0, tv_usec: TICK_MICROS };
+    // SAFETY: The structures are initialised, the handler only touches atomics and calls
+    // async-signal-safe functions, and both C functions keep to the Lua calling convention.
+    unsafe {
+        LUA_THREAD.store(libc::pthread_self() as usize, Relaxed);
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = on_tick as extern "C" fn(c_int) as usize;
+        action.sa_flags = libc::SA_RESTART;
+        libc::sigaction(libc::SIGVTALRM, &action, null_mut());
+        libc::setitimer(
+            libc::ITIMER_VIRTUAL,
+            &libc::itimerval { it_interval: tick, it_value: tick },
+            null_mut(),
+        );
+        native.set("switch_to", lua.create_c_function(switch_to)?)?;
+        native.set("caught", lua.create_c_function(caught)?)
+    }
+}
+
+extern "C" fn on_tick(signal: c_int) {
+    let coroutine = RUNNING.load(Relaxed);
+    if coroutine.is_null() || now_ms() < STOP_AT.load(Relaxed) {
+        return;
+    }
+    let lua_thread = LUA_THREAD.load(Relaxed);
+    // SAFETY: The hook is set only on the Lua thread, where `RUNNING` is a live coroutine.
+    unsafe {
+        if libc::pthread_self() as usize == lua_thread {
+            ARMED.store(true, Relaxed);
+            ffi::lua_sethook(coroutine, Some(stop), ffi::LUA_MASKCOUNT, 1);
+        } else {
+            libc::pthread_kill(lua_thread as libc::pthread_t, signal);
+        }
+    }
+}
+
+/// Raises at every instruction, so that a plugin's own `pcall` cannot hold on to it.
+unsafe extern "C-unwind" fn stop(state: *mut lua_State, frame: *mut lua_Debug) {
+    // SAFETY: Lua passes a live state and frame. Nothing here has a destructor for the error to skip.
+    unsafe {
+        if !ARMED.load(Relaxed) {
+            return ffi::lua_sethook(state, None, 0, 0);
+        }
+        ffi::lua_getinfo(state, c"S".as_ptr(), frame);
+        let source = CStr::from_ptr((*frame).source).to_bytes();
+        if source.starts_with(b"@") && !source.starts_with(KERNEL_CHUNK.as_bytes()) {
+            ffi::luaL_where(state, 0);
+            ffi::lua_pushstring(state, c"stopped for running too long without a wait".as_ptr());
+            ffi::lua_concat(state, 2);
+            ffi::lua_error(state);
+        }
+    }
+}
+
+/// `switch_to(coroutine?)`: tells the watchdog which coroutine runs next; by default, the caller.
+unsafe extern "C-unwind" fn switch_to(state: *mut lua_State) -> c_int {
+    // SAFETY: The kernel switches back before the coroutine that it named can be collected.
+    unsafe {
+        let named = ffi::lua_tothread(state, 1);
+        let next = if named.is_null() { state } else { named };
+        RUNNING.store(next, Relaxed);
+        if ARMED.load(Relaxed) {
+            ffi::lua_sethook(next, Some(stop), ffi::LUA_MASKCOUNT, 1);
+        }
+    }
+    0
+}
+
+/// `caught()`: an error has reached the kernel, so the code that was spinning is gone.
+unsafe extern "C-unwind" fn caught(_: *mut lua_State) -> c_int {
+    if ARMED.load(Relaxed) {
+        restart_clock();
+    }
+    0
+}

@@ -1,0 +1,198 @@
+//! The module `dsh.watch`: says when a save to any of a set of paths has finished.
+//!
+//! Editors save in place, by renaming a new file over the old, or by moving the old one away first.
+//! A watch on the file would survive only the first, so folders are watched, and a change is held
+//! back while a file is half written or briefly missing.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant, SystemTime};
+
+use mlua::{Lua, Table, UserData, UserDataMethods, UserDataRef};
+use notify::event::{AccessKind, CreateKind, ModifyKind, RenameMode};
+use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+const QUIET: Duration = Duration::from_millis(2);
+/// How long a removed file may take to come back as part of the same save.
+const MISSING: Duration = Duration::from_millis(20);
+/// How long to wait for a writer to close its file. Only Linux reports that.
+const HALF_WRITTEN: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 250 } else { 20 });
+/// When the system has no watches left to give, callers are woken at this pace instead.
+const POLL: Duration = Duration::from_secs(1);
+/// File times come from a coarse clock.
+const CLOCK_SLACK: Duration = Duration::from_millis(10);
+
+pub(crate) fn register(lua: &Lua) -> mlua::Result<Table> {
+    lua.create_table_from([(
+        "new",
+        lua.create_function(|_, ()| Handle::new().map_err(mlua::Error::external))?,
+    )])
+}
+
+enum Message {
+    /// The paths, and how long ago the caller began to read them.
+    Watch(Vec<PathBuf>, SystemTime),
+    Changed(notify::Result<Event>),
+    Close,
+}
+
+struct Handle {
+    messages: Sender<Message>,
+    saved: Arc<Notify>,
+}
+
+impl Handle {
+    fn new() -> std::io::Result<Self> {
+        let (messages, inbox) = mpsc::channel();
+        let saved = Arc::<Notify>::default();
+        let (events, notify) = (messages.clone(), saved.clone());
+        std::thread::Builder::new()
+            .name("watch".into())
+            .spawn(move || Saves::new(events).report(&inbox, &notify))?;
+        Ok(Self { messages, saved })
+    }
+}
+
+impl UserData for Handle {
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("watch", |_, this, (paths, age_ms): (Vec<PathBuf>, Option<f64>)| {
+            let age = Duration::try_from_secs_f64(age_ms.unwrap_or(0.0) / 1000.0).unwrap_or_default();
+            Ok(this.messages.send(Message::Watch(paths, SystemTime::now() - age - CLOCK_SLACK)).is_ok())
+        });
+        methods.add_async_function("wait", |_, this: UserDataRef<Self>| {
+            let saved = this.saved.clone();
+            async move { crate::wait(saved.notified()).await }
+        });
+        methods.add_method("close", |_, this, ()| Ok(this.messages.send(Message::Close).is_ok()));
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.messages.send(Message::Close).ok();
+    }
+}
+
+struct Saves {
+    watcher: Option<RecommendedWatcher>,
+    asked: Vec<PathBuf>,
+    /// What was asked for, with links resolved, and every link on the way.
+    targets: HashSet<PathBuf>,
+    folders: HashSet<PathBuf>,
+    /// When each changed path counts as saved.
+    due: HashMap<PathBuf, Instant>,
+    polling: bool,
+}
+
+impl Saves {
+    fn new(events: Sender<Message>) -> Self {
+        let config = Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+        let watcher =
+            RecommendedWatcher::new(move |event| drop(events.send(Message::Changed(event))), config).ok();
+        let (targets, folders, due) = Default::default();
+        Self { polling: watcher.is_none(), watcher, asked: Vec::new(), targets, folders, due }
+    }
+
+    fn report(mut self, inbox: &Receiver<Message>, saved: &Notify) {
+        loop {
+            let patience = match self.due.values().max() {
+                Some(due) => due.saturating_duration_since(Instant::now()),
+                None if self.polling => POLL,
+                None => Duration::MAX,
+            };
+            match inbox.recv_timeout(patience) {
+                Ok(Message::Watch(paths, since)) => {
+                    let known: HashSet<_> = std::mem::replace(&mut self.asked, paths).into_iter().collect();
+                    self.follow();
+                    if self.asked.iter().any(|path| !known.contains(path) && changed_since(path, since)) {
+                        self.due.insert(PathBuf::new(), Instant::now() + QUIET);
+                    }
+                }
+                Ok(Message::Changed(Ok(event))) if !event.need_rescan() => self.note(event),
+                Ok(Message::Changed(_)) => drop(self.due.insert(PathBuf::new(), Instant::now() + QUIET)),
+                Err(RecvTimeoutError::Timeout) => {
+                    self.due.clear();
+                    // A folder may have appeared, or a link may point somewhere new.
+                    self.follow();
+                    saved.notify_one();
+                }
+                Ok(Message::Close) | Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    fn note(&mut self, event: Event) {
+        for path in event.paths {
+            let in_watched_folder = path.parent().is_some_and(|folder| self.targets.contains(folder));
+            if !in_watched_folder && !self.targets.iter().any(|target| target.starts_with(&path)) {
+                continue;
+            }
+            let delay = match event.kind {
+                EventKind::Create(CreateKind::File) if !path.is_symlink() => HALF_WRITTEN,
+                EventKind::Modify(ModifyKind::Data(_)) => HALF_WRITTEN,
+                EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => continue,
+                EventKind::Modify(ModifyKind::Metadata(_)) if self.due.contains_key(&path) => continue,
+                EventKind::Access(kind) if !matches!(kind, AccessKind::Close(_)) => continue,
+                EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From)) => {
+                    self.folders.remove(&path);
+                    // An editor's scratch file has no reason to come back.
+                    if self.targets.contains(&path) { MISSING } else { QUIET }
+                }
+                _ => QUIET,
+            };
+            // A swap file stays open for as long as its editor does, and must not hold up real saves.
+            let is_scratch = !self.targets.contains(&path) && is_hidden(&path);
+            if !is_scratch {
+                self.due.insert(path, Instant::now() + delay);
+            }
+        }
+    }
+
+    /// Watches the folder that holds each path, or would hold it, and each path that is a folder.
+    fn follow(&mut self) {
+        self.targets = self.asked.iter().flat_map(|path| link_chain(path)).collect();
+        let Some(watcher) = &mut self.watcher else { return };
+        let holders =
+            self.targets.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
+        let themselves =
+            self.targets.iter().map(PathBuf::as_path).filter(|path| !path.is_symlink() && path.is_dir());
+        let wanted: HashSet<PathBuf> = holders.chain(themselves).map(Path::to_owned).collect();
+        for gone in self.folders.difference(&wanted) {
+            watcher.unwatch(gone).ok();
+        }
+        for new in wanted.difference(&self.folders) {
+            let failure = watcher.watch(new, RecursiveMode::NonRecursive).err();
+            self.polling |=
+                failure.is_some_and(|error| matches!(error.kind, notify::ErrorKind::MaxFilesWatch));
+        }
+        self.folders = wanted;
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// `path` under its real folder, then whatever it links to. Embedded files have relative paths and no chain.
+fn link_chain(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let follow = |link: &PathBuf| under_real_folder(&link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(path.is_absolute().then(|| under_real_folder(path)).flatten(), follow).take(16)
+}
+
+fn under_real_folder(path: &Path) -> Option<PathBuf> {
+    path.ancestors()
+        .skip(1)
+        .find_map(|folder| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?)))
+}
+
+/// Covers the gap between reading a file and watching it.
+fn changed_since(path: &Path, since: SystemTime) -> bool {
+    path.metadata().is_ok_and(|found| {
+        SystemTime::UNIX_EPOCH + Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32)
+            >= since
+    })
+}

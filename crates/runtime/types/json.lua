@@ -1,0 +1,45 @@
+---@meta dsh.json
+
+---JSON. `null`, `{}`, `[]` and 64-bit integers survive a round trip. Keys are written in sorted order, so
+---equal values give equal bytes. Values nest 100 levels deep at most.
+---@class dsh.json
+---@field null lightuserdata JSON's `null`, which `nil` cannot stand for inside a table.
+local json = {}
+
+---JSON that is already encoded. `json.encode` copies it in as it is.
+---@class dsh.Raw: userdata
+
+---Bytes that are not UTF-8 become U+FFFD.
+---@param value any
+---@param options? { pretty?: boolean }
+---@return string
+function json.encode(value, options) end
+
+---@param text string
+---@return any value
+---@return dsh.Failure? err
+function json.decode(text) end
+
+---Marks a table as an array, so that it is `[]` and not `{}` when empty.
+---@generic T: table
+---@param items? T
+---@return T
+function json.array(items) end
+
+---@param value any
+---@return boolean
+function json.is_array(value) end
+
+---Makes these keys of `object` come first, in this order.
+---@generic T: table
+---@param object T
+---@param keys string[]
+---@return T
+function json.ordered(object, keys) end
+
+---Encodes a value once, for use in many documents.
+---@param value any
+---@return dsh.Raw
+function json.raw(value) end
+
+return json

@@ -1,0 +1,45 @@
+---@meta kernel.native
+-- What Rust gives the kernel. Plugins cannot require it.
+
+---@class kernel.Latch
+---@field open fun(self: kernel.Latch)
+
+---One entry of the composed list.
+---@class dsh.Row
+---@field id string
+---@field name string
+---@field file string
+---@field config any
+---@field disabled boolean
+---@field inject? string[]
+---@field isolate? table<string, string>
+---@field origin string
+---@field patched_by? string[]
+---@field config_origins? table<string, string>
+---@field location string
+
+---@class dsh.Composition
+---@field rows dsh.Row[]
+---@field module_roots string[]
+---@field watched string[]
+---@field warnings string[]
+
+---@class kernel.native
+---@field spawn fun(body: fun()): { cancel: fun(self) }
+---@field shield fun(change: integer)
+---@field cancelled fun(): boolean
+---@field latch fun(): kernel.Latch
+---@field pause fun(latch: kernel.Latch?, ms: number?)
+---@field now fun(): number
+---@field pending lightuserdata What a wait yields to the scheduler.
+---@field switch_to fun(coroutine?: thread)
+---@field caught fun()
+---@field failure metatable
+---@field distance fun(a: string, b: string): integer
+---@field ability fun(name: string): any
+---@field compose fun(preset?: string): dsh.Composition?, dsh.Failure?
+---@field read fun(path: string): string?, dsh.Failure?
+---@field exit_code integer
+local native = {}
+
+return native
