@@ -1,0 +1,70 @@
+//! The log on disk: private, locked by its one writer, and never left with half a line.
+
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+pub(crate) struct LogFile {
+    pub path: PathBuf,
+    pub file: File,
+    /// The end of the last whole line.
+    length: u64,
+    /// Whether part of a line may follow it.
+    torn: bool,
+}
+
+impl LogFile {
+    pub fn create(path: &Path) -> Result<Self> {
+        let make_folder = |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        let file =
+            path.parent().map_or(Ok(()), make_folder).and_then(|()| options().create_new(true).open(path));
+        Self::lock(path, file)
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::lock(path, options().open(path))
+    }
+
+    /// The kernel releases the lock with the process, however that ends.
+    fn lock(path: &Path, file: io::Result<File>) -> Result<Self> {
+        let file = file.map_err(|source| Error::Open { path: path.into(), source })?;
+        match file.try_lock() {
+            Ok(()) => Ok(Self { path: path.into(), file, length: 0, torn: false }),
+            Err(TryLockError::WouldBlock) => Err(Error::InUse { path: path.into() }),
+            Err(TryLockError::Error(source)) => Err(Error::Open { path: path.into(), source }),
+        }
+    }
+
+    /// Declares where the whole lines end. The next append removes whatever follows.
+    pub fn resume_at(&mut self, length: u64) {
+        (self.length, self.torn) = (length, true);
+    }
+
+    pub fn append(&mut self, lines: &[u8]) -> Result<()> {
+        let mend = |log: &Self| if log.torn { log.file.set_len(log.length) } else { Ok(()) };
+        let written = mend(self).and_then(|()| self.file.write_all(lines));
+        self.torn = written.is_err();
+        match written {
+            Ok(()) => self.length += lines.len() as u64,
+            // If this fails too, the next append tries again, and a reader drops a torn last line.
+            Err(_) => drop(mend(self)),
+        }
+        written.map_err(|source| Error::Write { path: self.path.clone(), source })
+    }
+}
+
+impl Drop for LogFile {
+    /// A child between fork and exec, or a sync in progress, shares the lock; closing alone would leave it held.
+    fn drop(&mut self) {
+        self.file.unlock().ok();
+    }
+}
+
+fn options() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.append(true).mode(0o600);
+    options
+}

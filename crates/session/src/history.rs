@@ -1,0 +1,90 @@
+//! The messages that a model sees, and their chained digest.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use sha2::{Digest as _, Sha256};
+
+use crate::Message;
+
+pub(crate) type Digest = [u8; 32];
+
+/// A visible message, and the event that logged it.
+#[derive(Debug)]
+pub struct Entry {
+    pub seq: u64,
+    pub message: Message,
+}
+
+#[derive(Default)]
+pub struct History {
+    entries: Vec<Rc<Entry>>,
+    /// The digest of each prefix, as far as one has been asked for. A step hashes only what it adds, and
+    /// a resume never hashes what compaction has hidden.
+    chain: Vec<Digest>,
+    call_ids: HashSet<String>,
+}
+
+impl History {
+    pub fn entries(&self) -> &[Rc<Entry>] {
+        &self.entries
+    }
+
+    pub fn has_call(&self, id: &str) -> bool {
+        self.call_ids.contains(id)
+    }
+
+    pub(crate) fn push(&mut self, entry: Entry) {
+        if !entry.message.is_empty() {
+            self.call_ids.extend(entry.message.calls().map(|(id, _)| id.to_owned()));
+            self.entries.push(Rc::new(entry));
+        }
+    }
+
+    /// The positions that `replacement` would take over, if that leaves every call beside its result.
+    pub(crate) fn span(
+        &self,
+        start: u64,
+        end: u64,
+        replacement: &Message,
+    ) -> Result<RangeInclusive<usize>, String> {
+        let position = |seq| self.entries.iter().position(|entry| entry.seq == seq);
+        let (Some(first), Some(last)) = (position(start), position(end)) else {
+            return Err(format!("events {start} and {end} are not both visible messages"));
+        };
+        let answers = |index: usize| self.entries.get(index).and_then(|entry| entry.message.answers());
+        let keeps_pairs = match replacement.answers() {
+            Some(call) => first == last && answers(first) == Some(call),
+            None => first <= last && answers(first).is_none() && answers(last + 1).is_none(),
+        };
+        if !keeps_pairs {
+            return Err(format!("replacing events {start} to {end} would part a tool call from its result"));
+        } else if replacement.is_empty() {
+            return Err("the replacement is empty".into());
+        }
+        Ok(first..=last)
+    }
+
+    pub(crate) fn replace(&mut self, span: RangeInclusive<usize>, entry: Entry) {
+        self.chain.truncate(*span.start());
+        for hidden in self.entries.splice(span, [Rc::new(entry)]) {
+            hidden.message.calls().for_each(|(id, _)| drop(self.call_ids.remove(id)));
+        }
+    }
+
+    /// The digest of the first `count` messages.
+    pub(crate) fn digest(&mut self, count: usize) -> Digest {
+        while self.chain.len() < count {
+            let previous = self.chain.last().copied().unwrap_or_default();
+            self.chain.push(link(&previous, &self.entries[self.chain.len()].message));
+        }
+        count.checked_sub(1).map_or_else(Digest::default, |last| self.chain[last])
+    }
+}
+
+/// Ids and sources are left out: a model never sees them, and a replay invents its own.
+pub(crate) fn link(previous: &Digest, message: &Message) -> Digest {
+    let json = serde_json::to_vec(&(message.role, &message.content)).expect("messages are plain data");
+    Sha256::new().chain_update(previous).chain_update(json).finalize().into()
+}

@@ -1,0 +1,268 @@
+//! The fold over a log's events, and the rules that keep a log well formed.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Entry, Event, History, Message, Request, RequestHeader, Role, SideRequest, SurfaceOp, kind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Queue {
+    NextTurn,
+    NextStep,
+}
+
+/// A tool call that has no result yet.
+#[derive(Debug, Clone)]
+pub struct OpenCall {
+    pub id: String,
+    pub name: String,
+    pub started: bool,
+}
+
+#[derive(Default)]
+pub struct State {
+    next_seq: u64,
+    turns: u64,
+    steps: u64,
+    in_turn: bool,
+    in_step: bool,
+    open_calls: Vec<OpenCall>,
+    inbox: [Vec<Message>; 2],
+    header: Option<Rc<RequestHeader>>,
+    history: History,
+    latest: HashMap<String, Box<RawValue>>,
+}
+
+/// What an event does to the state, worked out before the event is written.
+pub(crate) enum Change {
+    Turn { open: bool },
+    Step { open: bool },
+    Splice(Splice),
+    Header(Rc<RequestHeader>),
+    Append(Message),
+    Replace(RangeInclusive<usize>, Message),
+    CallStarted(usize),
+    CallAnswered(usize, Message),
+    Nothing,
+    Noted,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Splice {
+    target: Queue,
+    start: usize,
+    #[serde(default)]
+    removed_count: usize,
+    inserted: Vec<Message>,
+}
+
+impl State {
+    pub fn next_seq(&self) -> u64 {
+        self.next_seq
+    }
+
+    /// How many turns have begun.
+    pub fn turns(&self) -> u64 {
+        self.turns
+    }
+
+    /// How many steps have begun in the latest turn.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    pub fn in_turn(&self) -> bool {
+        self.in_turn
+    }
+
+    pub fn in_step(&self) -> bool {
+        self.in_step
+    }
+
+    pub fn open_calls(&self) -> &[OpenCall] {
+        &self.open_calls
+    }
+
+    pub fn inbox(&self, queue: Queue) -> &[Message] {
+        &self.inbox[queue as usize]
+    }
+
+    pub fn header(&self) -> Option<&Rc<RequestHeader>> {
+        self.header.as_ref()
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The data of the latest event of a type. Messages, chunks and calls are not kept here.
+    pub fn latest(&self, kind: &str) -> Option<&RawValue> {
+        self.latest.get(kind).map(Box::as_ref)
+    }
+
+    /// The request that the log stands for at this point.
+    pub fn request(&mut self) -> Result<Request, String> {
+        let header = self.header.clone().ok_or("no request header has been logged")?;
+        if let Some(call) = self.open_calls.first() {
+            return Err(format!(
+                "the call to \"{}\" has no result yet; run it with ctx.tools.run",
+                call.name
+            ));
+        }
+        let count = self.history.entries().len();
+        Ok(Request::new(header, &mut self.history, count, &[]))
+    }
+
+    pub fn side_request(&mut self, side: &SideRequest) -> Result<Request, String> {
+        let entries = self.history.entries();
+        let parts_a_pair = match entries.get(side.history) {
+            Some(next) => next.message.answers().is_some(),
+            None => side.history > 0 && !self.open_calls.is_empty(),
+        };
+        if side.history > entries.len() || parts_a_pair {
+            return Err(format!("the first {} messages are not a whole conversation", side.history));
+        }
+        let header = RequestHeader::parse(side.header.get()).map_err(|error| error.to_string())?;
+        Ok(Request::new(header, &mut self.history, side.history, &side.messages))
+    }
+
+    /// Folds in the next event of a log that is being read.
+    pub fn read(&mut self, event: &Event) -> Result<(), String> {
+        self.check(event).map(|change| self.apply(event, change))
+    }
+
+    pub(crate) fn check(&self, event: &Event) -> Result<Change, String> {
+        #[derive(Deserialize)]
+        struct WithMessage {
+            message: Message,
+        }
+        #[derive(Deserialize)]
+        struct WithHeader<'a> {
+            #[serde(borrow)]
+            header: &'a RawValue,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct WithCall {
+            call_id: String,
+        }
+
+        let require =
+            |holds: bool, rule: &str| holds.then_some(()).ok_or_else(|| format!("{}: {rule}", event.kind));
+        require(event.seq == self.next_seq, "it is out of sequence")?;
+        let settled = self.open_calls.is_empty();
+        let open_call = |id: Option<&str>| {
+            let index = self.open_calls.iter().position(|call| Some(call.id.as_str()) == id);
+            index.ok_or_else(|| {
+                format!("{}: no call {} is waiting for a result", event.kind, id.unwrap_or(""))
+            })
+        };
+
+        if let Some(SurfaceOp::Replace { start, end, .. }) = event.surface_op {
+            require(settled, "history cannot change while tool calls are open")?;
+            let message = match &*event.kind {
+                kind::USER_MESSAGE => parse(event)?,
+                _ => parse::<WithMessage>(event)?.message,
+            };
+            require(message.role == Role::User && message.calls().count() == 0, "it must be a user message")?;
+            return Ok(Change::Replace(self.history.span(start, end, &message)?, message));
+        }
+        Ok(match &*event.kind {
+            kind::TURN_START => {
+                require(!self.in_turn, "a turn is open").map(|()| Change::Turn { open: true })?
+            }
+            kind::TURN_END => {
+                require(self.in_turn && !self.in_step, "it needs an open turn and no open step")?;
+                Change::Turn { open: false }
+            }
+            kind::STEP_START => {
+                require(self.in_turn && !self.in_step, "it needs an open turn and no open step")?;
+                Change::Step { open: true }
+            }
+            kind::STEP_END => {
+                require(self.in_step && settled, "it needs an open step and no open calls")?;
+                Change::Step { open: false }
+            }
+            kind::INBOX => {
+                let splice: Splice = parse(event)?;
+                let end = splice.start.saturating_add(splice.removed_count);
+                require(end <= self.inbox(splice.target).len(), "it reaches past the end of the queue")?;
+                require(
+                    splice.inserted.iter().all(is_plain_input),
+                    "input is text and images from the user",
+                )?;
+                Change::Splice(splice)
+            }
+            kind::REQUEST_HEADER => {
+                let header = RequestHeader::parse(parse::<WithHeader>(event)?.header.get());
+                Change::Header(header.map_err(|error| format!("{}: {error}", event.kind))?)
+            }
+            kind::USER_MESSAGE => {
+                let message = parse(event)?;
+                require(self.in_step && settled, "it needs an open step and no open calls")?;
+                require(is_plain_input(&message), "input is text and images from the user")?;
+                Change::Append(message)
+            }
+            kind::ASSISTANT_MESSAGE => {
+                require(self.in_step && settled, "it needs an open step and no open calls")?;
+                Change::Append(parse::<WithMessage>(event)?.message)
+            }
+            kind::TOOL_CALL => {
+                let index = open_call(Some(&parse::<WithCall>(event)?.call_id))?;
+                require(!self.open_calls[index].started, "the call has already been run")?;
+                Change::CallStarted(index)
+            }
+            kind::TOOL_RESULT => {
+                let message = parse::<WithMessage>(event)?.message;
+                Change::CallAnswered(open_call(message.answers())?, message)
+            }
+            kind::CHUNK | kind::REQUEST_SENT | kind::SIDE_REQUEST => Change::Nothing,
+            _ => Change::Noted,
+        })
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event, change: Change) {
+        let entry = |message| Entry { seq: event.seq, message };
+        self.next_seq += 1;
+        if matches!(change, Change::Noted | Change::Turn { .. }) {
+            self.latest.insert(event.kind.to_string(), event.data.to_owned());
+        }
+        match change {
+            Change::Turn { open: true } => (self.in_turn, self.turns, self.steps) = (true, self.turns + 1, 0),
+            Change::Turn { open: false } => self.in_turn = false,
+            Change::Step { open: true } => (self.in_step, self.steps) = (true, self.steps + 1),
+            Change::Step { open: false } => self.in_step = false,
+            Change::Splice(Splice { target, start, removed_count, inserted }) => {
+                self.inbox[target as usize].splice(start..start + removed_count, inserted);
+            }
+            Change::Header(header) => self.header = Some(header),
+            Change::Append(message) => {
+                let open =
+                    |(id, name): (&str, &str)| OpenCall { id: id.into(), name: name.into(), started: false };
+                self.open_calls.extend(message.calls().map(open));
+                self.history.push(entry(message));
+            }
+            Change::Replace(span, message) => self.history.replace(span, entry(message)),
+            Change::CallStarted(index) => self.open_calls[index].started = true,
+            Change::CallAnswered(index, message) => {
+                self.open_calls.remove(index);
+                self.history.push(entry(message));
+            }
+            Change::Nothing | Change::Noted => {}
+        }
+    }
+}
+
+fn is_plain_input(message: &Message) -> bool {
+    message.role == Role::User && message.answers().is_none() && message.calls().count() == 0
+}
+
+fn parse<'a, T: Deserialize<'a>>(event: &Event<'a>) -> Result<T, String> {
+    serde_json::from_str(event.data.get()).map_err(|error| format!("{}: {error}", event.kind))
+}
