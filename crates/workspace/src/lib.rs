@@ -1,1 +1,36 @@
 //! Reads, edits and searches files under the sandbox policy.
+//!
+//! Everything here blocks, and is meant for a worker thread. Everything that a model can ask for goes
+//! through an [`Access`].
+
+mod access;
+mod cancel;
+mod change;
+mod diff;
+mod edit;
+mod error;
+mod read;
+mod save;
+mod search;
+mod stamp;
+mod text;
+mod walk;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use access::{Access, Opened};
+pub use cancel::{Cancel, CancelOnDrop};
+pub use change::{Change, ChangeOptions, Changed, Expect, change};
+pub use diff::{Diff, diff};
+pub use edit::Replacement;
+pub use error::{Error, Result};
+pub use read::{Page, Window, read};
+pub use save::save_path;
+pub use search::{Files, GlobQuery, GrepQuery, Matches, glob, grep};
+
+/// An edit holds a few copies of the file in memory.
+pub const MAX_EDIT_BYTES: u64 = 256 << 20;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

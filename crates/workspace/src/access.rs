@@ -1,0 +1,72 @@
+//! The model's way to the disk: a sandbox policy, and a flag that stops the work.
+
+use std::fs::{File, Metadata};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dsh_sandbox::Policy;
+
+use crate::error::During;
+use crate::{Cancel, Error, Result};
+
+#[derive(Clone)]
+pub struct Access {
+    pub policy: Arc<Policy>,
+    pub cancel: Cancel,
+}
+
+/// A regular file, open for reading.
+pub struct Opened {
+    pub(crate) file: File,
+    pub(crate) path: PathBuf,
+    pub(crate) metadata: Metadata,
+}
+
+impl Opened {
+    pub fn size(&self) -> u64 {
+        self.metadata.len()
+    }
+}
+
+impl Access {
+    pub fn new(policy: Arc<Policy>) -> Self {
+        Self { policy, cancel: Cancel::default() }
+    }
+
+    pub fn open(&self, path: &Path) -> Result<Opened> {
+        // Looking first spares a pipe or a device from being opened at all.
+        let (path, metadata) = self.find(path)?;
+        require_regular(&path, &metadata)?;
+        self.open_resolved(&path)
+    }
+
+    /// Opens a path that is free of links, as those of a walk are.
+    pub(crate) fn open_resolved(&self, path: &Path) -> Result<Opened> {
+        let file = self.policy.open_resolved(path)?;
+        let metadata = file.metadata().during("read", path)?;
+        require_regular(path, &metadata)?;
+        Ok(Opened { file, path: path.to_owned(), metadata })
+    }
+
+    /// The resolved path and the metadata of something that exists and may be read.
+    pub(crate) fn find(&self, path: &Path) -> Result<(PathBuf, Metadata)> {
+        let path = self.policy.resolve(path)?;
+        self.policy.check_read(&path)?;
+        let metadata = path.symlink_metadata().during("read", &path)?;
+        Ok((path, metadata))
+    }
+
+    /// A path as results show it: relative if it is inside the workspace.
+    pub(crate) fn display(&self, path: &Path) -> String {
+        path.strip_prefix(self.policy.workspace()).unwrap_or(path).to_string_lossy().into_owned()
+    }
+}
+
+pub(crate) fn require_regular(path: &Path, metadata: &Metadata) -> Result<()> {
+    let what = match metadata.file_type() {
+        kind if kind.is_file() => return Ok(()),
+        kind if kind.is_dir() => "is a folder; list it with glob",
+        _ => "is a pipe, socket or device, not a regular file",
+    };
+    Err(Error::new("FS_NOT_REGULAR_FILE", format!("{} {what}", path.display())))
+}

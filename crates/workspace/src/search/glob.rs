@@ -1,0 +1,76 @@
+//! Finds files by name, newest first.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+use crate::{Access, Error, Result, walk};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GlobQuery {
+    pub pattern: String,
+    #[serde(default)]
+    pub path: PathBuf,
+    pub limit: usize,
+}
+
+#[derive(Serialize)]
+pub struct Files {
+    pub paths: Vec<String>,
+    pub total: usize,
+}
+
+pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
+    // Leading folders with no wildcard are where to start, which also reaches into an ignored folder.
+    let plain = query.pattern.find(['*', '?', '[', '{', '!', '\\']).unwrap_or(query.pattern.len());
+    let (folder, rest) = query.pattern.split_at(query.pattern[..plain].rfind('/').map_or(0, |at| at + 1));
+    let rest = if rest.is_empty() { "**" } else { rest };
+    let pattern = Pattern::new(&if folder.is_empty() { rest.to_owned() } else { format!("./{rest}") })?;
+    let root = match access.find(&access.find(&query.path)?.0.join(folder)) {
+        Err(error) if error.code == "FS_NOT_FOUND" => return Ok(Files { paths: Vec::new(), total: 0 }),
+        found => found?.0,
+    };
+    let mut found = walk::collect(access, &walk::walker(access, &root), |entry, found| {
+        // A link to a file counts as a file, since `read` follows it.
+        if pattern.matches(&[&root], entry.path())
+            && let Ok(metadata) = entry.path().metadata()
+            && metadata.is_file()
+        {
+            found.push((Reverse(metadata.modified().ok()), entry.into_path()));
+        }
+        Ok(())
+    })?;
+    found.sort_unstable();
+    let paths = found.iter().take(query.limit).map(|(_, path)| access.display(path)).collect();
+    Ok(Files { paths, total: found.len() })
+}
+
+/// A glob as in `.gitignore`: with no slash it matches names at any depth, and otherwise whole paths.
+pub(super) struct Pattern {
+    matcher: GlobMatcher,
+    whole_path: bool,
+    negated: bool,
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self> {
+        let (negated, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
+        let invalid = |error| Error::new("INVALID_ARGS", format!("{error}"));
+        let mut builder = GlobBuilder::new(text.trim_start_matches("./"));
+        let glob = builder.literal_separator(true).empty_alternates(true).build().map_err(invalid)?;
+        Ok(Self { matcher: glob.compile_matcher(), whole_path: text.contains('/'), negated })
+    }
+
+    /// A whole path may be written from any of `roots`.
+    pub fn matches(&self, roots: &[&Path], path: &Path) -> bool {
+        let found = if self.whole_path {
+            roots.iter().any(|root| path.strip_prefix(root).is_ok_and(|rest| self.matcher.is_match(rest)))
+        } else {
+            self.matcher.is_match(path.file_name().unwrap_or_default())
+        };
+        found != self.negated
+    }
+}

@@ -1,0 +1,220 @@
+//! Finds lines by regular expression, in path order.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
+use serde::{Deserialize, Serialize};
+
+use super::glob::Pattern;
+use super::index::INDEX;
+use super::trigrams::Needs;
+use crate::access::require_regular;
+use crate::error::During;
+use crate::stamp::{Stamp, has_local_times};
+use crate::text::Text;
+use crate::{Access, Error, Opened, Result, walk};
+
+/// A larger file is streamed each time, and not indexed.
+const MAX_INDEXED_BYTES: u64 = 4 << 20;
+const MAX_LINE_IN_MEMORY: usize = 256 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GrepQuery {
+    pub pattern: String,
+    #[serde(default)]
+    pub path: PathBuf,
+    pub include: Option<String>,
+    pub limit: usize,
+    pub max_line_bytes: usize,
+}
+
+#[derive(Serialize, Default)]
+pub struct Matches {
+    pub matches: Vec<Match>,
+    /// Whether matches follow the last one here.
+    pub more: bool,
+    /// Why each file that could not be searched was skipped.
+    pub skipped: Vec<String>,
+}
+
+#[derive(Serialize, Debug, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Match {
+    pub path: String,
+    pub line: u64,
+    pub text: String,
+    /// Of a long line, `text` is the part around the first match: where it starts, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_byte: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line_bytes: Option<usize>,
+}
+
+pub fn grep(access: &Access, query: &GrepQuery) -> Result<Matches> {
+    let matcher =
+        RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&query.pattern).map_err(|error| {
+            Error::new(
+                "INVALID_ARGS",
+                format!("invalid pattern (Rust regex syntax, one line at a time): {error}"),
+            )
+        })?;
+    let (root, metadata) = access.find(&query.path)?;
+    let candidates = if metadata.is_dir() {
+        candidates(access, query, &root)?
+    } else {
+        require_regular(&root, &metadata)?;
+        vec![(root.clone(), false)]
+    };
+
+    let (count, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    walk::share(candidates.len(), || {
+        let mut search = Search::new(access, query, matcher.clone());
+        let (candidates, count, results) = (&candidates, &count, &results);
+        move |index| {
+            let (path, indexed) = &candidates[index];
+            let result = search.file(path, *indexed);
+            if !matches!(&result, Ok(Some(found)) if found.is_empty()) {
+                count.fetch_add(result.iter().flatten().map(Vec::len).sum(), Ordering::Relaxed);
+                crate::lock(results).push((index, result));
+            }
+            count.load(Ordering::Relaxed) <= query.limit && access.cancel.check().is_ok()
+        }
+    });
+    access.cancel.check()?;
+
+    let mut results = std::mem::take(&mut *crate::lock(&results));
+    results.sort_unstable_by_key(|(index, _)| *index);
+    let mut all = Matches::default();
+    for (index, result) in results {
+        let named = candidates[index].0 == root;
+        match result {
+            Ok(Some(found)) => all.matches.extend(found),
+            Ok(None) if named => return Err(crate::read::binary(&root)),
+            Err(error) if named => return Err(error),
+            Err(error) if error.code != "FS_NOT_FOUND" => all.skipped.push(error.message),
+            _ => {}
+        }
+    }
+    all.more = all.matches.len() > query.limit;
+    all.matches.truncate(query.limit);
+    Ok(all)
+}
+
+/// The files that the index cannot rule out, in order, each with whether the index knows it.
+fn candidates(access: &Access, query: &GrepQuery, root: &Path) -> Result<Vec<(PathBuf, bool)>> {
+    let include = query.include.as_deref().filter(|glob| !glob.is_empty()).map(Pattern::new).transpose()?;
+    let needs = Needs::of_pattern(&query.pattern);
+    INDEX.begin_search();
+    let mut found = walk::collect(access, &walk::walker(access, root), |entry, found| {
+        if entry.file_type().is_some_and(|kind| kind.is_file())
+            && include
+                .as_ref()
+                .is_none_or(|include| include.matches(&[root, access.policy.workspace()], entry.path()))
+        {
+            let verdict = entry.metadata().ok().and_then(|file| INDEX.may_match(&file, &needs));
+            if verdict != Some(false) {
+                found.push((entry.into_path(), verdict.is_some()));
+            }
+        }
+        Ok(())
+    })?;
+    found.sort_unstable_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
+    Ok(found)
+}
+
+/// One thread's searcher and buffer.
+struct Search<'a> {
+    access: &'a Access,
+    query: &'a GrepQuery,
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    buffer: Vec<u8>,
+}
+
+impl<'a> Search<'a> {
+    fn new(access: &'a Access, query: &'a GrepQuery, matcher: RegexMatcher) -> Self {
+        let searcher = SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_LINE_IN_MEMORY))
+            .build();
+        Self { access, query, matcher, searcher, buffer: Vec::new() }
+    }
+
+    /// The file's matches, up to one past the limit, or `None` if it is binary.
+    fn file(&mut self, path: &Path, indexed: bool) -> Result<Option<Vec<Match>>> {
+        let Opened { file, metadata, .. } = self.access.open_resolved(path)?;
+        let Self { access, query, matcher, searcher, buffer } = self;
+        let mut lines = Lines { access, query, matcher, path, found: Some(Vec::new()) };
+        // Files of /proc claim to be empty, whatever they hold.
+        if !(1..=MAX_INDEXED_BYTES).contains(&metadata.len()) {
+            searcher
+                .search_reader(&*matcher, access.cancel.reader(file), &mut lines)
+                .during("search", path)?;
+            return Ok(lines.found);
+        }
+        let stamp = Stamp::settled(&metadata).filter(|_| !indexed && has_local_times(&file));
+        buffer.clear();
+        buffer.reserve(metadata.len() as usize + 1);
+        (&file).take(metadata.len()).read_to_end(buffer).during("search", path)?;
+        let body = Text::decode(buffer).body;
+        let text = memchr::memchr(0, &body).is_none().then_some(&*body);
+        if let Some(stamp) = stamp {
+            INDEX.learn(&metadata, stamp, text);
+        }
+        let Some(text) = text else { return Ok(None) };
+        searcher.search_slice(&*matcher, text, &mut lines).during("search", path)?;
+        Ok(lines.found)
+    }
+}
+
+struct Lines<'a> {
+    access: &'a Access,
+    query: &'a GrepQuery,
+    matcher: &'a RegexMatcher,
+    path: &'a Path,
+    found: Option<Vec<Match>>,
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, hit: &SinkMatch) -> io::Result<bool> {
+        let Some(found) = &mut self.found else { return Ok(false) };
+        let line =
+            hit.bytes().strip_suffix(b"\n").map_or(hit.bytes(), |l| l.strip_suffix(b"\r").unwrap_or(l));
+        let most = self.query.max_line_bytes;
+        let cut = line.len() > most;
+        let mut part = 0..line.len();
+        if cut {
+            let at = self.matcher.find(line).ok().flatten().map_or(0, |first| first.start());
+            let start = at.saturating_sub(most / 4).min(line.len() - most);
+            // Each end moves back to the start of a character.
+            let whole = |at: usize| {
+                let inside = |&at: &usize| line.get(at).is_some_and(|byte| byte & 0xc0 == 0x80);
+                (at.saturating_sub(3)..=at).rev().find(|at| !inside(at)).unwrap_or(at)
+            };
+            part.start = whole(start);
+            part.end = whole(part.start + most).max(part.start);
+        }
+        found.push(Match {
+            path: self.access.display(self.path),
+            line: hit.line_number().unwrap_or_default(),
+            from_byte: cut.then_some(part.start + 1),
+            line_bytes: cut.then_some(line.len()),
+            text: String::from_utf8_lossy(&line[part]).into_owned(),
+        });
+        Ok(found.len() <= self.query.limit)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
+        self.found = None;
+        Ok(false)
+    }
+}

@@ -1,0 +1,102 @@
+//! Rules out files that cannot match a pattern, by the three-byte runs that every match must hold.
+//!
+//! A signature is a one-hash Bloom filter of a file's trigrams, with ASCII case folded. It may say yes to
+//! a file that does not match, and never says no to one that does.
+
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+const MOST_BITS: usize = 1 << 20;
+const FEWEST_BITS: usize = 1 << 8;
+
+pub(super) struct Signature(Box<[u64]>);
+
+impl Signature {
+    pub fn of(text: &[u8]) -> Self {
+        let bits = (text.len() * 2).next_power_of_two().clamp(FEWEST_BITS, MOST_BITS);
+        let mut words = vec![0u64; bits / 64];
+        for hash in hashes(text) {
+            let bit = hash as usize & (bits - 1);
+            words[bit / 64] |= 1 << (bit % 64);
+        }
+        // Text repeats itself, so fold the filter in half for as long as it stays sparse enough to be useful.
+        while words.len() * 64 > FEWEST_BITS {
+            let (low, high) = words.split_at(words.len() / 2);
+            let folded: Vec<u64> = low.iter().zip(high).map(|(low, high)| low | high).collect();
+            if folded.iter().map(|word| word.count_ones() as usize).sum::<usize>() > folded.len() * 64 * 2 / 5
+            {
+                break;
+            }
+            words = folded;
+        }
+        Self(words.into())
+    }
+
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+
+    pub fn may_match(&self, needs: &Needs) -> bool {
+        match needs {
+            Needs::Trigram(hash) => self.0[(*hash as usize / 64) % self.0.len()] >> (hash % 64) & 1 == 1,
+            Needs::All(parts) => parts.iter().all(|part| self.may_match(part)),
+            Needs::Any(parts) => parts.iter().any(|part| self.may_match(part)),
+        }
+    }
+}
+
+/// What a text must hold for a pattern to match in it.
+pub(super) enum Needs {
+    Trigram(u32),
+    All(Vec<Needs>),
+    Any(Vec<Needs>),
+}
+
+impl Needs {
+    const NOTHING: Self = Self::All(Vec::new());
+
+    pub fn of_pattern(pattern: &str) -> Self {
+        let parsed = regex_syntax::ParserBuilder::new().utf8(false).build().parse(pattern);
+        parsed.map_or(Self::NOTHING, |hir| Self::of(&hir))
+    }
+
+    fn of(hir: &Hir) -> Self {
+        match hir.kind() {
+            HirKind::Literal(_) => Self::of_sequence(std::slice::from_ref(hir)),
+            HirKind::Concat(parts) => Self::of_sequence(parts),
+            HirKind::Alternation(choices) => Self::Any(choices.iter().map(Self::of).collect()),
+            HirKind::Capture(group) => Self::of(&group.sub),
+            HirKind::Repetition(repeated) if repeated.min > 0 => Self::of(&repeated.sub),
+            _ => Self::NOTHING,
+        }
+    }
+
+    fn of_sequence(parts: &[Hir]) -> Self {
+        let (mut needs, mut run) = (Vec::new(), Vec::new());
+        for part in parts {
+            if let HirKind::Literal(literal) = part.kind() {
+                run.extend_from_slice(&literal.0);
+            } else if let Some(letter) = either_case(part) {
+                run.push(letter);
+            } else {
+                needs.extend(hashes(&std::mem::take(&mut run)).map(Self::Trigram));
+                needs.push(Self::of(part));
+            }
+        }
+        needs.extend(hashes(&run).map(Self::Trigram));
+        Self::All(needs)
+    }
+}
+
+/// The letter of a class such as `[Aa]`, which is what `(?i)a` becomes.
+fn either_case(hir: &Hir) -> Option<u8> {
+    let HirKind::Class(Class::Unicode(class)) = hir.kind() else { return None };
+    let [upper, lower] = class.ranges() else { return None };
+    let same = upper.len() == 1 && lower.len() == 1 && upper.start().eq_ignore_ascii_case(&lower.start());
+    same.then_some(lower.start() as u8)
+}
+
+fn hashes(text: &[u8]) -> impl Iterator<Item = u32> {
+    // Setting bit 5 folds case. It also merges some punctuation, which costs only a little precision.
+    text.array_windows()
+        .map(|&[a, b, c]| (u32::from_le_bytes([a, b, c, 0]) | 0x20_2020).wrapping_mul(0x9e37_79b1) >> 12)
+}
