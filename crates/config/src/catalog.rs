@@ -38,7 +38,15 @@ impl Plugin {
     }
 }
 
-#[derive(Clone)]
+#[derive(Debug, serde::Serialize)]
+pub struct PluginFile {
+    pub name: String,
+    /// The file that runs.
+    pub file: PathBuf,
+    /// The bundle's own file, if a bundle has this plugin.
+    pub original: Option<PathBuf>,
+}
+
 pub(crate) struct Bundled {
     pub file: PathBuf,
     pub bundle: PathBuf,
@@ -88,18 +96,41 @@ impl<'a> Catalog<'a> {
     /// The plugin of that name in one of the profile's bundles or any built-in one.
     pub fn bundled(&mut self, name: &str) -> Result<Option<&Bundled>> {
         if !self.bundled.contains_key(name) {
-            self.all()?;
+            self.scan_built_ins()?;
         }
         Ok(self.bundled.get(name))
     }
 
-    pub fn all(&mut self) -> Result<&BTreeMap<String, Bundled>> {
-        if !std::mem::replace(&mut self.complete, true) {
-            for bundle in built_in_bundles(self.files) {
-                self.scan(&bundle)?;
-            }
+    pub fn list(mut self) -> Result<Vec<PluginFile>> {
+        self.scan_built_ins()?;
+        let originals = self.bundled.iter().map(|(name, bundled)| (name, &bundled.file));
+        let running: BTreeMap<_, _> = originals.chain(&self.drop_ins).collect();
+        let describe = |(name, file): (&String, &PathBuf)| PluginFile {
+            name: name.clone(),
+            file: file.clone(),
+            original: self.bundled.get(name).map(|bundled| bundled.file.clone()),
+        };
+        Ok(running.into_iter().map(describe).collect())
+    }
+
+    fn scan_built_ins(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.complete, true) {
+            return Ok(());
         }
-        Ok(&self.bundled)
+        built_in_bundles(self.files).iter().try_for_each(|bundle| self.scan(bundle))
+    }
+
+    /// `dsh plugin edit` keeps the text that it copied in `.originals/`, beside the copy.
+    pub fn outdated_copy(&mut self, folder: &Path, name: &str) -> Result<Option<String>> {
+        let Some(original) = self.bundled(name)?.map(|bundled| bundled.file.clone()) else { return Ok(None) };
+        let copied = std::fs::read(folder.join(".originals").join(format!("{name}.lua")));
+        Ok(copied.is_ok_and(|copied| self.files.read(&original).is_ok_and(|now| now != copied)).then(|| {
+            format!(
+                "the plugin {name} has changed since you copied it to {}, and your copy still runs; see \
+                 `dsh plugin diff {name} --upgrade`",
+                folder.display()
+            )
+        }))
     }
 
     pub fn file(&mut self, plugin: &Plugin, at: &Location) -> Result<PathBuf> {

@@ -7,7 +7,7 @@ mod layers;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::catalog::{Catalog, Plugin};
+use crate::catalog::{Catalog, Plugin, PluginFile, plugins_in};
 use crate::env::{self, Environment};
 use crate::tree::{Entry, Tree};
 use crate::yaml::{Node, Value};
@@ -48,6 +48,15 @@ impl<'a> Pass<'a> {
         self.apply_layers(extent)?;
         self.flatten()?;
         Ok(dump::render(&self.tree, &self.result))
+    }
+
+    pub fn plugins(mut self) -> Result<Vec<PluginFile>> {
+        if self.apply_layers(Extent::All { preset: None }).is_err() {
+            self.catalog
+                .drop_ins
+                .extend(plugins_in(&self.options.files, &self.options.home.join("plugins"))?);
+        }
+        self.catalog.list()
     }
 
     /// Turns the tree into rows: groups hand down their keys, variables are read and plugins found.

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use serde_yaml::value::{Tag, TaggedValue};
 use serde_yaml::{Mapping, Value as Yaml};
 
 use crate::patch::GROUP;
 use crate::tree::{Entry, Tree};
-use crate::yaml::{self, Map, Node, Value};
+use crate::yaml::{Node, Value};
 use crate::{Composition, redact};
 
 pub(crate) fn render(tree: &Tree, composition: &Composition) -> String {
@@ -54,44 +53,12 @@ fn fields(entry: &Entry) -> Mapping {
     set("id", Some(entry.id.as_str().into()));
     set("name", Some(entry.plugin.as_ref().map_or(GROUP.into(), |(plugin, _)| plugin.name().into())));
     set("group", entry.plugin.is_none().then_some(true.into()));
-    set("disabled", entry.disabled.as_ref().map(|node| value(node, false)));
+    set("disabled", entry.disabled.as_ref().map(Node::to_yaml));
     set("settings", entry.settings.as_deref().map(Yaml::from));
     set("inject", (!entry.inject.is_empty()).then(|| entry.inject.clone().into()));
     set("isolate", (!isolate.is_empty()).then_some(isolate.into()));
-    set("config", (!entry.config.is_empty()).then(|| mapping(&entry.config, false)));
+    let mut config = Node { value: Value::Map(entry.config.clone()), at: entry.at.clone() };
+    redact::hide_secrets(&mut config);
+    set("config", (!entry.config.is_empty()).then(|| config.to_yaml()));
     fields
-}
-
-fn mapping(map: &Map, secret: bool) -> Yaml {
-    let entry = |(key, node): (&String, &Node)| {
-        (key.as_str().into(), value(node, secret || redact::is_secret(key, node)))
-    };
-    Yaml::Mapping(map.iter().map(entry).collect())
-}
-
-fn value(node: &Node, secret: bool) -> Yaml {
-    match &node.value {
-        Value::Null => Yaml::Null,
-        Value::Plain(text) => match yaml::resolve(text) {
-            serde_json::Value::Bool(switch) => switch.into(),
-            _ if secret => redact::HIDDEN.into(),
-            serde_json::Value::Number(number) => serde_yaml::to_value(number).expect("a number is YAML"),
-            _ => redact::scrub(text).into(),
-        },
-        Value::Text(text) if secret && !text.is_empty() => redact::HIDDEN.into(),
-        Value::Text(text) => redact::scrub(text).into(),
-        Value::Env(name, fallback) => {
-            let value = match fallback {
-                Some(fallback) => vec![name.as_str().into(), value(fallback, secret)].into(),
-                None => name.as_str().into(),
-            };
-            Yaml::Tagged(Box::new(TaggedValue { tag: Tag::new("env"), value }))
-        }
-        Value::List(items) => {
-            let after_flag =
-                |index: usize| index > 0 && items[index - 1].text("").is_ok_and(redact::is_secret_flag);
-            items.iter().enumerate().map(|(index, item)| value(item, secret || after_flag(index))).collect()
-        }
-        Value::Map(map) => mapping(map, secret),
-    }
 }

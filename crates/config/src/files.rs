@@ -22,7 +22,7 @@ pub struct Files {
 }
 
 /// A child of a folder.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct Child {
     pub name: String,
     pub is_folder: bool,

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod compose;
+mod credentials;
 mod dump;
 mod env;
 mod error;
@@ -13,6 +14,7 @@ mod manifest;
 mod patch;
 mod redact;
 mod settings;
+pub mod store;
 mod tree;
 pub mod yaml;
 
@@ -23,7 +25,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use catalog::PluginFile;
 use compose::{Extent, Pass};
+pub use credentials::Credentials;
 pub use error::{Error, Location, Result};
 pub use files::{BUILT_IN, Embedded, Files};
 pub use manifest::{Bundle, Dependency, Preset, Profile, is_name};
@@ -113,6 +117,11 @@ impl Composer {
     /// the user's model stays within reach.
     pub fn safe_mode(&self) -> Self {
         Self::new(Options { safe_mode: true, ..self.options.clone() })
+    }
+
+    /// Every plugin that a row can name. A broken patch does not hide them: it may be what needs editing.
+    pub fn plugins(&self) -> Result<Vec<PluginFile>> {
+        Pass::new(&self.options).plugins()
     }
 
     /// The presets on offer, in their order.

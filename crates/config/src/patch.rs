@@ -144,7 +144,7 @@ pub(crate) fn declared_names(patch: &Node, names: &mut Vec<String>) {
         let Value::List(items) = &list.value else { return };
         for item in items {
             let Value::Map(fields) = &item.value else { continue };
-            let text = |key| fields.get(key).and_then(|node| node.text(key).ok());
+            let text = |key| fields.get(key).and_then(Node::as_text);
             let named = || text("name").map(|name| default_id(&Plugin::parse(name, &item.at)));
             names.extend(text("id").map(String::from).or_else(named).filter(|_| inserting));
             names.extend(text("settings").map(String::from));

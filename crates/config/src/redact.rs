@@ -1,8 +1,8 @@
 //! Recognises secrets written straight into a config, so that a dump is safe to paste into a bug report.
 
-use crate::yaml::Node;
+use crate::yaml::{self, Node, Value};
 
-pub(crate) const HIDDEN: &str = "<redacted>";
+const HIDDEN: &str = "<redacted>";
 
 const SECRET_ENDINGS: &[&str] = &[
     "key",
@@ -39,22 +39,45 @@ const TOKEN_PREFIXES: &[&str] = &[
     "eyJ",
 ];
 
+pub(crate) fn hide_secrets(node: &mut Node) {
+    hide(node, false);
+}
+
+fn hide(node: &mut Node, secret: bool) {
+    match &mut node.value {
+        Value::Plain(text) if yaml::resolve(text).is_boolean() => {}
+        Value::Plain(text) | Value::Text(text) if !text.is_empty() => {
+            *text = if secret { HIDDEN.into() } else { scrub(text) };
+        }
+        Value::Env(_, Some(fallback)) => hide(fallback, secret),
+        Value::List(items) => {
+            let mut follows_flag = false;
+            for item in items {
+                hide(item, secret || follows_flag);
+                follows_flag = item.as_text().is_some_and(is_secret_flag);
+            }
+        }
+        Value::Map(map) => map.iter_mut().for_each(|(key, node)| hide(node, secret || is_secret(key, node))),
+        _ => {}
+    }
+}
+
 /// Whether everything under `key` is to be hidden.
-pub(crate) fn is_secret(key: &str, node: &Node) -> bool {
+fn is_secret(key: &str, node: &Node) -> bool {
     match key {
         // A key binding, or the name of a way to authenticate.
-        "key" | "auth" => node.text(key).is_ok_and(|text| text.len() > 16),
+        "key" | "auth" => node.as_text().is_some_and(|text| text.len() > 16),
         _ => is_secret_name(key),
     }
 }
 
 /// Whether the argument after this one is a secret, as with `--api-key`.
-pub(crate) fn is_secret_flag(argument: &str) -> bool {
+fn is_secret_flag(argument: &str) -> bool {
     argument.starts_with('-') && !argument.contains('=') && is_secret_name(argument)
 }
 
 /// Hides the secrets inside a text: a URL's user, `token=...`, `--token ...`, and well-known forms of key.
-pub(crate) fn scrub(text: &str) -> String {
+fn scrub(text: &str) -> String {
     let mut hide_next = false;
     let mut scrubbed = String::new();
     for piece in text.split_inclusive([' ', '\n', '&', '?', ';', '"', '\'']) {

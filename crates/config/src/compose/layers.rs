@@ -168,6 +168,7 @@ impl<'a> Pass<'a> {
             }
             let plugin = Plugin::Named(name.clone());
             if earlier.is_some() || self.catalog.bundled(&name)?.is_some() {
+                self.result.warnings.extend(self.catalog.outdated_copy(folder, &name)?);
                 let uses_it =
                     |entry: &&mut Entry| entry.plugin.as_ref().is_some_and(|(used, _)| *used == plugin);
                 self.tree.entries.values_mut().filter(uses_it).for_each(|entry| entry.note_patch(&layer));

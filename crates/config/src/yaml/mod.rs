@@ -1,12 +1,18 @@
 //! YAML as data in which every value knows its line. serde_yaml keeps no positions, so it only writes.
 
+mod edit;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use indexmap::IndexMap;
 use serde_json::Value as Json;
+use serde_yaml::Value as Yaml;
+use serde_yaml::value::{Tag, TaggedValue};
 
 use crate::error::unknown;
 use crate::{Error, Location, Result};
+pub use edit::edit;
 pub use parse::parse;
 
 pub type Map = IndexMap<String, Node>;
@@ -51,6 +57,24 @@ impl Node {
         })
     }
 
+    /// The value for writing out, with `!env` unevaluated.
+    pub(crate) fn to_yaml(&self) -> Yaml {
+        match &self.value {
+            Value::Null => Yaml::Null,
+            Value::Plain(text) => from_json(&resolve(text)),
+            Value::Text(text) => text.as_str().into(),
+            Value::Env(name, fallback) => {
+                let name = Yaml::from(name.as_str());
+                let value = fallback.as_ref().map_or(name.clone(), |node| vec![name, node.to_yaml()].into());
+                Yaml::Tagged(Box::new(TaggedValue { tag: Tag::new("env"), value }))
+            }
+            Value::List(items) => items.iter().map(Node::to_yaml).collect(),
+            Value::Map(map) => {
+                Yaml::Mapping(map.iter().map(|(key, node)| (key.as_str().into(), node.to_yaml())).collect())
+            }
+        }
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(self.value, Value::Null)
     }
@@ -59,10 +83,21 @@ impl Node {
         matches!(&self.value, Value::Env(name, None) if variables(name).is_none())
     }
 
-    pub(crate) fn text(&self, what: &str) -> Result<&str> {
+    pub(crate) fn as_text(&self) -> Option<&str> {
         match &self.value {
-            Value::Plain(text) | Value::Text(text) if !text.is_empty() => Ok(text),
-            _ => Err(self.mismatch(what, "text")),
+            Value::Plain(text) | Value::Text(text) if !text.is_empty() => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn text(&self, what: &str) -> Result<&str> {
+        self.as_text().ok_or_else(|| self.mismatch(what, "text"))
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
+        match &self.value {
+            Value::Map(map) => map.get(key),
+            _ => None,
         }
     }
 
@@ -122,6 +157,10 @@ impl Node {
             (None, None) => Err(wrong("set, or given a fallback: !env [NAME, fallback]")),
         }
     }
+}
+
+fn from_json(value: &Json) -> Yaml {
+    serde_yaml::to_value(value).expect("all JSON is YAML")
 }
 
 /// The words that turn something on or off.

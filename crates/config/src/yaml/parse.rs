@@ -158,8 +158,8 @@ fn variable(node: Node) -> Result<Node> {
         Value::List(items) if items.len() == 2 => (&items[0], Some(Box::new(items[1].clone()))),
         _ => (&node, None),
     };
-    match name.text("") {
-        Ok(name) if crate::env::is_variable(name) => {
+    match name.as_text() {
+        Some(name) if crate::env::is_variable(name) => {
             Ok(Node { value: Value::Env(name.into(), fallback), at: node.at.clone() })
         }
         _ => Err(node.at.error("write !env NAME or !env [NAME, fallback], with no \"$\" before the name")),
