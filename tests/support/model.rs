@@ -91,10 +91,15 @@ impl Model {
         self.server.state().requests.clone()
     }
 
+    /// How many requests have arrived.
+    pub fn count(&self) -> usize {
+        self.server.state().requests.len()
+    }
+
     /// The request at `index`, waiting for it if need be.
     #[track_caller]
     pub fn request(&self, index: usize) -> Request {
-        wait_until(&format!("request {index} arrives"), || self.server.state().requests.len() > index);
+        wait_until(&format!("request {index} arrives"), || self.count() > index);
         self.server.state().requests[index].clone()
     }
 

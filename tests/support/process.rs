@@ -88,7 +88,8 @@ impl Running {
         output
     }
 
-    fn ended(&self) -> bool {
+    /// Whether the process has closed its output, as it does when it exits.
+    pub fn ended(&self) -> bool {
         self.stdout.reader.is_finished() && self.stderr.reader.is_finished()
     }
 
