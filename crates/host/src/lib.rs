@@ -1,5 +1,7 @@
 //! Lua bindings, one module an ability.
 
+pub mod fs;
+
 /// What the launcher hands to the host.
 pub struct Launch {
     pub composer: dsh_config::Composer,
