@@ -34,7 +34,7 @@ pub fn could_have_written(path: &Path, from: SystemTime, to: SystemTime) -> bool
 
 /// While this lives, anything under its roots may be written.
 #[derive(Debug)]
-pub(crate) struct Active(u64);
+pub struct Active(u64);
 
 impl Active {
     pub fn under(roots: Vec<PathBuf>) -> Self {

@@ -1,4 +1,4 @@
-//! Reads, edits and searches files under the sandbox policy.
+//! Reads, edits, searches and checkpoints files under the sandbox policy.
 //!
 //! Everything here blocks, and is meant for a worker thread. Everything that a model can ask for goes
 //! through an [`Access`].
@@ -6,6 +6,7 @@
 mod access;
 mod cancel;
 mod change;
+pub mod checkpoint;
 mod diff;
 mod edit;
 mod error;

@@ -1,5 +1,6 @@
 //! Walks a tree on several threads, as git sees it, and shares out work on what was found.
 
+use std::ffi::OsStr;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,10 +27,13 @@ pub(crate) fn walker(access: &Access, root: &Path) -> WalkBuilder {
         .parents(in_repository)
         .current_dir(root)
         .threads(*THREADS);
-    builder.filter_entry(move |entry| {
-        !VERSION_CONTROL.iter().any(|name| entry.file_name() == *name) && policy.may_read(entry.path())
-    });
     builder
+        .filter_entry(move |entry| !is_version_control(entry.file_name()) && policy.may_read(entry.path()));
+    builder
+}
+
+pub(crate) fn is_version_control(name: &OsStr) -> bool {
+    VERSION_CONTROL.iter().any(|known| name == *known)
 }
 
 /// Everything that `visit` pushes, in no order. The first error stops the walk. Unlistable folders are skipped.

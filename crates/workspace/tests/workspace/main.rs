@@ -2,6 +2,7 @@
 
 mod editing;
 mod reading;
+mod rewinding;
 mod searching;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,133 @@
+//! One workspace's bare repository: its objects, a ref for each checkpoint, and what spares rehashing.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::Write as _;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use gix_hash::ObjectId;
+use gix_object::{Kind, Write};
+
+use crate::error::During;
+use crate::stamp::Stamp;
+use crate::{Cancel, Error, Result};
+
+pub(super) const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
+pub(super) const REFS: &str = "refs/checkpoints";
+const STAMPS: &str = "stamps";
+const GROWTH: &str = "growth";
+
+pub(super) struct Store {
+    pub folder: PathBuf,
+    pub objects: gix_odb::loose::Store,
+    /// Shared by users of the store; pruning needs it alone.
+    _lock: File,
+}
+
+impl Store {
+    /// Opens the store, creating it if need be. Waits while it is being pruned.
+    pub fn open(folder: &Path, cancel: &Cancel) -> Result<Self> {
+        let create =
+            |path: &Path| DirBuilder::new().recursive(true).mode(0o700).create(path).during("create", path);
+        create(folder)?;
+        let lock = File::open(folder).during("open", folder)?;
+        // On a file system with no locks, nothing is ever pruned, so going on without one is safe.
+        while let Err(TryLockError::WouldBlock) = lock.try_lock_shared() {
+            cancel.check()?;
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let store = Self::locked(folder, lock);
+        if !folder.join("HEAD").exists() {
+            create(store.objects.path())?;
+            create(&folder.join(REFS))?;
+            store.put_file("HEAD", b"ref: refs/heads/unused\n")?;
+        }
+        Ok(store)
+    }
+
+    /// Opens the store unless somebody else is using it.
+    pub fn open_alone(folder: &Path) -> Option<Self> {
+        let lock = File::open(folder).ok().filter(|lock| lock.try_lock().is_ok())?;
+        Some(Self::locked(folder, lock))
+    }
+
+    fn locked(folder: &Path, lock: File) -> Self {
+        Self {
+            folder: folder.into(),
+            objects: gix_odb::loose::Store::at(folder.join("objects"), HASH),
+            _lock: lock,
+        }
+    }
+
+    pub fn put(&self, kind: Kind, bytes: &[u8]) -> Result<ObjectId> {
+        let id = hash(kind, bytes)?;
+        // A crash can leave an object empty, and that one must be written again.
+        if !self.objects.object_path(&id).metadata().is_ok_and(|object| object.len() > 0) {
+            self.objects.write_buf_with_known_id(kind, bytes, id).map_err(broken)?;
+        }
+        Ok(id)
+    }
+
+    /// The object's content, checked against its name.
+    pub fn get(&self, id: ObjectId) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let gone = || Error::new("CHECKPOINT_MISSING", "that checkpoint has been pruned");
+        let object = self.objects.try_find(&id, &mut bytes).map_err(broken)?.ok_or_else(gone)?;
+        object.verify_checksum(&id).map_err(broken)?;
+        Ok(object.data.to_vec())
+    }
+
+    /// Keeps a checkpoint from being pruned. The ref's modification time is the checkpoint's age.
+    pub fn keep(&self, id: ObjectId) -> Result<()> {
+        self.put_file(&format!("{REFS}/{id}"), format!("{id}\n").as_bytes())
+    }
+
+    /// The blob of each file of the latest checkpoint.
+    pub fn stamps(&self) -> HashMap<Stamp, ObjectId> {
+        let bytes = fs::read(self.folder.join(STAMPS)).unwrap_or_default();
+        let record = |record: &[u8; 36]| {
+            let (stamp, id) = record.split_first_chunk()?;
+            Some((Stamp(u128::from_le_bytes(*stamp)), ObjectId::try_from(id).ok()?))
+        };
+        bytes.as_chunks().0.iter().filter_map(record).collect()
+    }
+
+    pub fn save_stamps(&self, stamps: &HashMap<Stamp, ObjectId>) -> Result<()> {
+        let mut bytes = Vec::new();
+        for (stamp, id) in stamps {
+            bytes.extend(stamp.0.to_le_bytes().iter().chain(id.as_bytes()));
+        }
+        self.put_file(STAMPS, &bytes)
+    }
+
+    /// About how many bytes were added since the last pruning.
+    pub fn growth(&self) -> u64 {
+        fs::read_to_string(self.folder.join(GROWTH)).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn set_growth(&self, bytes: u64) -> Result<()> {
+        self.put_file(GROWTH, bytes.to_string().as_bytes())
+    }
+
+    pub fn put_file(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.folder.join(name);
+        // Pruning sweeps the objects folder, and so whatever a crash leaves there.
+        let mut file = tempfile::NamedTempFile::new_in(self.objects.path()).during("write", &path)?;
+        file.write_all(bytes).during("write", &path)?;
+        file.persist(&path).map(drop).during("write", &path)
+    }
+}
+
+pub(super) fn hash(kind: Kind, bytes: &[u8]) -> Result<ObjectId> {
+    gix_object::compute_hash(HASH, kind, bytes).map_err(broken)
+}
+
+pub(super) fn broken(error: impl std::error::Error) -> Error {
+    let mut cause: &dyn std::error::Error = &error;
+    while let Some(source) = cause.source() {
+        cause = source;
+    }
+    Error::new("CHECKPOINT_FAILED", format!("the checkpoint store failed: {cause}"))
+}

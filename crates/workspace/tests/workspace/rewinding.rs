@@ -1,0 +1,238 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use dsh_workspace::Result;
+use dsh_workspace::checkpoint::{self, Limits, Plan, Restored, Retention, Reversal, Span};
+
+use crate::{Scratch, pick, settle};
+
+const LIMITS: Limits = Limits { max_files: 100, max_bytes: 1 << 20, max_file_bytes: 100_000 };
+
+impl Scratch {
+    fn store(&self) -> PathBuf {
+        self.root.with_file_name("stores").join("store")
+    }
+
+    fn take(&self) -> String {
+        checkpoint::take(&self.access, &self.store(), &LIMITS).unwrap()
+    }
+
+    /// Runs a shell script between two checkpoints.
+    fn turn(&self, script: &str) -> (String, String) {
+        let before = self.take();
+        self.run("sh", &["-ec", script]);
+        (before, self.take())
+    }
+
+    fn reversal(&self, turns: &[(String, String)]) -> Reversal {
+        let spans =
+            turns.iter().cloned().map(|(before, after)| Span { before, after: Some(after) }).collect();
+        Reversal { spans, now: self.take() }
+    }
+
+    fn plan(&self, reversal: &Reversal) -> Result<Plan> {
+        checkpoint::plan(&self.store(), reversal, 10_000, &self.access.cancel)
+    }
+
+    fn restore(&self, reversal: &Reversal, overwrite: bool) -> Restored {
+        checkpoint::restore(&self.access, &self.store(), reversal, overwrite).unwrap()
+    }
+
+    fn prune(&self, max_bytes: u64) {
+        let retention = Retention { days: 30.0, max_bytes };
+        checkpoint::prune(self.store().parent().unwrap(), &retention, &self.access.cancel).unwrap();
+    }
+
+    fn git_in_store(&self, args: &[&str]) -> String {
+        self.run("git", &[&["--git-dir", self.store().to_str().unwrap()], args].concat())
+    }
+}
+
+/// Everything below `folder`, read without the code under test.
+fn survey(folder: &Path) -> BTreeMap<PathBuf, String> {
+    let mut all = BTreeMap::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let metadata = path.symlink_metadata().unwrap();
+        let state = if metadata.is_symlink() {
+            format!("-> {:?}", path.read_link().unwrap())
+        } else if metadata.is_dir() {
+            all.extend(survey(&path));
+            "folder".into()
+        } else {
+            format!("{:o} {:?}", metadata.permissions().mode(), fs::read(&path).unwrap())
+        };
+        all.insert(path, state);
+    }
+    all
+}
+
+fn scramble(root: &Path, rng: &mut fastrand::Rng) {
+    let names: [&[u8]; 4] = [b"a", b"a.b", b"a b", if cfg!(target_os = "linux") { b"\xff" } else { b"z" }];
+    let mut path = root.to_owned();
+    loop {
+        path.push(std::ffi::OsStr::from_bytes(pick(rng, &names)));
+        if path.is_symlink() || !path.is_dir() || rng.u8(..5) == 0 {
+            break;
+        }
+    }
+    if path.is_symlink() || rng.bool() || path.is_dir() {
+        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+    }
+    match rng.u8(..6) {
+        0 => {}
+        1 | 2 if !path.exists() => fs::create_dir(&path).unwrap(),
+        3 if !path.exists() => symlink(pick(rng, &["a", "..", "nowhere"]), &path).unwrap(),
+        _ => {
+            fs::write(&path, [rng.u8(..3)]).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(pick(rng, &[0o644, 0o755, 0o600])))
+                .unwrap();
+        }
+    }
+}
+
+#[test]
+fn any_run_of_turns_can_be_taken_back_and_that_undone() {
+    for seed in 0..12 {
+        let (scratch, mut rng) = (Scratch::new(), fastrand::Rng::with_seed(seed));
+        let (mut turns, mut trees) = (Vec::new(), Vec::new());
+        for _ in 0..5 {
+            trees.push(survey(&scratch.root));
+            let before = scratch.take();
+            (0..8).for_each(|_| scramble(&scratch.root, &mut rng));
+            if rng.u8(..5) == 0 {
+                settle();
+            }
+            turns.push((before, scratch.take()));
+        }
+        let (latest, from) = (survey(&scratch.root), rng.usize(..5));
+        let reversal = scratch.reversal(&turns[from..]);
+        let report = scratch.restore(&reversal, false);
+        assert_eq!(survey(&scratch.root), trees[from], "seed {seed}: {report:?}");
+        assert!(report.kept.is_empty() && report.failed.is_empty(), "seed {seed}: {report:?}");
+
+        scratch.restore(&scratch.reversal(&[(reversal.now, scratch.take())]), false);
+        assert_eq!(survey(&scratch.root), latest, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_users_edits_stay_or_conflict() {
+    let scratch = Scratch::new();
+    scratch.run("sh", &["-c", "for f in agent between after earlier untouched; do echo 0 > $f; done"]);
+    let first = scratch.turn("echo 1 | tee agent between after; mkdir new; echo 1 > new/agent");
+    scratch.run("sh", &["-c", "echo user | tee between earlier untouched"]);
+    let second = scratch.turn("echo 2 | tee -a agent between earlier");
+    scratch.run("sh", &["-c", "echo user | tee after new/user"]);
+    let turns = [first, second];
+
+    let plan = scratch.plan(&scratch.reversal(&turns)).unwrap();
+    let files: Vec<_> = plan.files.iter().map(|file| (&*file.path, file.status, file.conflict)).collect();
+    let expected = [
+        ("after", "changed", true),
+        ("agent", "changed", false),
+        ("between", "changed", true),
+        ("earlier", "changed", false),
+        ("new/agent", "added", false),
+    ];
+    assert_eq!(files, expected);
+    assert_eq!(plan.files[1].diff.as_ref().unwrap().text, "@@ -1,1 +1,2 @@\n-0\n+1\n+2\n");
+
+    let content = || scratch.run("cat", &["agent", "between", "after", "earlier", "untouched", "new/user"]);
+    assert_eq!(scratch.restore(&scratch.reversal(&turns), false).kept, ["after", "between"]);
+    assert_eq!(content(), "0\nuser\n2\nuser\nuser\nuser\nuser\n");
+    assert_eq!(scratch.restore(&scratch.reversal(&turns), true).restored, ["after", "between"]);
+    assert_eq!(content(), "0\n0\n0\nuser\nuser\nuser\n");
+}
+
+#[test]
+fn what_has_no_copy_is_never_touched() {
+    let scratch = Scratch::new();
+    scratch.put(".gitignore", ".env\nbuild/\n");
+    scratch.put("large", vec![b'x'; 100_001]);
+    scratch.run("sh", &["-c", "mkdir build; echo 0 | tee .env build/out key.secret notes"]);
+    let turn = scratch.turn("echo notes > .gitignore; echo 1 | tee large notes key.secret; mkfifo pipe");
+    let reversal = scratch.reversal(&[turn]);
+    assert_eq!(scratch.plan(&reversal).unwrap().uncovered, [".env", "build", "large", "notes", "pipe"]);
+    assert_eq!(scratch.restore(&reversal, true).restored, [".gitignore"]);
+    assert_eq!(scratch.run("cat", &[".env", "build/out", "large", "notes", "key.secret"]), "0\n0\n1\n1\n1\n");
+}
+
+#[test]
+fn the_changes_of_a_turn_that_was_cut_off_all_conflict() {
+    let scratch = Scratch::new();
+    let (before, now) = scratch.turn("echo 1 > f");
+    let reversal = Reversal { spans: vec![Span { before, after: None }], now };
+    assert_eq!(scratch.restore(&reversal, false).kept, ["f"]);
+}
+
+#[test]
+fn a_change_after_the_plan_is_not_overwritten_and_no_link_is_followed() {
+    let scratch = Scratch::new();
+    scratch.run("sh", &["-c", "mkdir d ../outside; echo 0 | tee f d/g"]);
+    let reversal = scratch.reversal(&[scratch.turn("echo 1 > f; rm d/g")]);
+    scratch.run("sh", &["-c", "echo late > f; rmdir d; ln -s ../outside d"]);
+    assert_eq!(scratch.restore(&reversal, true).failed.len(), 2);
+    assert_eq!((scratch.get("f"), scratch.run("ls", &["../outside"])), (b"late\n".into(), String::new()));
+}
+
+#[test]
+fn git_reads_the_store_and_the_projects_repository_is_left_alone() {
+    let scratch = Scratch::new();
+    scratch.run(
+        "sh",
+        &["-c", "git init -q; mkdir a; echo 0 | tee a/f a.b; git add .; echo x > .git/info/exclude"],
+    );
+    let repository = survey(&scratch.root.join(".git"));
+    let turn = scratch.turn("echo 1 | tee a/f x; ln -s a link");
+    assert_eq!(scratch.git_in_store(&["show", &format!("{}:a/f", turn.1)]), "1\n");
+    scratch.git_in_store(&["fsck", "--full"]);
+    scratch.restore(&scratch.reversal(&[turn]), false);
+    assert_eq!(survey(&scratch.root.join(".git")), repository);
+    assert_eq!(scratch.run("git", &["status", "--short"]), "A  a.b\nA  a/f\n");
+}
+
+#[test]
+fn a_tree_past_a_limit_is_refused_before_anything_is_copied() {
+    for (count, size, words) in [(101, 1, "over 100 files"), (11, 100_000, "over 1 MB")] {
+        let scratch = Scratch::new();
+        (0..count).for_each(|name| drop(scratch.put(name.to_string(), vec![0; size])));
+        let refusal = checkpoint::take(&scratch.access, &scratch.store(), &LIMITS).unwrap_err();
+        assert!(refusal.message.contains(words) && !scratch.store().exists(), "{refusal}");
+    }
+}
+
+#[test]
+fn pruning_drops_the_oldest_checkpoints_by_size_and_by_age() {
+    let (scratch, mut rng) = (Scratch::new(), fastrand::Rng::with_seed(5));
+    let backdate = |name: &str, days: u64| {
+        let file = fs::File::open(scratch.store().join(name)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+    };
+    let mut ids = Vec::new();
+    for days in [5, 4, 3, 2] {
+        scratch.put("f", (0..90_000).map(|_| rng.u8(..)).collect::<Vec<_>>());
+        settle();
+        ids.push(scratch.take());
+        backdate(&format!("refs/checkpoints/{}", ids[ids.len() - 1]), days);
+    }
+    let usable = || -> Vec<bool> {
+        let alone = |id: &String| Reversal { spans: Vec::new(), now: id.clone() };
+        ids.iter().map(|id| scratch.plan(&alone(id)).is_ok()).collect()
+    };
+    scratch.prune(250_000);
+    assert_eq!(usable(), [false, false, true, true]);
+    scratch.git_in_store(&["fsck", "--full"]);
+
+    ids[2..].iter().for_each(|id| backdate(&format!("refs/checkpoints/{id}"), 31));
+    backdate("HEAD", 2);
+    scratch.prune(u64::MAX);
+    assert_eq!(scratch.git_in_store(&["count-objects"]), "0 objects, 0 kilobytes\n");
+
+    let content = scratch.get("f");
+    scratch.restore(&scratch.reversal(&[scratch.turn("rm f")]), false);
+    assert_eq!(scratch.get("f"), content);
+}
