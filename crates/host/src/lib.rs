@@ -1,19 +1,23 @@
-//! Lua bindings, one module an ability.
+//! Lua bindings, one module an ability. Each is built on its first `require("dsh.<name>")`.
 
-pub mod fs;
+mod app;
+mod engine;
+mod fs;
+mod hash;
+mod launch;
+mod log;
 
-/// What the launcher hands to the host.
-pub struct Launch {
-    pub composer: dsh_config::Composer,
-    /// The arguments that are not the launcher's, `--` included.
-    pub args: Vec<String>,
-}
+use mlua::{Lua, Table};
 
-/// Runs the profile and returns the exit code.
-pub fn run(launch: Launch) -> i32 {
-    match launch.composer.compose(None) {
-        Ok(_) => eprintln!("dsh: the profile {} has no front end", launch.composer.profile()),
-        Err(error) => eprintln!("dsh: {error}"),
-    }
-    1
-}
+pub use launch::{Launch, run};
+
+type Register = fn(&Lua) -> mlua::Result<Table>;
+
+#[rustfmt::skip]
+const ABILITIES: &[(&str, Register)] = &[
+    ("app", app::register),
+    ("engine", engine::register),
+    ("fs", fs::register),
+    ("hash", hash::register),
+    ("log", log::register),
+];

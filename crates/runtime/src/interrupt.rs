@@ -44,7 +44,10 @@ pub fn request() {
     let now = now_ms();
     match REQUESTED_AT.compare_exchange(0, now, Relaxed, Relaxed) {
         Ok(_) => drop(STOP_AT.fetch_min(now + PATIENCE_MS, Relaxed)),
-        Err(first) if now - first >= STUCK_MS => force_exit(),
+        Err(first) if now - first >= STUCK_MS => force_exit(
+            "\ndsh: a plugin is stuck inside a C function, such as a pattern match. The session can be \
+             resumed; --safe-mode starts without your plugins.\n",
+        ),
         Err(_) => {}
     }
 }
@@ -54,10 +57,8 @@ pub fn on_forced_exit(hook: fn()) {
     EXIT_HOOKS.iter().find(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| hook), hook));
 }
 
-fn force_exit() -> ! {
+fn force_exit(message: &str) -> ! {
     EXIT_HOOKS.iter().filter_map(OnceLock::get).for_each(|hook| hook());
-    let message = b"\ndsh: a plugin is stuck inside a C function, such as a pattern match. The session \
-        can be resumed; --safe-mode starts without your plugins.\n";
     // SAFETY: Both calls are async-signal-safe, and the buffer is valid for its length.
     unsafe {
         libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
@@ -92,6 +93,7 @@ fn now_ms() -> u64 {
 
 pub(crate) fn register(lua: &Lua, native: &Table) -> mlua::Result<()> {
     EPOCH.get_or_init(Instant::now);
+    native.set("force_exit", lua.create_function(|_, ()| -> mlua::Result<()> { force_exit("") })?)?;
     let tick = libc::timeval { tv_sec: 0, tv_usec: TICK_MICROS };
     // SAFETY: The structures are initialised, the handler only touches atomics and calls
     // async-signal-safe functions, and both C functions keep to the Lua calling convention.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use mlua::{AnyUserData, Function, Lua, LuaOptions, StdLib, Table};
 
-use crate::{Failure, failure, interrupt, json, task, watch};
+use crate::{Failure, failure, interrupt, json, signals, task, watch};
 
 /// What the kernel needs from the program around it.
 pub trait Host {
@@ -73,6 +73,7 @@ fn native(lua: &Lua, host: Rc<dyn Host>) -> mlua::Result<Table> {
     let native = lua.create_table()?;
     task::register(lua, &native)?;
     interrupt::register(lua, &native)?;
+    signals::register(lua, &native)?;
     native.set("failure", failure::metatable(lua)?)?;
     native.set(
         "distance",

@@ -7,6 +7,7 @@ mod failure;
 pub mod interrupt;
 pub mod json;
 mod kernel;
+mod signals;
 mod task;
 mod watch;
 

@@ -34,6 +34,8 @@
 ---@field pending lightuserdata What a wait yields to the scheduler.
 ---@field switch_to fun(coroutine?: thread)
 ---@field caught fun()
+---@field force_exit fun()
+---@field next_signal fun(): "interrupt"|"terminate"|"hangup"
 ---@field failure metatable
 ---@field distance fun(a: string, b: string): integer
 ---@field ability fun(name: string): any

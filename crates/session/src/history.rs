@@ -69,7 +69,9 @@ impl History {
     pub(crate) fn replace(&mut self, span: RangeInclusive<usize>, entry: Entry) {
         self.chain.truncate(*span.start());
         for hidden in self.entries.splice(span, [Rc::new(entry)]) {
-            hidden.message.calls().for_each(|(id, _)| drop(self.call_ids.remove(id)));
+            for (id, _) in hidden.message.calls() {
+                self.call_ids.remove(id);
+            }
         }
     }
 

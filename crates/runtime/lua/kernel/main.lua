@@ -11,6 +11,7 @@ local task = require("dsh.task")
 local waiting = require("kernel.waiting")
 
 local TEARDOWN_MS = 5000
+local EXIT_CODES = { interrupt = 130, terminate = 0, hangup = 129 }
 
 local root = events.root
 local exited = task.signal()
@@ -62,10 +63,7 @@ end
 ---Every row of the profile, then those of the presets in use.
 ---@return dsh.LiveRow[]
 function app.rows()
-  local live, names = {}, {}
-  for name, scope in pairs(scopes.presets) do
-    names[scope] = name
-  end
+  local live = {}
   for _, scope in ipairs(scopes.all()) do
     for _, row in ipairs(scope.order) do
       local spec, provides = row.spec, {}
@@ -78,7 +76,7 @@ function app.rows()
         file = spec.file,
         origin = spec.origin,
         patched_by = spec.patched_by or {},
-        preset = names[scope],
+        preset = scope.preset,
         state = spec.disabled and "disabled"
           or row.active and "active"
           or row.error and "failed"
@@ -108,6 +106,21 @@ function app.sources()
     end
   end
   return paths
+end
+
+---The code that a row is running: the text of its file and of the modules that it has required, by path.
+---@param id string
+---@param preset? string For a row that runs only in that preset.
+---@return table<string, string>?
+function app.code(id, preset)
+  local row = (preset and scopes.presets[preset] or root).rows[id]
+  local plugin, code = row and row.active and row.active.plugin, {}
+  if plugin then
+    modules.any(plugin.module, function(module)
+      code[module.path] = module.source
+    end)
+  end
+  return plugin and code
 end
 
 ---Runs a plugin's file and returns what it declares, without applying it.
@@ -143,7 +156,7 @@ local function take_down()
   end
 end
 
-return function()
+local function boot()
   local failure = scopes.reload()
   app.faults[#app.faults + 1] = failure and failure.message
   for _, row in ipairs(root.order) do
@@ -153,22 +166,40 @@ return function()
   modules.on_loaded = function()
     events.emit(root, nil, "app/sources")
   end
+  if exited.fired then
+    return
+  elseif not registry.view("event:app/start", root).entries[1] then
+    app.faults[#app.faults + 1] = 'no row listens for "app/start", so nothing would run; the row "cli" does that'
+    io.stderr:write("dsh: ", table.concat(app.faults, "\ndsh: "), "\n")
+    return app.exit(1)
+  end
+  events.emit(root, nil, "app/start")
+end
 
+---A listener of `app/interrupt` returns true to say that it has dealt with Ctrl-C.
+local function handle_signals()
+  while true do
+    local signal = native.next_signal()
+    if exited.fired then
+      native.force_exit()
+    end
+    task.spawn(function()
+      if signal ~= "interrupt" or not events.serial(root, nil, "app/interrupt") then
+        app.exit(EXIT_CODES[signal])
+      end
+    end)
+  end
+end
+
+return function()
   task.spawn(function()
-    while true do
-      events.emit(root, nil, "app/signal", app.next_signal())
+    local ok, err = xpcall(boot, debug.traceback)
+    if not ok then
+      io.stderr:write("dsh: ", tostring(err), "\n")
+      app.exit(1)
     end
   end)
-  if not exited.fired and not registry.view("event:app/start", root).entries[1] then
-    app.faults[#app.faults + 1] =
-      'no row listens for "app/start", so nothing would run; the row "cli" does that'
-    io.stderr:write("dsh: ", table.concat(app.faults, "\ndsh: "), "\n")
-    app.exit(1)
-  end
-  if not exited.fired then
-    events.emit(root, nil, "app/start")
-  end
-
+  task.spawn(handle_signals)
   native.exit_code = exited:wait()
   if not task.timeout(TEARDOWN_MS, take_down) then
     io.stderr:write("dsh: gave up on cleanup after 5 seconds\n")

@@ -46,6 +46,7 @@ local LOAD_MS = 10000
 ---@class kernel.Scope
 ---@field parent? kernel.Scope
 ---@field depth integer
+---@field preset? string
 ---@field masked table<string, boolean> Ids of outer rows that are hidden here.
 ---@field rows table<string, kernel.Row>
 ---@field order kernel.Row[]
@@ -142,14 +143,7 @@ end
 ---@param cause "source"|"services"
 local function announce(row, change, cause)
   if row.scope.settled then
-    local plugin = row.active and row.active.plugin
-    local source = {}
-    if plugin then
-      modules.any(plugin.module, function(module)
-        source[module.path] = module.source
-      end)
-    end
-    local reload = { id = row.id, file = row.spec.file, change = change, cause = cause, sources = source }
+    local reload = { id = row.id, preset = row.scope.preset, file = row.spec.file, change = change, cause = cause }
     events.emit(events.root, nil, "plugin/reloaded", reload)
   end
 end

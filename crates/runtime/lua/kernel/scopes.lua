@@ -62,6 +62,9 @@ local warned = {}
 local function compose(scope, preset, is_stale)
   local composition, failure = native.compose(preset)
   if not composition then
+    -- The mend may come in a file that only the failed attempt looked at.
+    local known, looked_at = scopes.manifests[scope] or {}, failure and failure.watched or {}
+    scopes.manifests[scope] = looked_at[1] and looked_at or known
     return failure
   end
   scopes.manifests[scope] = composition.watched
@@ -105,7 +108,7 @@ end
 ---@param name string
 ---@return kernel.Scope
 local function mount(name)
-  local scope = scopes.presets[name] or { parent = root, depth = 1, masked = {}, rows = {}, order = {} }
+  local scope = scopes.presets[name] or { parent = root, preset = name, depth = 1, masked = {}, rows = {}, order = {} }
   scopes.presets[name] = scope
   local failure = exclusively(scope, function()
     return not scope.settled and compose(scope, name, function()
@@ -113,7 +116,7 @@ local function mount(name)
     end)
   end)
   if failure then
-    scopes.presets[name] = nil
+    scopes.presets[name], scopes.manifests[scope] = nil, nil
     error(failure, 0)
   end
   modules.on_loaded()

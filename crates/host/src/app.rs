@@ -1,0 +1,60 @@
+//! `dsh.app`: how the process was started, and its standard streams. The kernel adds the rest.
+
+use std::io::{self, IsTerminal, Read, Write};
+
+use dsh_runtime::{Failure, blocking};
+use mlua::{Lua, LuaString, Table};
+
+use crate::launch::Launched;
+
+const MAX_STDIN_BYTES: u64 = 32 << 20;
+
+pub fn register(lua: &Lua) -> mlua::Result<Table> {
+    let launched = Launched::of(lua);
+    let app = lua.create_table()?;
+    app.set("args", launched.args.clone())?;
+    app.set("faults", Vec::from_iter(launched.fault.clone()))?;
+    app.set("home", launched.composer.home())?;
+    app.set("built_ins", launched.composer.files().root())?;
+    app.set("profile", launched.composer.profile())?;
+    app.set("preset", launched.composer.preset())?;
+    app.set("version", env!("CARGO_PKG_VERSION"))?;
+    app.set("cwd", std::env::current_dir()?)?;
+    app.set("executable", std::env::current_exe()?)?;
+    app.set("stdout", lua.create_function(|_, text: LuaString| Ok(write(io::stdout(), &text)))?)?;
+    app.set("stderr", lua.create_function(|_, text: LuaString| Ok(write(io::stderr(), &text)))?)?;
+    app.set("is_terminal", lua.create_function(is_terminal)?)?;
+    app.set("read_stdin", lua.create_async_function(read_stdin)?)?;
+    Ok(app)
+}
+
+fn write(mut stream: impl Write, text: &LuaString) -> bool {
+    stream.write_all(&text.as_bytes()).and_then(|()| stream.flush()).is_ok()
+}
+
+fn is_terminal(_: &Lua, stream: String) -> mlua::Result<bool> {
+    match &*stream {
+        "stdin" => Ok(io::stdin().is_terminal()),
+        "stdout" => Ok(io::stdout().is_terminal()),
+        "stderr" => Ok(io::stderr().is_terminal()),
+        _ => Err(mlua::Error::runtime("app.is_terminal takes \"stdin\", \"stdout\" or \"stderr\"")),
+    }
+}
+
+async fn read_stdin(lua: Lua, (): ()) -> mlua::Result<Result<LuaString, Failure>> {
+    let read = blocking(|| {
+        let mut bytes = Vec::new();
+        io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+    });
+    Ok(match read.await? {
+        Ok(bytes) if bytes.len() as u64 <= MAX_STDIN_BYTES => Ok(lua.create_string(bytes)?),
+        Ok(_) => {
+            let advice = "put it in a file and name that in the task";
+            Err(Failure::new(
+                "TOO_LARGE",
+                format!("standard input is over {} MB; {advice}", MAX_STDIN_BYTES >> 20),
+            ))
+        }
+        Err(error) => Err(Failure::new("IO", format!("cannot read standard input: {error}"))),
+    })
+}

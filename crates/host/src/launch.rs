@@ -1,0 +1,90 @@
+//! Joins the composer to the runtime, and runs them.
+
+use std::cell::RefCell;
+use std::io;
+use std::path::Path;
+use std::rc::Rc;
+
+use dsh_config::{Composer, Composition};
+use dsh_runtime::{Failure, Host, json};
+use mlua::{Lua, Table};
+
+use crate::ABILITIES;
+
+/// What the launcher hands to the host.
+pub struct Launch {
+    pub composer: Composer,
+    /// The arguments that are not the launcher's, `--` included.
+    pub args: Vec<String>,
+}
+
+/// Runs the profile and returns the exit code.
+pub fn run(launch: Launch) -> i32 {
+    Launched::new(launch).and_then(start).unwrap_or_else(|error| {
+        eprintln!("dsh: {error}");
+        1
+    })
+}
+
+fn start(launched: Launched) -> anyhow::Result<i32> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let tasks = tokio::task::LocalSet::new();
+    let code = tasks.block_on(&runtime, dsh_runtime::run(Rc::new(Abilities(Rc::new(launched)))));
+    // Dropping these would wait for blocking work, such as a read of a silent stdin.
+    std::mem::forget((tasks, runtime));
+    Ok(code?)
+}
+
+/// What bindings may know of the launch.
+pub(crate) struct Launched {
+    pub composer: Composer,
+    pub args: Vec<String>,
+    /// Why the user's configuration is not the one in use.
+    pub fault: Option<String>,
+    first: RefCell<Option<Composition>>,
+}
+
+impl Launched {
+    /// Broken manifests still start the built-ins, since the commands that mend them are plugins.
+    fn new(Launch { composer, args }: Launch) -> anyhow::Result<Self> {
+        let (composer, first, fault) = match composer.compose(None) {
+            Ok(first) => (composer, first, None),
+            Err(fault) => {
+                let safe = composer.safe_mode();
+                let first =
+                    Composition { warnings: Vec::new(), ..safe.compose(None).map_err(|_| fault.clone())? };
+                (safe, first, Some(fault.message))
+            }
+        };
+        Ok(Self { composer, args, fault, first: RefCell::new(Some(first)) })
+    }
+
+    pub fn of(lua: &Lua) -> Rc<Self> {
+        lua.app_data_ref::<Rc<Self>>().expect("set before any ability is built").clone()
+    }
+}
+
+struct Abilities(Rc<Launched>);
+
+impl Host for Abilities {
+    fn ability(&self, lua: &Lua, name: &str) -> mlua::Result<Option<Table>> {
+        if lua.app_data_ref::<Rc<Launched>>().is_none() {
+            lua.set_app_data(self.0.clone());
+        }
+        ABILITIES.iter().find(|(known, _)| *known == name).map(|(_, register)| register(lua)).transpose()
+    }
+
+    fn compose(&self, lua: &Lua, preset: Option<&str>) -> mlua::Result<Result<mlua::Value, Failure>> {
+        match self.0.first.take().map_or_else(|| self.0.composer.compose(preset), Ok) {
+            Ok(composition) => json::to_lua(lua, &composition).map(Ok),
+            Err(error) => {
+                let watched: Vec<_> = error.watched.iter().map(|path| path.to_string_lossy()).collect();
+                Ok(Err(Failure::new("CONFIG", &error).with("watched", watched)))
+            }
+        }
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.0.composer.read(path)
+    }
+}

@@ -1,0 +1,33 @@
+---@meta dsh.app
+
+---How the process was started, its standard streams, and its rows.
+---@class dsh.app
+---@field args string[] The arguments that were not the launcher's.
+---@field faults string[] What went wrong at start-up: a broken manifest, or a row that failed.
+---@field home string `$DSH_HOME`.
+---@field built_ins string The folder that holds `lua-plugins/`: a checkout, or a name for the embedded copy.
+---@field cwd string
+---@field profile string
+---@field preset? string The `--preset` flag.
+---@field version string
+---@field executable string
+local app = {}
+
+---@param text string
+---@return boolean written False once the reader has gone.
+function app.stdout(text) end
+
+---@param text string
+---@return boolean written
+function app.stderr(text) end
+
+---@param stream "stdin"|"stdout"|"stderr"
+---@return boolean
+function app.is_terminal(stream) end
+
+---Reads standard input to its end, 32 MB at most.
+---@return string? bytes
+---@return dsh.Failure? err
+function app.read_stdin() end
+
+return app
