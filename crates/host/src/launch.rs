@@ -37,7 +37,10 @@ fn start(launched: Launched) -> anyhow::Result<i32> {
 
 /// What bindings may know of the launch.
 pub(crate) struct Launched {
+    /// The one that is running.
     pub composer: Composer,
+    /// The one that the user asked for. Bindings find it as app data.
+    chosen: Composer,
     pub args: Vec<String>,
     /// Why the user's configuration is not the one in use.
     pub fault: Option<String>,
@@ -46,17 +49,17 @@ pub(crate) struct Launched {
 
 impl Launched {
     /// Broken manifests still start the built-ins, since the commands that mend them are plugins.
-    fn new(Launch { composer, args }: Launch) -> anyhow::Result<Self> {
-        let (composer, first, fault) = match composer.compose(None) {
-            Ok(first) => (composer, first, None),
+    fn new(Launch { composer: chosen, args }: Launch) -> anyhow::Result<Self> {
+        let (composer, first, fault) = match chosen.compose(None) {
+            Ok(first) => (chosen.clone(), first, None),
             Err(fault) => {
-                let safe = composer.safe_mode();
+                let safe = chosen.safe_mode();
                 let first =
                     Composition { warnings: Vec::new(), ..safe.compose(None).map_err(|_| fault.clone())? };
                 (safe, first, Some(fault.message))
             }
         };
-        Ok(Self { composer, args, fault, first: RefCell::new(Some(first)) })
+        Ok(Self { composer, chosen, args, fault, first: RefCell::new(Some(first)) })
     }
 
     pub fn of(lua: &Lua) -> Rc<Self> {
@@ -70,6 +73,7 @@ impl Host for Abilities {
     fn ability(&self, lua: &Lua, name: &str) -> mlua::Result<Option<Table>> {
         if lua.app_data_ref::<Rc<Launched>>().is_none() {
             lua.set_app_data(self.0.clone());
+            lua.set_app_data(self.0.chosen.clone());
         }
         ABILITIES.iter().find(|(known, _)| *known == name).map(|(_, register)| register(lua)).transpose()
     }

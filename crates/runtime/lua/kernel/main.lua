@@ -169,7 +169,8 @@ local function boot()
   if exited.fired then
     return
   elseif not registry.view("event:app/start", root).entries[1] then
-    app.faults[#app.faults + 1] = 'no row listens for "app/start", so nothing would run; the row "cli" does that'
+    app.faults[#app.faults + 1] =
+      'no row listens for "app/start", so nothing would run; the row "cli" does that'
     io.stderr:write("dsh: ", table.concat(app.faults, "\ndsh: "), "\n")
     return app.exit(1)
   end

@@ -143,7 +143,8 @@ end
 ---@param cause "source"|"services"
 local function announce(row, change, cause)
   if row.scope.settled then
-    local reload = { id = row.id, preset = row.scope.preset, file = row.spec.file, change = change, cause = cause }
+    local reload =
+      { id = row.id, preset = row.scope.preset, file = row.spec.file, change = change, cause = cause }
     events.emit(events.root, nil, "plugin/reloaded", reload)
   end
 end

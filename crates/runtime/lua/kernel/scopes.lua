@@ -108,7 +108,8 @@ end
 ---@param name string
 ---@return kernel.Scope
 local function mount(name)
-  local scope = scopes.presets[name] or { parent = root, preset = name, depth = 1, masked = {}, rows = {}, order = {} }
+  local scope = scopes.presets[name]
+    or { parent = root, preset = name, depth = 1, masked = {}, rows = {}, order = {} }
   scopes.presets[name] = scope
   local failure = exclusively(scope, function()
     return not scope.settled and compose(scope, name, function()

@@ -1,0 +1,37 @@
+-- The agent loop: ask the model, run the tools that it calls, and go round until it has no more to do.
+--
+-- Edit this file while a turn runs, and the same turn carries on in the new code at its next step.
+-- Whatever you write here, the engine closes every turn and step, gives each tool call exactly one
+-- result, and sends the model nothing that the log does not hold. Approval, retries and compaction are
+-- not here either: they listen to the events that these calls raise.
+
+---@type dsh.Plugin
+return {
+  name = "agent-loop",
+  inject = { "agents", "llm", "tools" },
+  config = {
+    maxParallelToolCalls = {
+      type = "integer",
+      default = 10,
+      minimum = 1,
+      description = "How many concurrency-safe tool calls run at once.",
+    },
+  },
+  apply = function(ctx, config)
+    ctx.agents.drive(function(turn)
+      -- Each step first takes in whatever the user has said since the last one.
+      for step in turn:steps() do
+        -- The request is derived from the log, and the reply is logged as it streams.
+        local reply = ctx.llm.ask(step)
+
+        -- The results are logged in the model's order, for the next request to carry.
+        ctx.tools.run(step, reply.calls, { parallel = config.maxParallelToolCalls })
+
+        -- A reply with no calls is an answer, unless the user or a plugin has just added something.
+        if #reply.calls == 0 and turn:may_stop() then
+          return
+        end
+      end
+    end)
+  end,
+}

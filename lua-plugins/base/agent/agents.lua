@@ -1,0 +1,134 @@
+-- Creates agents and keeps them alive across reloads. The row that calls `drive` decides what a turn does.
+
+---@class dsh.Context
+---@field agents dsh.Agents
+
+---@class dsh.AgentOptions
+---@field session? dsh.Session An open session to take over.
+---@field session_id? string A stored session to continue.
+---@field cwd? string
+---@field preset? string
+---@field parent? dsh.Agent It is cancelled and disposed of with its parent.
+---@field options? table Overrides of the model's config: `provider`, `model`, `reasoningEffort`, `maxTokens`.
+
+local Agent = require("agent.agent")
+local app = require("dsh.app")
+local fs = require("dsh.fs")
+local task = require("dsh.task")
+
+---@param ctx dsh.Context
+---@param options dsh.AgentOptions
+---@param preset string?
+---@return dsh.Session
+local function session_for(ctx, options, preset)
+  if options.session then
+    return options.session
+  elseif options.session_id then
+    return assert(ctx.sessions.open(options.session_id))
+  end
+  local parent = options.parent
+  return assert(ctx.sessions.create({
+    cwd = options.cwd or parent and parent.cwd,
+    preset = preset,
+    parent = parent and parent.session,
+  }))
+end
+
+---@param ctx dsh.Context
+---@param live dsh.Agent[]
+---@param options dsh.AgentOptions
+---@return dsh.Agent
+local function create(ctx, live, options)
+  local presets = ctx.get("presets")
+  local chosen = options.preset or options.parent and options.parent.preset or app.preset
+  local default = presets and presets.default()
+  local session = session_for(ctx, options, chosen or default)
+  local logged = (session:last("agent-preset/selected") or {}).preset or session.header.agentPreset
+  local preset = chosen or logged or default
+
+  local mounted, scope = pcall(ctx.scope, { id = session.id, preset = preset })
+  if not mounted then
+    ctx.sessions.close(session)
+    error(scope, 0)
+  end
+  if preset ~= logged then
+    session:append("agent-preset/selected", { preset = preset })
+  end
+  local origin = session.header.cwd
+  local agent = Agent.new({
+    session = session,
+    scope = scope,
+    cwd = options.cwd or origin and fs.exists(origin) and origin or app.cwd,
+    preset = preset,
+    parent = options.parent,
+    options = options.options or {},
+    siblings = live,
+  })
+  agent.ctx.emit("agent/created", agent)
+  agent.ctx.emit("agent/session-start", agent)
+  return agent
+end
+
+---@type dsh.Plugin
+return {
+  name = "agents",
+  inject = { "sessions" },
+  apply = function(ctx)
+    ---@type dsh.Agent[]
+    local live = ctx.keep("agents", function()
+      return {}
+    end)
+    -- Agents made by an earlier version of this row pick up its new methods.
+    ctx.spawn(function()
+      for _, agent in ipairs(live) do
+        setmetatable(agent, Agent)
+      end
+    end)
+
+    ctx.on("app/exit", function()
+      local endings = {}
+      for index, agent in ipairs(live) do
+        endings[index] = function()
+          agent:dispose()
+        end
+      end
+      task.all(endings)
+    end)
+
+    ctx.provide("agents", function(caller)
+      ---@class dsh.Agents
+      local agents = {}
+
+      ---Starts an idle agent on a new or stored session. It lives until `agent:dispose()`. Raises if the
+      ---session or the preset cannot be opened.
+      ---@param options? dsh.AgentOptions
+      ---@return dsh.Agent
+      function agents.create(options)
+        return create(ctx, live, options or {})
+      end
+
+      ---The agent that the running code works for, if any.
+      ---@return dsh.Agent?
+      function agents.current()
+        return caller.get("agent")
+      end
+
+      ---@return dsh.Agent[] agents Oldest first.
+      function agents.list()
+        return table.move(live, 1, #live, 1, {})
+      end
+
+      ---Makes `driver` the agent loop. It is called with each turn, which ends when it returns.
+      ---@param driver fun(turn: dsh.Turn)
+      ---@return fun() undo
+      function agents.drive(driver)
+        if type(driver) ~= "function" then
+          error("agents.drive takes a function of the turn", 2)
+        end
+        return caller.registry("agent-loop").add("driver", { drive = driver })
+      end
+
+      return agents
+    end)
+  end,
+}

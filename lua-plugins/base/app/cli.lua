@@ -1,0 +1,218 @@
+-- Reads the command line, and runs the subcommand that it names or else the profile's front end.
+
+---@class dsh.Context
+---@field cli dsh.Cli
+
+---@class dsh.Program
+---@field name? string The word that selects a subcommand.
+---@field usage? string What follows `dsh` in its help.
+---@field description string
+---@field flags? dsh.Flag[]
+---@field repairs? boolean Lets a subcommand run although start-up failed, since it is a way to mend that.
+---@field run fun(words: string[], options: table<string, any>): integer? Returns the exit code.
+
+local app = require("dsh.app")
+local flags = require("cli.flags")
+local task = require("dsh.task")
+
+---The launcher takes these out before any Lua runs. They are here for help and completions.
+---@type dsh.Flag[]
+local LAUNCHER_FLAGS = {
+  {
+    name = "profile",
+    value = "NAME",
+    description = "The bundles to run; also as a first word. Default: repl.",
+  },
+  { name = "patch", value = "FILE", description = "Apply a patch over the profile. Repeatable." },
+  { name = "preset", value = "NAME", description = "The agent's preset." },
+  { name = "safe-mode", description = "Start with the built-in plugins only." },
+  { name = "checkout", value = "FOLDER", description = "Load and watch the built-ins of this checkout." },
+  { name = "dump-config", description = "Print every row, and the layers that made it." },
+  { name = "dump-default-config", description = "Print the rows of the profile's bundles alone." },
+  { name = "dump-config-schema", description = "Print a JSON Schema for patches." },
+  { name = "version", short = "V", description = "Print the version." },
+}
+local HELP = { name = "help", short = "h", description = "Show this help." }
+
+---@param ... dsh.Flag[]?
+---@return dsh.Flag[]
+local function joined(...)
+  local all = {}
+  for index = 1, select("#", ...) do
+    local list = select(index, ...) or {}
+    table.move(list, 1, #list, #all + 1, all)
+  end
+  return all
+end
+
+---@class dsh.CommandLine
+---@field frontend? dsh.Program
+---@field commands dsh.Program[]
+---@field flags dsh.Flag[] Those that rows share with every program.
+---@field launcher_flags dsh.Flag[]
+
+---@param ctx dsh.Context
+---@return dsh.CommandLine
+local function describe(ctx)
+  return {
+    frontend = ctx.registry("cli-frontend").get("frontend"),
+    commands = ctx.registry("cli-commands").list(),
+    flags = joined(ctx.registry("cli-flags").list(), { HELP }),
+    launcher_flags = LAUNCHER_FLAGS,
+  }
+end
+
+---@param ctx dsh.Context
+---@return dsh.Program? program
+---@return string[] words
+---@return table<string, any> options
+---@return string? problem
+local function parse(ctx)
+  local line = describe(ctx)
+  local words, options, problem, first =
+    flags.parse(app.args, joined(line.frontend and line.frontend.flags, line.flags))
+  local command = first and ctx.registry("cli-commands").get(app.args[first])
+  if not command then
+    return line.frontend, words, options, problem
+  end
+  words, options, problem = flags.parse(app.args, joined(command.flags, line.flags))
+  table.remove(words, 1)
+  return command, words, options, problem
+end
+
+---@param program dsh.Program
+---@param line dsh.CommandLine
+---@return string
+local function help(program, line)
+  local text = ("Usage: dsh %s\n\n%s\n"):format(program.usage or program.name or "", program.description)
+  if program.name then
+    return text .. flags.help("Flags", joined(program.flags, { HELP }))
+  end
+  local commands = {}
+  for index, command in ipairs(line.commands) do
+    commands[index] = { command.name, command.description:match("[^\n]*") }
+  end
+  return text
+    .. flags.columns("Commands", commands)
+    .. flags.help("Flags", joined(program.flags, line.flags))
+    .. flags.help("Launcher flags", line.launcher_flags)
+end
+
+---@param ... string
+---@return integer
+local function refuse(...)
+  for _, line in ipairs({ ... }) do
+    app.stderr("dsh: " .. line .. "\n")
+  end
+  return 1
+end
+
+---@return string
+local function why_no_frontend()
+  local waiting = {}
+  for _, row in ipairs(app.rows()) do
+    waiting[#waiting + 1] = row.waits_for[1]
+      and ("%s (for %s)"):format(row.id, table.concat(row.waits_for, ", "))
+  end
+  return ('the profile "%s" has no front end running. '):format(app.profile)
+    .. (
+      waiting[1] and "These rows are waiting: " .. table.concat(waiting, ", ")
+      or "Add the bundle repl or headless."
+    )
+end
+
+---@param ctx dsh.Context
+---@return integer?
+local function main(ctx)
+  local program, words, options, problem = parse(ctx)
+  -- The row that failed may have been a guard, so no agent runs without it.
+  if app.faults[1] and not (program and program.repairs) then
+    refuse(table.unpack(app.faults))
+    return refuse("mend that, or start with --safe-mode to leave your own plugins and patches out")
+  elseif not program then
+    return refuse(why_no_frontend())
+  elseif options.help then
+    app.stdout(help(program, describe(ctx)))
+    return 0
+  elseif problem then
+    return refuse(problem)
+  end
+  return program.run(words, options)
+end
+
+---@param caller dsh.Context
+---@return dsh.Cli
+local function service(caller)
+  ---@class dsh.Cli
+  local cli = {}
+
+  ---Adds a flag to every front end and subcommand.
+  ---@param flag dsh.Flag
+  ---@return fun() undo
+  function cli.flag(flag)
+    return caller.registry("cli-flags").add(flag.name, flag)
+  end
+
+  ---Adds the subcommand `dsh NAME`.
+  ---@param command dsh.Program
+  ---@return fun() undo
+  function cli.command(command)
+    if
+      type(command.name) ~= "string"
+      or type(command.description) ~= "string"
+      or type(command.run) ~= "function"
+    then
+      error("cli.command needs a name, a description and a run function", 2)
+    end
+    return caller.registry("cli-commands").add(command.name, command)
+  end
+
+  ---Says what the profile does when no subcommand is named. It runs once, whatever is reloaded later.
+  ---@param frontend dsh.Program
+  ---@return fun() undo
+  function cli.frontend(frontend)
+    return caller.registry("cli-frontend").add("frontend", frontend)
+  end
+
+  ---@return dsh.CommandLine
+  function cli.describe()
+    return describe(caller)
+  end
+
+  return cli
+end
+
+---@type dsh.Plugin
+return {
+  name = "cli",
+  apply = function(ctx)
+    local parsed = ctx.keep("options", function()
+      return {}
+    end)
+
+    ctx.provide("cli", function(caller)
+      ---@class dsh.Cli
+      local cli = service(caller)
+
+      ---The parsed flags, by name. Empty until every row has started and declared its own.
+      ---@return table<string, any>
+      function cli.options()
+        return parsed.options or {}
+      end
+
+      return cli
+    end)
+
+    ctx.on("app/start", function()
+      parsed.options = select(3, parse(ctx))
+      task.spawn(function()
+        local ok, result = pcall(main, ctx)
+        if not ok then
+          local code = type(result) == "table" and result.code
+          result = refuse((code and code .. ": " or "") .. task.message(result))
+        end
+        app.exit(math.type(result) == "integer" and result or 0)
+      end)
+    end)
+  end,
+}

@@ -1,0 +1,44 @@
+-- Applies each saved plugin, module, patch, profile, preset and setting while the harness runs.
+local app = require("dsh.app")
+local task = require("dsh.task")
+
+---@type dsh.Plugin
+return {
+  name = "hot-reload",
+  apply = function(ctx)
+    ---@type dsh.Watcher
+    local watcher = ctx.keep("watcher", function()
+      return require("dsh.watch").new()
+    end)
+
+    ---When the files that are new to the watcher may have been read. Start-up is at 0.
+    local read_at = 0 ---@type number?
+    local function follow_sources()
+      local since = read_at
+      read_at = nil
+      watcher:watch(app.sources(), task.now() - (since or 0))
+    end
+    -- Soon, but behind whatever the process was started to do. A save in between is not missed.
+    ctx.after(5, follow_sources)
+    ctx.on("app/sources", function()
+      if not read_at then
+        read_at = task.now()
+        ctx.after(0, follow_sources)
+      end
+    end)
+
+    ctx.spawn(function()
+      while true do
+        watcher:wait()
+        local began = task.now()
+        -- In a task of its own, since the reload may replace this very row.
+        task
+          .spawn(function()
+            app.reload()
+            read_at = read_at and math.min(read_at, began)
+          end)
+          :join()
+      end
+    end)
+  end,
+}

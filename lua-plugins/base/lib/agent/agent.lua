@@ -1,0 +1,201 @@
+-- An agent: a session, a private scope, and an inbox that it works through a turn at a time.
+local Side = require("agent.side")
+local Turn = require("agent.turn")
+local engine = require("dsh.engine")
+local task = require("dsh.task")
+
+---@class dsh.Agent
+---@field id string Its session's id.
+---@field session dsh.Session
+---@field ctx dsh.Context What is registered here belongs to this agent alone, and goes with it.
+---@field cwd string
+---@field preset? string
+---@field parent? dsh.Agent
+---@field options table Overrides of the model's config.
+---@field status "idle"|"running"|"disposed"
+---@field turn? dsh.Turn The turn that is running.
+---@field machine dsh.Machine
+---@field steered? boolean Whether the next step's queue holds something that calls for an answer.
+---@field package scope dsh.Scope
+---@field package siblings dsh.Agent[]
+---@field package halted? boolean Set by a cancel, until new input comes.
+---@field package rested? dsh.Signal
+---@field package disposal? dsh.Signal
+local Agent = {}
+Agent.__index = Agent
+
+---@param fields table
+---@return dsh.Agent
+function Agent.new(fields)
+  local self = setmetatable(fields, Agent) --[[@as dsh.Agent]]
+  local session, ctx = self.session, self.scope.ctx
+  self.id, self.ctx, self.status, self.machine = session.id, ctx, "idle", engine.attach(session)
+  ctx.provide("agent", self)
+  session:listen(function(event)
+    ctx.emit("session/event", session, event)
+  end)
+  table.insert(self.siblings, self)
+  return self
+end
+
+---@param self dsh.Agent
+---@param status "idle"|"running"
+local function set_status(self, status)
+  self.status = status
+  self.ctx.emit("agent/status", self, status)
+end
+
+---@param self dsh.Agent
+---@return boolean
+local function has_work(self)
+  local prompts, steering = self.machine:queued()
+  return not self.halted and (prompts > 0 or self.steered == true and steering > 0)
+end
+
+---Nothing cancels this task, so it is always there to close the turn that it opened.
+---@param self dsh.Agent
+local function work(self)
+  while has_work(self) do
+    local ok, err = pcall(Turn.run, self)
+    self.turn = nil
+    if not ok then
+      -- The log cannot be written. Queued prompts wait for the user's next message.
+      self.halted = true
+      self.ctx.emit("agent/error", self, Turn.describe(err))
+    end
+  end
+  local rested = self.rested
+  self.rested = nil
+  set_status(self, "idle")
+  assert(rested):fire()
+end
+
+---@param self dsh.Agent
+---@param queue dsh.Queue
+---@param input string|dsh.Block[]
+---@param source dsh.Source
+---@param wakes boolean
+---@return dsh.Message
+local function send(self, queue, input, source, wakes)
+  if self.disposal then
+    error("the agent has been disposed of", 3)
+  elseif type(input) ~= "string" and (type(input) ~= "table" or not input[1]) then
+    error("an agent's input is text or a list of blocks", 3)
+  end
+  local content = type(input) == "string" and { { type = "text", text = input } } or input
+  local message = assert(self.machine:enqueue(queue, { content = content, source = source }))
+  if wakes then
+    self.halted, self.steered = false, self.steered or queue == "next-step"
+  end
+  self.ctx.emit("agent/inbox/inserted", self, message, queue)
+  if wakes and not self.rested then
+    self.rested = task.signal()
+    set_status(self, "running")
+    self.ctx.call(task.spawn, function()
+      work(self)
+    end)
+  end
+  return message
+end
+
+---Queues a prompt for a turn of its own.
+---@param input string|dsh.Block[]
+---@param source? dsh.Source
+---@return dsh.Message
+function Agent:followup(input, source)
+  return send(self, "next-turn", input, source or { kind = "user" }, true)
+end
+
+---Adds a message to the next step, starting a turn if there is none.
+---@param input string|dsh.Block[]
+---@param source? dsh.Source
+---@return dsh.Message
+function Agent:steer(input, source)
+  return send(self, "next-step", input, source or { kind = "user" }, true)
+end
+
+---Adds a message to the next step, whenever that comes.
+---@param input string|dsh.Block[]
+---@param source? dsh.Source
+---@return dsh.Message
+function Agent:inject(input, source)
+  return send(self, "next-step", input, source or { kind = "plugin" }, false)
+end
+
+---Stops the running turn, and those of the agent's children. It returns at once; `idle` waits for the end.
+---@param options? { reason?: "user"|"parent"|"hook"|"disposed", keep_inbox?: boolean }
+---@return dsh.Message[] unsent The input that the model has not seen and now will not.
+function Agent:cancel(options)
+  options = options or {}
+  if self.status == "disposed" then
+    return {}
+  end
+  self.halted = true
+  local unsent = self.turn and self.turn:abort(options.reason or "user") or {}
+  for _, message in ipairs(not options.keep_inbox and self.machine:discard_inbox() or {}) do
+    unsent[#unsent + 1] = message
+  end
+  if unsent[1] then
+    self.ctx.emit("agent/inbox/discarded", self, unsent)
+  end
+  for _, child in ipairs(self:children()) do
+    child:cancel({ reason = "parent" })
+  end
+  return unsent
+end
+
+---Waits until the agent has nothing left to do, and its log is on disk.
+function Agent:idle()
+  while self.rested do
+    self.rested:wait()
+  end
+end
+
+---@return dsh.Agent[]
+function Agent:children()
+  local children = {}
+  for _, agent in ipairs(self.siblings) do
+    children[#children + 1] = agent.parent == self and agent or nil
+  end
+  return children
+end
+
+---Prepares a request outside the conversation, such as for a summary. Pass it to `ctx.llm.ask`.
+---@param options dsh.SideOptions
+---@return dsh.Side
+function Agent:side(options)
+  return Side.new(self, options)
+end
+
+---@param self dsh.Agent
+local function dispose(self)
+  self:cancel({ reason = "disposed" })
+  for _, child in ipairs(self:children()) do
+    child:dispose()
+  end
+  self:idle()
+  self.status = "disposed"
+  for index, agent in ipairs(self.siblings) do
+    if agent == self then
+      table.remove(self.siblings, index)
+    end
+  end
+  self.ctx.emit("agent/disposed", self)
+  local sessions = self.ctx.get("sessions") --[[@as dsh.Sessions?]]
+  self.scope:close()
+  if sessions then
+    sessions.close(self.session)
+  end
+  self.session:close()
+end
+
+---Stops the agent and its children, undoes what was registered on `agent.ctx`, and closes the session.
+function Agent:dispose()
+  self.disposal = self.disposal or task.spawn(function()
+    dispose(self)
+  end).done
+  task.shield(self.disposal.wait, self.disposal)
+end
+Agent.close = Agent.dispose
+
+return Agent

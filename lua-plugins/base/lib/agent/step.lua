@@ -1,0 +1,92 @@
+-- A step: one reply from the model, and the results of the tools that it calls.
+local Exchange = require("agent.exchange")
+
+---@class dsh.Step: dsh.Exchange
+---@field turn dsh.Turn
+---@field number integer
+---@field assembly dsh.Assembly Its prompt and tools. A loop may change them before it asks.
+---@field closed? boolean
+local Step = setmetatable({}, { __index = Exchange })
+Step.__index = Step
+
+---@param turn dsh.Turn
+---@param number integer
+---@param assembly dsh.Assembly
+---@return dsh.Step
+function Step.new(turn, number, assembly)
+  return setmetatable({ agent = turn.agent, turn = turn, number = number, assembly = assembly }, Step)
+end
+
+---The system prompt and the tools, as they go into a request.
+---@param assembly dsh.Assembly
+---@return string? system
+---@return dsh.ToolSchema[]? tools
+function Step.render(assembly)
+  local texts = {}
+  for _, section in ipairs(assembly.sections) do
+    texts[#texts + 1] = section.text ~= "" and section.text or nil
+  end
+  return texts[1] and table.concat(texts, "\n\n"), assembly.tools[1] and assembly.tools
+end
+
+---Logs a request, and returns it.
+---@param config dsh.ModelConfig
+---@param context? { contextWindow?: integer }
+---@return dsh.Request
+function Step:request(config, context)
+  if self.closed then
+    error("the step is closed; take the next one from turn:steps()", 2)
+  end
+  local system, tools = Step.render(self.assembly)
+  local window = context and context.contextWindow
+  self.sent = assert(
+    self.agent.machine:send(
+      { config = config, system = system, tools = tools },
+      { provider = config.provider, model = config.model, contextWindow = window }
+    )
+  )
+  return self.sent
+end
+
+---@param chunk dsh.Chunk
+function Step:push(chunk)
+  Exchange.push(self, chunk)
+  self.agent.ctx.emit("agent/chunk", self.agent, chunk)
+end
+
+---@return dsh.Reply? reply
+---@return dsh.Failure? err
+function Step:commit()
+  local reply, err = Exchange.commit(self)
+  if reply and reply.finish == "max-tokens" then
+    self.turn:finish({ kind = "max-tokens" })
+  end
+  return reply, err
+end
+
+---Logs that one of the reply's calls is about to run.
+---@param id string
+function Step:begin_call(id)
+  assert(self.agent.machine:begin_call(id))
+end
+
+---Logs a call's result. A second result for the same call is refused.
+---@param id string
+---@param result dsh.ToolResult
+function Step:answer(id, result)
+  local logged =
+    { content = result.content, isError = result.isError, error = result.error, meta = result.meta }
+  assert(self.agent.machine:answer_call(id, logged))
+end
+
+---Ends the step. Calls that have no result are answered as never started.
+function Step:close()
+  -- An aborted turn closes its own step, keeping the partial reply.
+  local ending = self.turn.ending
+  if not self.closed and not (ending and ending.kind == "aborted") and self.agent.turn == self.turn then
+    assert(self.agent.machine:end_step())
+  end
+  self.closed = true
+end
+
+return Step

@@ -1,0 +1,102 @@
+-- What a tool is, checked when it is registered: one bad schema would otherwise fail every request.
+local json = require("dsh.json")
+local schema = require("dsh.schema")
+
+---@class dsh.Tool
+---@field name string Letters, digits, `_` and `-`; 64 at most.
+---@field description string What the model reads.
+---@field parameters? dsh.Fields
+---@field schema? table A JSON Schema, in place of `parameters`.
+---@field execute fun(args: any, call: dsh.Call): any, any The canonical value, or `nil, err`.
+---@field output? dsh.ToolOutput
+---@field meta? fun(args: any, value: any): table? Logged beside the result, for front ends. Keep it small.
+---@field summary? fun(args: any): string One line, for a heading.
+---@field concurrency_safe? boolean|fun(args: any): boolean Whether it may run beside other such calls.
+---@field read_only? boolean Whether it leaves the workspace as it was.
+---@field timeout_ms? number
+---@field spill? boolean False keeps a long result whole.
+---@field available? fun(agent?: dsh.Agent): boolean Whether to offer it. Asked before each step.
+---@field encoded? dsh.Raw Its schema as JSON. Set by the registry.
+
+---@class dsh.ToolOutput
+---@field schema? table A JSON Schema that the value must meet.
+---@field render? fun(args: any, value: any): string|dsh.Block[] By default a string stays as it is, and the rest is JSON.
+
+local definition = {}
+
+local KINDS = {
+  name = "string",
+  description = "string",
+  execute = "function",
+  parameters = "table",
+  schema = "table",
+  output = "table",
+  meta = "function",
+  summary = "function",
+  available = "function",
+  timeout_ms = "number",
+}
+
+---@param tool any
+---@return string? problem
+local function check(tool)
+  if type(tool) ~= "table" or tool.register then
+    return "it takes one table, and is called with a dot"
+  end
+  for _, key in ipairs({ "name", "description", "execute" }) do
+    if tool[key] == nil then
+      return ("a tool needs `%s`"):format(key)
+    end
+  end
+  for key, kind in pairs(KINDS) do
+    if tool[key] ~= nil and type(tool[key]) ~= kind then
+      return ("`%s` must be a %s, not a %s"):format(key, kind, type(tool[key]))
+    end
+  end
+  if #tool.name > 64 or not tool.name:find("^[%w_-]+$") then
+    return ('"%s" is not a legal name; use up to 64 letters, digits, "_" and "-"'):format(tool.name)
+  elseif tool.schema and tool.schema.type ~= "object" then
+    return '`schema` must have type = "object"'
+  elseif tool.parameters and tool.parameters.type == "object" then
+    return "`parameters` maps each name to its field; a whole JSON Schema goes in `schema`"
+  end
+end
+
+---Lua writes an empty list as {}, which would reach a provider as an object.
+---@param node any
+local function mark_lists(node)
+  for key, value in pairs(type(node) == "table" and node or {}) do
+    local is_list = (key == "required" or key == "enum") and type(value) == "table" and next(value) == nil
+    if is_list and type(node.type) ~= "table" and node.type ~= nil then
+      json.array(value)
+    else
+      mark_lists(value)
+    end
+  end
+end
+
+---A checked copy of a tool, with `schema` and `encoded` set.
+---@param tool dsh.Tool
+---@return dsh.Tool? compiled
+---@return string? problem
+function definition.compile(tool)
+  local problem = check(tool)
+  if problem then
+    return nil, problem
+  end
+  local compiled = {}
+  for key, value in pairs(tool) do
+    compiled[key] = value
+  end
+  local ok, err = pcall(function()
+    mark_lists(tool.schema)
+    compiled.schema = tool.schema or schema.from_fields(tool.parameters or {})
+    compiled.encoded = json.raw(compiled.schema)
+  end)
+  if not ok then
+    return nil, ('in the parameters of "%s", %s'):format(tool.name, require("dsh.task").message(err))
+  end
+  return compiled
+end
+
+return definition

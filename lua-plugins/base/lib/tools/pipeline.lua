@@ -1,0 +1,298 @@
+-- The way of one tool call: open, admit, execute, review, conclude. Whatever goes wrong along it becomes a
+-- result that the model can act on; only cancellation is raised.
+local json = require("dsh.json")
+local schema = require("dsh.schema")
+local task = require("dsh.task")
+
+---@class dsh.ToolResult
+---@field content dsh.Block[] What the model sees.
+---@field isError? boolean
+---@field error? { name: string, code: string }
+---@field value? any The canonical value.
+---@field meta? table
+---@field contexts? (string|dsh.Block[])[] Added by `tools/post-execute`, to follow the step's results.
+
+---@class dsh.Call
+---@field id string
+---@field name string
+---@field args any Checked against the tool's schema, with defaults filled in.
+---@field arguments string As the model wrote them.
+---@field agent dsh.Agent
+---@field step? dsh.Step
+---@field parent? dsh.Call The call that made this one.
+---@field tool? dsh.Tool
+---@field owner? dsh.Context The row that the tool came from.
+---@field flaw? dsh.ToolResult Why the call cannot run.
+local Call = {}
+Call.__index = Call
+
+---Shows output while the tool is still running. The model does not see it.
+---@param text string
+function Call:progress(text)
+  self.agent.ctx.emit("tools/progress", self, text)
+end
+
+---Ends the turn after this step, with no further request.
+function Call:conclude_turn()
+  if self.step then
+    self.step.turn:finish()
+  end
+end
+
+local pipeline = {}
+
+---@param shown any
+---@return dsh.Block[]
+local function blocks(shown)
+  if type(shown) == "table" and type(shown[1]) == "table" then
+    return shown
+  end
+  local text = type(shown) == "table" and json.encode(shown) or tostring(shown == nil and "" or shown)
+  return { { type = "text", text = text:find("%S") and text or "(no output)" } }
+end
+
+---@param code string
+---@param message string
+---@return dsh.ToolResult
+function pipeline.failure(code, message)
+  return {
+    content = blocks("Error: " .. message),
+    isError = true,
+    error = { name = "ToolError", code = code },
+  }
+end
+local failure = pipeline.failure
+
+---@param call dsh.Call
+---@return dsh.ToolResult
+local function unknown_tool(call)
+  local names = {}
+  for index, tool in ipairs(call.agent.ctx.tools.list()) do
+    names[index] = tool.name
+  end
+  local name = json.encode(call.name:sub(1, 100))
+  return failure(
+    "UNKNOWN_TOOL",
+    ("there is no tool %s. The tools are: %s"):format(name, table.concat(names, ", "))
+  )
+end
+
+---@param tool dsh.Tool
+---@param arguments string
+---@return any args
+---@return string? problem
+local function parse(tool, arguments)
+  local args, err = json.decode(arguments:find("%S") and arguments or "{}")
+  if err then
+    return nil, ("the arguments are not valid JSON (%s)"):format(err)
+  elseif type(args) ~= "table" or json.is_array(args) then
+    return nil, "the arguments must be a JSON object"
+  end
+  local checked, problem = schema.check(assert(tool.schema), args)
+  return checked, problem
+end
+
+---Finds the tool and checks the arguments.
+---@param agent dsh.Agent
+---@param made dsh.ModelCall
+---@return dsh.Call
+function pipeline.open(agent, made)
+  local call =
+    setmetatable({ id = made.id, name = made.name, arguments = made.arguments, agent = agent }, Call)
+  call.tool, call.owner = agent.ctx.tools.get(made.name)
+  local args, problem
+  if call.tool then
+    args, problem = parse(call.tool, made.arguments)
+  end
+  call.args = args or {}
+  call.flaw = not call.tool and unknown_tool(call)
+    or problem and failure("INVALID_ARGS", ("%s was not run: %s"):format(call.name, problem))
+    or nil
+  return call
+end
+
+---@return table
+local function allow()
+  return { kind = "allow" }
+end
+
+---@param plugin string
+---@return table
+local function deny_for_failure(plugin)
+  return { kind = "deny", reason = ('the guard "%s" failed, so nothing it covers can run'):format(plugin) }
+end
+
+---@param call dsh.Call
+---@return string? reason
+local function guard_against(call)
+  for _, guard in ipairs(call.agent.ctx.registry("tool-guards").list()) do
+    local ok, reason = guard.owner.call(guard.check, call)
+    if not ok and task.cancelled() then
+      error(reason, 0)
+    elseif not ok then
+      guard.owner.report(reason, "a tool guard")
+      return deny_for_failure(guard.owner.id).reason
+    elseif reason then
+      return tostring(reason)
+    end
+  end
+end
+
+---@param call dsh.Call
+---@param decision table
+---@return dsh.ToolResult?
+local function ask_user(call, decision)
+  local approval = call.agent.ctx.get("approval")
+  local request = { agent = call.agent, call = call, reason = decision.reason, detail = decision.detail }
+  local outcome, why = "unavailable", nil
+  if approval then
+    outcome, why = approval.request(request)
+  end
+  if not outcome:find("^allowed") then
+    local answer = outcome == "unavailable" and "there is nobody to ask" or "it was not given"
+    local details = (decision.reason and (" (%s)"):format(decision.reason) or "") .. ", and " .. answer
+    return failure("APPROVAL_DENIED", "this call needs approval" .. details .. (why and ": " .. why or ""))
+  end
+end
+
+---Runs the policies. Returns the result of a call that may not run.
+---@param call dsh.Call
+---@return dsh.ToolResult?
+function pipeline.admit(call)
+  if call.flaw then
+    return call.flaw
+  end
+  local decision = call.agent.ctx.waterfall("tools/pre-execute", call, allow, deny_for_failure)
+  if
+    type(decision) ~= "table"
+    or not (decision.kind == "allow" or decision.kind == "ask" or decision.kind == "deny")
+  then
+    decision =
+      { kind = "deny", reason = "a tools/pre-execute listener gave no decision and did not call next()" }
+  end
+  -- Guards go before the question, so that nobody is asked about a call that cannot run.
+  local denial = decision.kind == "deny" and tostring(decision.reason or "by policy") or guard_against(call)
+  if denial then
+    return failure("TOOL_DENIED", "denied: " .. denial)
+  end
+  return decision.kind == "ask" and ask_user(call, decision) or nil
+end
+
+---@param call dsh.Call
+---@param value any
+---@return dsh.ToolResult
+local function present(call, value)
+  local tool = assert(call.tool)
+  local output = tool.output or {}
+  local problem = output.schema and select(2, schema.check(output.schema, value))
+  if problem then
+    error(
+      task.failure(
+        "INVALID_OUTPUT",
+        ("%s returned a value that breaks its schema: %s"):format(tool.name, problem)
+      )
+    )
+  end
+  local shown = value
+  if output.render then
+    shown = output.render(call.args, value)
+  elseif type(value) ~= "string" and value ~= nil then
+    shown = json.encode(value)
+  end
+  return { content = blocks(shown), value = value, meta = tool.meta and tool.meta(call.args, value) }
+end
+
+---@param call dsh.Call
+---@return dsh.ToolResult
+local function run_body(call)
+  local tool = assert(call.tool)
+  local finished, value, err = true, nil, nil
+  if tool.timeout_ms then
+    finished, value, err = task.timeout(tool.timeout_ms, function()
+      return tool.execute(call.args, call)
+    end)
+  else
+    value, err = tool.execute(call.args, call)
+  end
+  if not finished then
+    return failure("TOOL_TIMEOUT", ("%s did not finish within %s ms"):format(tool.name, tool.timeout_ms))
+  elseif value == nil and err ~= nil then
+    return failure(type(err) == "table" and err.code or "TOOL_ERROR", task.message(err))
+  end
+  return present(call, value)
+end
+
+---Calls `body` as the tool's row. A failure table is for the model alone; anything else raised is a bug,
+---which the user hears of too.
+---@param call dsh.Call
+---@param body fun(call: dsh.Call, ...): dsh.ToolResult
+---@param ... any
+---@return dsh.ToolResult
+local function as_tool(call, body, ...)
+  local owner = assert(call.owner)
+  local ok, result = owner.call(body, call, ...)
+  if ok then
+    return result
+  elseif task.cancelled() then
+    error(result, 0)
+  elseif type(result) ~= "table" then
+    owner.report(result, "the tool " .. call.name)
+  end
+  return failure(type(result) == "table" and result.code or "TOOL_ERROR", task.message(result))
+end
+
+---@param call dsh.Call
+---@return dsh.ToolResult
+function pipeline.execute(call)
+  -- An approval can outlast a reload, and the version that the call was opened on.
+  local tool, owner = call.agent.ctx.tools.get(call.name)
+  if not tool then
+    return unknown_tool(call)
+  end
+  call.tool, call.owner = tool, owner
+  local result = call.agent.ctx.waterfall("tools/execute", call, function(final)
+    return as_tool(final, run_body)
+  end)
+  if type(result) ~= "table" then
+    return failure("TOOL_ERROR", "a tools/execute listener returned no result")
+  end
+  result.content = blocks(result.content or result.value)
+  return result
+end
+
+---@return table
+local function accept()
+  return { kind = "accept" }
+end
+
+---Lets `tools/post-execute` change or withhold a result.
+---@param call dsh.Call
+---@param result dsh.ToolResult
+---@return dsh.ToolResult
+function pipeline.review(call, result)
+  local subject = { call = call, result = result }
+  local verdict = call.agent.ctx.waterfall("tools/post-execute", subject, accept) or accept()
+  result = subject.result
+  if verdict.kind == "block" then
+    result = failure("TOOL_BLOCKED", tostring(verdict.feedback or "the result was withheld"))
+  elseif verdict.content then
+    result.content = blocks(verdict.content)
+  elseif verdict.value ~= nil and call.tool then
+    result = as_tool(call, present, verdict.value)
+  end
+  result.contexts = verdict.additionalContexts
+  return result
+end
+
+---Announces a final result.
+---@param call dsh.Call
+---@param result dsh.ToolResult
+function pipeline.conclude(call, result)
+  for _, context in ipairs(result.contexts or {}) do
+    local message = type(context) == "table" and context or {} --[[@as table]]
+    call.agent:inject(message.content or context, message.source)
+  end
+  call.agent.ctx.emit("tools/result", call, result)
+end
+
+return pipeline

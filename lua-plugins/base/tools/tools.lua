@@ -1,0 +1,174 @@
+-- The tool registry: what a model is offered, and the way in to the guarded pipeline.
+
+---@class dsh.Context
+---@field tools dsh.Tools
+
+local batch = require("tools.batch")
+local definition = require("tools.definition")
+local pipeline = require("tools.pipeline")
+
+---@param list string[]?
+---@return table<string, true>?
+local function set_of(list)
+  local set = list and {}
+  for _, name in ipairs(list or {}) do
+    assert(set)[name] = true
+  end
+  return set
+end
+
+---@param ctx dsh.Context
+---@param tool dsh.Tool
+---@return boolean
+local function is_offered(ctx, tool)
+  for _, limit in ipairs(ctx.registry("tool-limits").list()) do
+    if limit.allow and not limit.allow[tool.name] or limit.deny and limit.deny[tool.name] then
+      return false
+    end
+  end
+  if not tool.available then
+    return true
+  end
+  local owner = assert(select(2, ctx.registry("tools").get(tool.name)))
+  local ok, available = owner.call(tool.available, ctx.get("agent"))
+  if not ok then
+    owner.report(available, "available")
+  end
+  return ok and available and true or false
+end
+
+---@param caller dsh.Context
+---@param changed fun()
+---@param next_key fun(): string
+---@return dsh.Tools
+local function service(caller, changed, next_key)
+  local registry = caller.registry("tools")
+  ---@class dsh.Tools
+  local tools = {}
+
+  ---@param remove fun()
+  ---@return fun()
+  local function announced(remove)
+    return caller.effect(function()
+      changed()
+      return function()
+        remove()
+        changed()
+      end
+    end)
+  end
+
+  ---Offers a tool for as long as the calling row lives. It replaces an earlier row's tool of the same name.
+  ---@param tool dsh.Tool
+  ---@return fun() undo
+  function tools.register(tool)
+    local compiled, problem = definition.compile(tool)
+    return announced(
+      registry.add(compiled and compiled.name or error("tools.register: " .. problem, 2), compiled)
+    )
+  end
+
+  ---Hides tools from both the prompt and execution. On `agent.ctx` or in a preset, only there.
+  ---@param limit { allow?: string[], deny?: string[] }
+  ---@return fun() undo
+  function tools.restrict(limit)
+    local sets = { allow = set_of(limit.allow), deny = set_of(limit.deny) }
+    return announced(caller.registry("tool-limits").add(next_key(), sets))
+  end
+
+  ---Adds a check that runs after `tools/pre-execute`, and so cannot be overruled. It returns a reason to deny
+  ---the call, or nothing. One that throws denies.
+  ---@param guard fun(call: dsh.Call): string?
+  ---@return fun() undo
+  function tools.guard(guard)
+    if type(guard) ~= "function" then
+      error("tools.guard takes a function of the call", 2)
+    end
+    return caller.registry("tool-guards").add(next_key(), { check = guard, owner = caller })
+  end
+
+  ---The tools on offer here and now, sorted by name.
+  ---@return dsh.Tool[]
+  function tools.list()
+    local offered = {}
+    for _, tool in ipairs(registry.list()) do
+      offered[#offered + 1] = is_offered(caller, tool) and tool or nil
+    end
+    return offered
+  end
+
+  ---@param name string
+  ---@return dsh.Tool? tool If it is on offer.
+  ---@return dsh.Context? owner
+  function tools.get(name)
+    local tool, owner = registry.get(name)
+    if tool and is_offered(caller, tool) then
+      return tool, owner
+    end
+  end
+
+  ---Runs a reply's calls and logs one result for each, in the model's order. Runs of concurrency-safe calls
+  ---go side by side; any other call runs alone.
+  ---@param step dsh.Step
+  ---@param calls dsh.ModelCall[]
+  ---@param options? { parallel?: integer }
+  ---@return dsh.ToolResult[]
+  function tools.run(step, calls, options)
+    return batch.run(step, calls, options and options.parallel or 10)
+  end
+
+  ---Puts one call of a plugin's own through the same pipeline. Logging it is left to the caller.
+  ---@param agent dsh.Agent
+  ---@param request { name: string, args?: table, id?: string, parent?: dsh.Call }
+  ---@return dsh.ToolResult
+  function tools.call(agent, request)
+    local arguments = require("dsh.json").encode(request.args or {})
+    local call =
+      pipeline.open(agent, { id = request.id or next_key(), name = request.name, arguments = arguments })
+    call.parent, call.step = request.parent, request.parent and request.parent.step
+    local result = pipeline.review(call, pipeline.admit(call) or pipeline.execute(call))
+    pipeline.conclude(call, result)
+    return result
+  end
+
+  return tools
+end
+
+---@type dsh.Plugin
+return {
+  name = "tools",
+  config = {},
+  apply = function(ctx)
+    local counter = ctx.keep("keys", function()
+      return { last = 0 }
+    end)
+    ---@return string
+    local function next_key()
+      counter.last = counter.last + 1
+      return ("%012d"):format(counter.last)
+    end
+
+    local announcing = false
+    local function changed()
+      if not announcing then
+        announcing = true
+        require("dsh.task").spawn(function()
+          announcing = false
+          ctx.emit("tools/change")
+        end)
+      end
+    end
+
+    ctx.provide("tools", function(caller)
+      return service(caller, changed, next_key)
+    end)
+
+    ctx.on("system-prompt/assemble", function(assembly, next)
+      for _, tool in ipairs(ctx.tools.list()) do
+        local offer = { name = tool.name, description = tool.description, parameters = tool.encoded }
+        assembly.tools[#assembly.tools + 1] = offer
+      end
+      return next()
+    end, { order = -200 })
+  end,
+}

@@ -1,0 +1,2 @@
+- insert:
+    - { id: headless, name: headless }

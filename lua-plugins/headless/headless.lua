@@ -1,0 +1,166 @@
+-- Runs one task to its end and prints the answer, for scripts.
+local app = require("dsh.app")
+local json = require("dsh.json")
+local task = require("dsh.task")
+
+local KEY_ORDER = { "type", "phase", "sessionId", "turn", "step" }
+local PHASES = {
+  ["turn/start"] = "turn_start",
+  ["step/start"] = "step_start",
+  ["step/end"] = "step_end",
+  ["turn/end"] = "turn_end",
+}
+
+---A terminal would obey control sequences in a model's text. A pipe gets the text exactly.
+---@param stream "stdout"|"stderr"
+---@param text string
+---@return boolean written
+local function write(stream, text)
+  return app[stream](app.is_terminal(stream) and require("dsh.terminal").clean(text) or text)
+end
+
+---@param words string[]
+---@return string
+local function read_task(words)
+  local text = table.concat(words, " ")
+  if text == "-" then
+    text = assert(app.read_stdin()):gsub("^\xEF\xBB\xBF", "")
+  end
+  if not text:find("%S") then
+    error('give a task: dsh --profile headless "TASK", or - to read it from standard input', 0)
+  end
+  return text
+end
+
+---@param message dsh.Message
+---@return string
+local function text_of(message)
+  local texts = {}
+  for _, block in ipairs(message.content) do
+    texts[#texts + 1] = block.type == "text" and block.text or nil
+  end
+  return table.concat(texts)
+end
+
+---@param usage dsh.Usage?
+---@return table?
+local function totals(usage)
+  if not usage then
+    return nil
+  end
+  local input = (usage.inputTokens or 0) + (usage.cacheReadTokens or 0) + (usage.cacheWriteTokens or 0)
+  local output = usage.outputTokens or 0
+  return { inputTokens = input, outputTokens = output, totalTokens = input + output }
+end
+
+---@class headless.Run
+---@field answer string
+---@field ending? dsh.TurnEnd
+---@field interrupted? boolean
+---@field failed? boolean
+
+---Listens on the agent's own `ctx`, so that reloading this row does not disturb the run.
+---@param agent dsh.Agent
+---@param print_line fun(line: table)
+---@return headless.Run
+local function follow(agent, print_line)
+  local run, usage = { answer = "" }, nil
+  agent.ctx.on("session/event", function(_, event)
+    local data, phase = event.data, PHASES[event.type]
+    if event.type == "assistant/message" then
+      local text = text_of(data.message)
+      usage = data.usage
+      if text:find("%S") then
+        run.answer = text
+        print_line({ type = "text", text = text })
+      end
+    elseif event.type == "llm/retry" then
+      write("stderr", ("dsh: retrying: %s\n"):format((data.failure or data.error or {}).message))
+    elseif phase then
+      print_line({
+        type = "status",
+        phase = phase,
+        turn = data.turn,
+        step = data.step,
+        usage = totals(usage),
+        reason = data.reason,
+      })
+      run.ending, usage = data.reason or run.ending, nil
+    end
+  end)
+  agent.ctx.on("agent/error", function(_, err)
+    run.failed = true
+    write("stderr", ("dsh: %s: %s\n"):format(err.code, err.message))
+  end)
+  return run
+end
+
+---@param run headless.Run
+---@return integer
+local function exit_code(run)
+  local ending = run.ending or { kind = "aborted" }
+  if run.interrupted then
+    return 130
+  elseif ending.kind == "max-tokens" then
+    write(
+      "stderr",
+      "dsh: MAX_TOKENS: the reply reached the model's output limit; raise maxTokens or split the task\n"
+    )
+  elseif ending.kind == "blocked" then
+    write("stderr", ("dsh: BLOCKED: %s\n"):format(ending.reason or "a plugin rejected the step"))
+  end
+  return ending.kind == "completed" and not run.failed and 0 or 1
+end
+
+---@type dsh.Plugin
+return {
+  name = "headless",
+  inject = { "agents", "cli" },
+  apply = function(ctx)
+    ---@type { agent?: dsh.Agent, run?: headless.Run }
+    local current = ctx.keep("run", function()
+      return {}
+    end)
+
+    ctx.on("app/interrupt", function()
+      if current.agent and current.run and not current.run.interrupted then
+        current.run.interrupted = true
+        current.agent:cancel()
+        app.exit(130)
+      end
+    end)
+
+    ctx.cli.frontend({
+      usage = "--profile headless [FLAGS] TASK",
+      description = "Runs TASK and prints the answer. The task - is read from standard input.",
+      flags = {
+        { name = "json", description = "Print progress and the answer as JSON lines." },
+        { name = "session-id", value = "ID", description = "Continue this session." },
+      },
+      run = function(words, options)
+        local prompt = read_task(words)
+        local agent = ctx.agents.create({ session_id = options["session-id"] })
+        ---@param line table
+        local function print_line(line)
+          -- With nobody left to read, there is nobody to work for.
+          if options.json and not app.stdout(json.encode(json.ordered(line, KEY_ORDER)) .. "\n") then
+            task.spawn(function()
+              agent:cancel()
+            end)
+          end
+        end
+
+        local run = follow(agent, print_line)
+        current.agent, current.run = agent, run
+        print_line({ type = "session", sessionId = agent.id, cwd = agent.cwd })
+        agent:followup(prompt)
+        agent:idle()
+        print_line({ type = "final", text = run.answer })
+        if not options.json and run.answer ~= "" then
+          write("stdout", run.answer .. "\n")
+        end
+        return exit_code(run)
+      end,
+    })
+  end,
+}

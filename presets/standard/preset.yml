@@ -1,0 +1,3 @@
+name: Standard
+description: The full toolbox, for everyday work in a repository.
+order: 1
