@@ -2,5 +2,5 @@ std = "lua54"
 max_line_length = 120
 self = false
 exclude_files = { "target" }
--- Annotation stubs name their parameters and never use them.
-files["crates/*/types/**/*.lua"] = { unused_args = false }
+-- Annotation stubs name parameters and classes, and never use them.
+files["crates/*/types/**/*.lua"] = { unused_args = false, ignore = { "241" } }

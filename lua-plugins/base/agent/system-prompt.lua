@@ -37,7 +37,7 @@ end
 ---@param agent dsh.Agent
 ---@return string?
 local function ask(registry, entry, agent)
-  local owner = assert(select(2, registry.get(entry.name)))
+  local owner = select(2, registry.get(entry.name))
   local ok, text = owner.call(entry.text --[[@as function]], agent)
   if ok then
     return text and tostring(text)
@@ -57,8 +57,8 @@ local function add_sections(ctx, assembly)
     return first < second or first == second and a.name < b.name
   end)
   for _, section in ipairs(sections) do
-    local text = section.text
-    text = type(text) == "string" and fill_in(ctx, text, assembly.agent)
+    local given = section.text
+    local text = type(given) == "string" and fill_in(ctx, given, assembly.agent)
       or ask(registry, section, assembly.agent)
     assembly.sections[#assembly.sections + 1] = text and { name = section.name, text = text }
   end

@@ -29,7 +29,7 @@ local function is_offered(ctx, tool)
   if not tool.available then
     return true
   end
-  local owner = assert(select(2, ctx.registry("tools").get(tool.name)))
+  local owner = select(2, ctx.registry("tools").get(tool.name))
   local ok, available = owner.call(tool.available, ctx.get("agent"))
   if not ok then
     owner.report(available, "available")

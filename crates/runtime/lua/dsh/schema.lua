@@ -157,7 +157,7 @@ local function check_value(rules, value)
   end
 end
 
-local check ---@type fun(rules: any, value: any, path: string): any, string?, string?
+local check
 
 ---@param rules table
 ---@param object table
@@ -201,6 +201,12 @@ local function check_object(rules, object, path)
   return checked
 end
 
+---@param rules any
+---@param value any
+---@param path string
+---@return any checked
+---@return string? problem
+---@return string? key
 function check(rules, value, path)
   if type(rules) ~= "table" then
     return value

@@ -9,30 +9,10 @@ local scope_of = events.scope_of
 ---undone when the row goes. Injected services are fields: `ctx.tools`.
 ---@class dsh.Context
 ---@field id string The id of the row.
----@field on dsh.On Listens to an event. Listeners run by `order` (default 0), then in the order of their rows.
 ---@field emit fun(event: string, ...) Calls each listener now. One that waits goes on in the background.
 ---@field parallel fun(event: string, ...) Runs the listeners side by side, and waits for all.
 ---@field serial fun(event: string, ...): any Runs the listeners in turn, until one returns a value.
 ---@field waterfall dsh.Waterfall Passes a value through listeners `function(value, next)`, then to `last`.
----@field effect fun(start: fun(): function?): fun() Runs `start` now, and what it returns when the row goes.
----@field provide fun(name: string, service: table|fun(caller: dsh.Context): table): fun() See `dsh.Service`.
----@field get fun(name: string): any A service if there is one, without waiting for it.
----@field registry fun(name: string): dsh.Registry
----@field after fun(ms: number, fn: fun()): fun() Calls `fn` once. Returns a function that stops the timer.
----@field every fun(ms: number, fn: fun()): fun() Calls `fn` again and again, `ms` apart.
----@field spawn fun(fn: function): dsh.Task Starts once the row is active, and is cancelled by a reload.
----@field keep dsh.Keep A resource that survives reloads. Its `close` method is called when no version claims it.
----@field call fun(fn: function, ...): boolean, any A protected call as this row, which holds off its disposal.
----@field log fun(...) Shows a line to the user, under the row's name.
----@field report fun(err: any, during?: string) Shows an error of this row, with its file, line and traceback.
----@field scope fun(options?: { id?: string, preset?: string }): dsh.Scope A private world of registrations.
-
----A table is handed to every consumer as it is. A function is called once for each consumer, with that
----consumer's `ctx`, so that what the service registers on it goes when the consumer goes.
----@alias dsh.Service table|fun(caller: dsh.Context): table
-
----@alias dsh.On fun(event: string, listener: function, options?: { order?: number }): fun()
----@alias dsh.Keep fun(key: string, create: fun(): any): any
 
 ---A listener that throws is named and skipped, unless `on_error` is given: its result then ends the waterfall.
 ---@alias dsh.Waterfall fun(event: string, value: any, last?: function, on_error?: fun(plugin: string): any): any
@@ -40,7 +20,7 @@ local scope_of = events.scope_of
 ---A named table that all rows share. Of two entries with one key, an agent's wins, then the later row's.
 ---@class dsh.Registry
 ---@field add fun(key: string, value: any): fun() Returns a function that removes the entry early.
----@field get fun(key: string): any, dsh.Context? The value, and the `ctx` of the row that added it.
+---@field get fun(key: string): any, dsh.Context The value if there is one, and the `ctx` of its row.
 ---@field list fun(): any[] The values, sorted by key. The same table until something changes; do not alter it.
 
 local context = {
@@ -82,8 +62,15 @@ function context.join(...)
 end
 
 ---@param version kernel.Version
----@param ctx dsh.Context
-local function add_events(version, ctx)
+local function add_events(version)
+  ---@class dsh.Context
+  local ctx = version.ctx
+
+  ---Listens to an event. Listeners run by `order` (default 0), then in the order of their rows.
+  ---@param event string
+  ---@param listener function
+  ---@param options? { order?: number }
+  ---@return fun() undo
   function ctx.on(event, listener, options)
     expect(event, "string", "ctx.on(event, listener)")
     expect(listener, "function", "ctx.on(event, listener)")
@@ -103,8 +90,10 @@ local function add_events(version, ctx)
 end
 
 ---@param version kernel.Version
----@param ctx dsh.Context
-local function add_services(version, ctx)
+local function add_services(version)
+  ---@class dsh.Context
+  local ctx = version.ctx
+
   local bound = setmetatable({}, { __mode = "k" }) ---@type table<kernel.Entry, table>
 
   ---@param entry kernel.Entry?
@@ -123,6 +112,11 @@ local function add_services(version, ctx)
     return registry.view("service", scope_of(version), version).by_key[context.service_key(version.row, name)]
   end
 
+  ---Publishes a service. A table goes to every consumer as it is. A function is called once for each, with
+  ---that consumer's `ctx`, so that what the service registers on it goes when the consumer goes.
+  ---@param name string
+  ---@param service table|fun(caller: dsh.Context): table
+  ---@return fun() undo
   function ctx.provide(name, service)
     expect(name, "string", "ctx.provide(name, service)")
     if service == nil or rawget(ctx, name) then
@@ -142,6 +136,9 @@ local function add_services(version, ctx)
     end)
   end
 
+  ---A service if there is one, without waiting for it.
+  ---@param name string
+  ---@return any
   function ctx.get(name)
     expect(name, "string", "ctx.get(name)")
     return bind(find(name))
@@ -161,6 +158,9 @@ local function add_services(version, ctx)
     end,
   })
 
+  ---A named table that all rows share, for services that let others register things.
+  ---@param name string
+  ---@return dsh.Registry
   function ctx.registry(name)
     expect(name, "string", "ctx.registry(name)")
     local shelf = "registry:" .. name
@@ -181,8 +181,10 @@ local function add_services(version, ctx)
 end
 
 ---@param version kernel.Version
----@param ctx dsh.Context
-local function add_tasks(version, ctx)
+local function add_tasks(version)
+  ---@class dsh.Context
+  local ctx = version.ctx
+
   ---@param body fun()
   ---@param stop fun() Called when the version retires.
   ---@param during string
@@ -203,6 +205,9 @@ local function add_tasks(version, ctx)
     end)
   end
 
+  ---Starts a task once the row is active. A reload cancels it.
+  ---@param fn function
+  ---@return dsh.Task
   function ctx.spawn(fn)
     expect(fn, "function", "ctx.spawn(fn)")
     local running
@@ -236,12 +241,20 @@ local function add_tasks(version, ctx)
     return stop
   end
 
+  ---Calls `fn` once, after `ms`.
+  ---@param ms number
+  ---@param fn fun()
+  ---@return fun() stop
   function ctx.after(ms, fn)
     expect(ms, "number", "ctx.after(ms, fn)")
     expect(fn, "function", "ctx.after(ms, fn)")
     return timer(ms, fn, false)
   end
 
+  ---Calls `fn` again and again, `ms` apart.
+  ---@param ms number
+  ---@param fn fun()
+  ---@return fun() stop
   function ctx.every(ms, fn)
     expect(ms, "number", "ctx.every(ms, fn)")
     expect(fn, "function", "ctx.every(ms, fn)")
@@ -252,8 +265,13 @@ end
 ---@param version kernel.Version
 ---@return dsh.Context
 function context.new(version)
-  local ctx = { id = version.id } --[[@as dsh.Context]]
+  ---@class dsh.Context
+  local ctx = { id = version.id }
+  version.ctx = ctx
 
+  ---Runs `start` now, and the function that it returns when the row goes.
+  ---@param start fun(): function?
+  ---@return fun() undo Runs it early.
   function ctx.effect(start)
     expect(start, "function", "ctx.effect(fn)")
     local undo = start()
@@ -263,32 +281,49 @@ function context.new(version)
     return version:own(undo or function() end)
   end
 
+  ---A value that survives reloads, made on first use. Its `close` method, if it has one, is called once no
+  ---version of the row has asked for it.
+  ---@param key string
+  ---@param create fun(): any
+  ---@return any
   function ctx.keep(key, create)
     expect(key, "string", "ctx.keep(key, create)")
     expect(create, "function", "ctx.keep(key, create)")
     return version:keep(key, create)
   end
 
+  ---A protected call as this row, which is not taken down until the call ends.
+  ---@param fn function
+  ---@param ... any
+  ---@return boolean ok
+  ---@return any ...
   function ctx.call(fn, ...)
     return events.invoke(version, scope_of(version), fn, ...)
   end
 
+  ---Shows a line to the user, under the row's name.
+  ---@param ... any
   function ctx.log(...)
     events.log({ level = "info", plugin = version.id, text = context.join(...) })
   end
 
+  ---Shows an error of this row, with its file, line and traceback.
+  ---@param err any
+  ---@param during? string What the row was doing.
   function ctx.report(err, during)
     events.report(version, err, during)
   end
 
+  ---Opens a private world of registrations, over a preset's rows if one is named.
+  ---@param options? { id?: string, preset?: string }
+  ---@return dsh.Scope
   function ctx.scope(options)
     return context.open_scope(version, options or {})
   end
 
-  add_events(version, ctx)
-  add_tasks(version, ctx)
-  add_services(version, ctx)
-  version.ctx = ctx
+  add_events(version)
+  add_tasks(version)
+  add_services(version)
   return ctx
 end
 

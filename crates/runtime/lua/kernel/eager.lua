@@ -9,6 +9,7 @@ local spare = {}
 
 ---@param body function
 ---@param ... any
+---@return nil
 local function serve(body, ...)
   body(...)
   return serve(coroutine.yield(IDLE))

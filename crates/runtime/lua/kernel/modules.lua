@@ -11,6 +11,7 @@ local native = require("kernel.native")
 ---@field base string The folder that dotted names start from.
 ---@field required table<string, kernel.Module>
 ---@field missed kernel.Module[] Where a failed `require` looked, so that creating the file mends it.
+---@field print? fun(...) For a plugin's own file, which prints under its row's name whoever calls it.
 ---@field loading? thread
 ---@field ok? boolean
 ---@field value? any What the file returned, or its error.
@@ -30,7 +31,7 @@ local cache = {}
 local required_before = {}
 local GLOBALS = { __index = _G }
 
-local load_module ---@type fun(path: string, source: string, base: string): kernel.Module
+local load_module
 
 ---@param from kernel.Module
 ---@param name string
@@ -100,7 +101,8 @@ end
 ---@return any
 local function execute(module)
   local source, path = assert(module.source), module.path
-  local globals = setmetatable({}, GLOBALS)
+  ---@type table
+  local globals = setmetatable({ print = module.print }, GLOBALS)
   ---@param name string
   ---@return any
   function globals.require(name)
@@ -135,6 +137,10 @@ local function run(module)
   return module
 end
 
+---@param path string
+---@param source string
+---@param base string
+---@return kernel.Module
 function load_module(path, source, base)
   local module = { path = path, source = source, base = base, required = {}, missed = {} }
   cache[path] = module

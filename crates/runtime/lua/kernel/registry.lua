@@ -8,7 +8,7 @@ local registry = {}
 ---@field key? string Listeners have none.
 ---@field value any
 ---@field order number
----@field serial integer
+---@field serial? integer
 ---@field version kernel.Version
 
 ---@class kernel.View

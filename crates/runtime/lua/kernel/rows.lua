@@ -32,7 +32,7 @@ local LOAD_MS = 10000
 ---@class kernel.Row: kernel.Owner
 ---@field scope kernel.Scope
 ---@field position integer
----@field spec dsh.Row
+---@field spec dsh.Row The stand-in row of a private scope has none.
 ---@field kept table<string, kernel.Kept>
 ---@field versions integer How many have yet to be disposed of.
 ---@field signature? string Of the spec at the last attempt to load.
@@ -59,7 +59,9 @@ local activations = 0
 ---@param id string
 ---@return kernel.Row
 function rows.new(scope, id)
-  return { id = id, scope = scope, position = 0, kept = {}, versions = 0 } --[[@as kernel.Row]]
+  ---@type table
+  local row = { id = id, scope = scope, position = 0, kept = {}, versions = 0 }
+  return row
 end
 
 ---@param spec dsh.Row
@@ -128,6 +130,10 @@ end
 ---@param row kernel.Row
 local function load(row)
   row.signature, row.module = rows.signature(row.spec), modules.open(row.spec.file)
+  ---@param ... any
+  function row.module.print(...)
+    events.log({ level = "info", plugin = row.id, text = context.join(...) })
+  end
   local loader = Version.new(row)
   local ok, result = loader:run(LOAD_MS, prepare, row.spec, row.module)
   loader:retire()

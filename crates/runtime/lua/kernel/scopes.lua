@@ -127,6 +127,9 @@ local function mount(name)
     or scope
 end
 
+---@param opener kernel.Version
+---@param options { id?: string, preset?: string }
+---@return dsh.Scope
 function context.open_scope(opener, options)
   local parent = options.preset and mount(options.preset) or opener.scope
   local scope = { parent = parent, depth = parent.depth + 1, masked = {}, rows = {}, order = {} }

@@ -82,7 +82,7 @@ local function send(self, queue, input, source, wakes)
   elseif type(input) ~= "string" and (type(input) ~= "table" or not input[1]) then
     error("an agent's input is text or a list of blocks", 3)
   end
-  local content = type(input) == "string" and { { type = "text", text = input } } or input
+  local content = type(input) == "string" and { { type = "text", text = input } } or input --[[@as table]]
   local message = assert(self.machine:enqueue(queue, { content = content, source = source }))
   if wakes then
     self.halted, self.steered = false, self.steered or queue == "next-step"

@@ -20,7 +20,7 @@ local schema = require("dsh.schema")
 
 ---@class dsh.ToolOutput
 ---@field schema? table A JSON Schema that the value must meet.
----@field render? fun(args: any, value: any): string|dsh.Block[] By default a string stays as it is, and the rest is JSON.
+---@field render? fun(args: any, value: any): string|dsh.Block[] By default, a string as it is and the rest as JSON.
 
 local definition = {}
 

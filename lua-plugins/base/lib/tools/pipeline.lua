@@ -206,13 +206,13 @@ end
 ---@return dsh.ToolResult
 local function run_body(call)
   local tool = assert(call.tool)
-  local finished, value, err = true, nil, nil
+  local finished, value, err
   if tool.timeout_ms then
     finished, value, err = task.timeout(tool.timeout_ms, function()
       return tool.execute(call.args, call)
     end)
   else
-    value, err = tool.execute(call.args, call)
+    finished, value, err = true, tool.execute(call.args, call)
   end
   if not finished then
     return failure("TOOL_TIMEOUT", ("%s did not finish within %s ms"):format(tool.name, tool.timeout_ms))
