@@ -107,13 +107,18 @@ impl UserData for Handle {
             super::events(lua, (this.0.path.clone(), options))
         });
         methods.add_method("listen", |_, this, listener: Option<Function>| {
-            Ok(drop(this.0.listener.replace(listener)))
+            this.0.listener.replace(listener);
+            Ok(())
         });
         methods.add_async_function("sync", |_, this: UserDataRef<Self>| {
             let job = this.engine().map(|engine| engine.session.sync_job());
             async move { Ok(blocking(job?).await?.map(|()| true).map_err(failure)) }
         });
-        methods.add_method("close", |_, this, ()| Ok(drop((this.0.engine.take(), this.0.listener.take()))));
+        methods.add_method("close", |_, this, ()| {
+            this.0.engine.take();
+            this.0.listener.take();
+            Ok(())
+        });
     }
 }
 
