@@ -6,6 +6,8 @@ mod fs;
 mod hash;
 mod launch;
 mod log;
+pub mod fs;
+pub mod http;
 
 use mlua::{Lua, Table};
 

@@ -38,7 +38,15 @@ pub(crate) fn register(lua: &Lua) -> mlua::Result<Table> {
     module.set("is_array", lua.create_function(is_array)?)?;
     module.set("ordered", lua.create_function(ordered)?)?;
     module.set("raw", lua.create_function(|_, value: Value| Ok(Raw::new(encode(&value)?)))?)?;
+    module.set("verbatim", lua.create_function(verbatim)?)?;
     Ok(module)
+}
+
+fn verbatim(_: &Lua, text: LuaString) -> mlua::Result<Raw> {
+    let bytes = text.as_bytes();
+    let value: &serde_json::value::RawValue =
+        serde_json::from_slice(&bytes).map_err(mlua::Error::external)?;
+    Ok(Raw::new(value.get().as_bytes()))
 }
 
 fn encode_text(lua: &Lua, (value, options): (Value, Option<Table>)) -> mlua::Result<LuaString> {

@@ -42,4 +42,9 @@ function json.ordered(object, keys) end
 ---@return dsh.Raw
 function json.raw(value) end
 
+---Takes JSON text as a value, its key order and numbers untouched. Raises if it is not JSON.
+---@param text string
+---@return dsh.Raw
+function json.verbatim(text) end
+
 return json

@@ -1,0 +1,94 @@
+//! The pooled clients, each made on first use. Reading the trust roots takes longer than all the
+//! rest of start-up, so only a request that needs TLS pays for it.
+
+use std::env;
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::{Certificate, Client, ClientBuilder, redirect};
+use tokio::sync::OnceCell;
+use url::{Host, Url};
+
+use crate::{Error, Kind};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+
+/// The client for `url`: direct to loopback, otherwise through the proxy that the environment
+/// names. It follows no redirects.
+pub async fn client_for(url: &Url) -> Result<&'static Client, Error> {
+    static CLIENTS: [[OnceCell<Client>; 2]; 2] = [const { [const { OnceCell::const_new() }; 2] }; 2];
+    let direct = is_local(url);
+    let tls = url.scheme() == "https" || (!direct && proxy_needs_tls());
+    let create = || async move {
+        if !tls {
+            return build(builder(direct).tls_certs_only([]));
+        }
+        let task =
+            tokio::task::spawn_blocking(move || build(builder(direct).tls_certs_merge(extra_roots()?)));
+        task.await.map_err(|error| Error::new(Kind::Transport, error.to_string()))?
+    };
+    CLIENTS[usize::from(direct)][usize::from(tls)].get_or_try_init(create).await
+}
+
+fn builder(direct: bool) -> ClientBuilder {
+    // This fails only when a provider is already installed.
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds in a fraction of the time"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder()
+        .user_agent(concat!("dsh-rs/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if direct { builder.no_proxy() } else { builder }
+}
+
+fn build(builder: ClientBuilder) -> Result<Client, Error> {
+    builder.build().map_err(|error| {
+        let cause = crate::error::root_cause(&error);
+        Error::new(Kind::Configuration, format!("cannot set up HTTP: {cause}"))
+    })
+}
+
+/// The platform verifier reads `SSL_CERT_FILE` in place of the system's roots on Linux, and not at
+/// all elsewhere. Someone who names a private authority means it in addition to them.
+fn extra_roots() -> Result<Vec<Certificate>, Error> {
+    let Some(file) = env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let file = Path::new(&file);
+    let named = rustls_native_certs::load_certs_from_paths(Some(file), None);
+    if named.certs.is_empty() {
+        let why = named.errors.first().map_or("it holds no PEM certificate".into(), ToString::to_string);
+        let message = format!("cannot use SSL_CERT_FILE ({}): {why}", file.display());
+        return Err(Error::new(Kind::Certificate, message));
+    }
+    let system = openssl_probe::candidate_cert_dirs()
+        .flat_map(|folder| rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs);
+    // One root that the verifier cannot parse would otherwise fail every request.
+    let usable =
+        |der: &rustls::pki_types::CertificateDer| rustls::RootCertStore::empty().add(der.clone()).is_ok();
+    let roots = named.certs.into_iter().chain(system).filter(usable);
+    Ok(roots.filter_map(|der| Certificate::from_der(&der).ok()).collect())
+}
+
+fn proxy_needs_tls() -> bool {
+    PROXY_VARIABLES.iter().any(|name| env::var(name).is_ok_and(|proxy| proxy.starts_with("https:")))
+}
+
+/// This machine, or the link-local service that a cloud gives it, which no proxy can reach.
+fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => {
+            matches!(name, "localhost" | "metadata.google.internal") || name.ends_with(".localhost")
+        }
+        // Servers print 0.0.0.0 as their address, and people paste it.
+        Some(Host::Ipv4(address)) => {
+            address.is_loopback() || address.is_unspecified() || address.is_link_local()
+        }
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        None => false,
+    }
+}

@@ -1,0 +1,99 @@
+//! Failures, worded for the person who has to mend them. No message holds a path, query or header.
+
+use std::error::Error as StdError;
+use std::{fmt, io, iter};
+
+use url::Url;
+
+use crate::origin;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    InvalidRequest,
+    Configuration,
+    Certificate,
+    Redirect,
+    Timeout,
+    Transport,
+    TooLarge,
+    /// The body is something other than an event stream.
+    NotAStream,
+}
+
+impl Kind {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::InvalidRequest => "INVALID_REQUEST",
+            Self::Configuration => "INVALID_CONFIG",
+            Self::Certificate => "CERTIFICATE",
+            Self::Redirect => "REDIRECT",
+            Self::Timeout => "TIMEOUT",
+            Self::Transport => "TRANSPORT",
+            Self::TooLarge => "TOO_LARGE",
+            Self::NotAStream => "NOT_A_STREAM",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub fn from_reqwest(url: &Url, error: &reqwest::Error) -> Self {
+        let (server, cause) = (origin(url), root_cause(error));
+        let route = error.proxy_url().map_or(String::new(), |proxy| {
+            format!(
+                " through the proxy {} (from HTTPS_PROXY, HTTP_PROXY or ALL_PROXY; NO_PROXY exempts a host)",
+                origin(proxy)
+            )
+        });
+        let tls = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
+        if let Some(rustls::Error::InvalidCertificate(why)) = tls {
+            let message = format!(
+                "the certificate of {server}{route} is not trusted ({why}); if a private authority signed it, name that authority's PEM file in SSL_CERT_FILE"
+            );
+            return Self::new(Kind::Certificate, message);
+        }
+        if let Some(rustls::Error::InvalidMessage(_)) = tls {
+            let message =
+                format!("{server}{route} does not speak TLS; its URL may need http:// in place of https://");
+            return Self::new(Kind::InvalidRequest, message);
+        }
+        let kind = if error.is_timeout() { Kind::Timeout } else { Kind::Transport };
+        if error.is_connect() {
+            Self::new(kind, format!("cannot connect to {server}{route}: {cause}"))
+        } else {
+            Self::new(kind, format!("the connection to {server}{route} broke: {cause}"))
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl StdError for Error {}
+
+pub(crate) fn root_cause(error: &reqwest::Error) -> String {
+    // The outermost error prints the whole URL.
+    causes(error).skip(1).last().map_or("unknown cause".into(), ToString::to_string)
+}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    iter::successors(Some(error as &(dyn StdError + 'static)), |&error| {
+        // `io::Error::source` skips the error that it wraps.
+        match error.downcast_ref::<io::Error>() {
+            Some(io) => io.get_ref().map(|inner| inner as &(dyn StdError + 'static)),
+            None => error.source(),
+        }
+    })
+}

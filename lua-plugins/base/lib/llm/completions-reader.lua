@@ -1,0 +1,153 @@
+-- Reads a Chat Completions stream, in all the ways that servers which claim the format write it.
+
+local json = require("dsh.json")
+
+---@param value any
+---@return string?
+local function filled(value)
+  return type(value) == "string" and value ~= "" and value or nil
+end
+
+---@param usage table
+---@return dsh.Usage
+local function read_usage(usage)
+  local input, output = usage.prompt_tokens_details or {}, usage.completion_tokens_details or {}
+  local read, written = input.cached_tokens or usage.prompt_cache_hit_tokens, input.cache_write_tokens
+  return {
+    inputTokens = math.max(0, (usage.prompt_tokens or 0) - (read or 0) - (written or 0)),
+    outputTokens = usage.completion_tokens or 0,
+    cacheReadTokens = read,
+    cacheWriteTokens = written,
+    reasoningTokens = output.reasoning_tokens,
+  }
+end
+
+--- Whether a delta that has no id of its own is nevertheless another call: some servers send calls
+--- whole, with nothing to tell them apart.
+---@param call table
+---@param name? string
+---@param arguments? string
+---@return boolean
+local function follows_whole(call, name, arguments)
+  local another = name and call.name and (name ~= call.name or (arguments or ""):find("^%s*{"))
+  local closed = another and (call.pieces[#call.pieces] or ""):find("}%s*$")
+  return closed and json.decode(table.concat(call.pieces)) ~= nil or false
+end
+
+--- A new index or a new id opens a call. Otherwise a delta goes on with the call at its index, or
+--- with its id, or with the last one. A blank field overwrites nothing.
+---@param out dsh.Writer
+---@param target dsh.Target
+---@return fun(delta: table)
+local function call_reader(out, target)
+  local by_index, by_id, last = {}, {}, nil
+  return function(delta)
+    local fields = delta["function"] or {}
+    local id, name, arguments = filled(delta.id), filled(fields.name), fields.arguments
+    arguments = filled(type(arguments) == "table" and json.encode(arguments) or arguments)
+    local call = last
+    if delta.index then
+      call = by_index[delta.index]
+    end
+    if id and call and call.id and call.id ~= id or id and not delta.index and by_id[id] then
+      call = by_id[id]
+    elseif call and not id and follows_whole(call, name, arguments) then
+      call = nil
+    end
+    if not call and not (id or name or arguments) then
+      return
+    elseif not call then
+      call = { id = id, name = name, index = out:call(id, name), pieces = {} }
+    elseif id and not call.id or name and not call.name then
+      out:call(not call.id and id or nil, not call.name and name or nil, call.index)
+      call.id, call.name = call.id or id, call.name or name
+    end
+    by_index[delta.index or -1], by_id[id or ""], last = call, call, call
+    call.pieces[#call.pieces + 1] = arguments
+    out:arguments(call.index, arguments)
+    if delta.extra_content then
+      out:close(target:seal({ extra = delta.extra_content }), call.index)
+    end
+  end
+end
+
+--- OpenRouter streams each signed piece of reasoning in fragments, and wants it back whole.
+---@param details table[]
+---@param fragment table
+local function add_detail(details, fragment)
+  local open = details[#details]
+  if not (open and open.type == fragment.type and open.index == fragment.index) or fragment.data then
+    details[#details + 1] = fragment
+    return
+  end
+  for key, value in pairs(fragment) do
+    open[key] = (key == "text" or key == "summary") and (open[key] or "") .. value
+      or filled(value)
+      or open[key]
+  end
+end
+
+---@param out dsh.Writer
+---@param content table[] Mistral's form: typed parts, where others have a string.
+local function read_parts(out, content)
+  for _, part in ipairs(content) do
+    for _, thought in ipairs(type(part.thinking) == "table" and part.thinking or {}) do
+      out:reasoning(thought.text)
+    end
+    out:text(part.text)
+  end
+end
+
+---@param out dsh.Writer
+---@param target dsh.Target
+---@return dsh.Reader
+return function(out, target)
+  local read_call, details, field = call_reader(out, target), nil, nil
+
+  ---@param reason string
+  local function finish(reason)
+    if reason == "content_filter" then
+      require("llm.errors").filtered()
+    elseif reason == "insufficient_system_resource" or reason == "error" then
+      error({ reported = "the server stopped the reply: " .. reason })
+    elseif details or field then
+      out:close(target:seal({ details = details, field = field }), "reasoning")
+    end
+    out.reason = reason == "length" and "max-tokens" or "stop"
+  end
+
+  return function(event)
+    local choice = event.choices and event.choices[1]
+    local delta = choice and choice.delta
+    if delta then
+      if delta.reasoning_content and delta.reasoning_content ~= "" then
+        out:reasoning(delta.reasoning_content)
+      elseif delta.reasoning and delta.reasoning ~= "" then
+        field = "reasoning"
+        out:reasoning(delta.reasoning)
+      end
+      if type(delta.content) == "table" then
+        read_parts(out, delta.content)
+      else
+        out:text(delta.content ~= "" and delta.content or delta.refusal)
+      end
+      if delta.tool_calls or delta.reasoning_details then
+        for _, fragment in ipairs(delta.reasoning_details or {}) do
+          details = details or {}
+          add_detail(details, fragment)
+        end
+        for _, call in ipairs(delta.tool_calls or {}) do
+          read_call(call)
+        end
+      end
+    end
+    if event.usage then
+      out.usage = read_usage(event.usage)
+    end
+    if choice and choice.error then
+      error({ reported = choice })
+    elseif choice and choice.finish_reason and choice.finish_reason ~= "" and not out.reason then
+      finish(choice.finish_reason)
+    end
+  end
+end

@@ -1,0 +1,146 @@
+-- OpenAI's Chat Completions, which DeepSeek and most local servers speak too. Servers differ in
+-- small ways; a provider's `compat` says how.
+
+local json = require("dsh.json")
+
+---@param tool table
+---@return table
+local function encode_tool(tool)
+  return {
+    type = "function",
+    ["function"] = { name = tool.name, description = tool.description, parameters = tool.parameters },
+  }
+end
+
+--- Every family of servers has its own switch for thinking.
+---@param body table
+---@param compat table
+---@param level string
+---@param name? string
+local function set_effort(body, compat, level, name)
+  local style, on = compat.thinkingFormat, level ~= "off"
+  if style == "openrouter" then
+    body.reasoning = { effort = name or "none" }
+  elseif style == "together" then
+    body.reasoning = { enabled = on }
+  elseif style == "qwen" then
+    body.enable_thinking = on
+  elseif style == "qwen-chat-template" then
+    body.chat_template_kwargs = { enable_thinking = on }
+  else
+    body.thinking = (style == "deepseek" or style == "zai") and { type = on and "enabled" or "disabled" }
+      or nil
+    body.reasoning_effort = compat.supportsReasoningEffort ~= false and style ~= "zai" and name or nil
+  end
+end
+
+---@param request dsh.Request
+---@param target dsh.Target
+---@return string path
+---@return table body
+local function build(request, target)
+  local config, compat, system = request.config, target.compat, request.system or ""
+  local role = compat.supportsDeveloperRole and "developer" or "system"
+  local first = system:find("%S") and { role = role, content = system } or nil
+  local body = {
+    model = config.model,
+    messages = request:encode(target.encode, { first = first, merge = true }),
+    tools = request:encode_tools(encode_tool),
+    stream = true,
+    stream_options = compat.supportsUsageInStreaming ~= false and { include_usage = true } or nil,
+    temperature = config.temperature,
+    stop = config.stop,
+    [compat.maxTokensField or "max_tokens"] = config.maxTokens or target.model.maxTokens,
+  }
+  if compat.supportsStore then
+    body.store = false
+  end
+  local level, name = target:effort(config)
+  if level then
+    set_effort(body, compat, level, name)
+  end
+  return "/chat/completions", body
+end
+
+---@param message dsh.Message
+---@param target dsh.Target
+---@return table?
+local function encode_assistant(message, target)
+  local compat, wire, texts, thoughts, calls = target.compat, { role = "assistant" }, {}, {}, {}
+  local field = "reasoning_content"
+  for _, block in ipairs(message.content) do
+    local state = target:unseal(message, block) or {}
+    if block.type == "text" then
+      texts[#texts + 1] = block.text
+    elseif block.type == "reasoning" and message.source.provider == target.spec.id then
+      thoughts[#thoughts + 1] = block.text
+      field, wire.reasoning_details =
+        (block.state or {}).field or field, state.details or wire.reasoning_details
+    elseif block.type == "tool-call" then
+      local id, call = target:call_id(block.id), { name = block.name, arguments = block.arguments }
+      calls[#calls + 1] = { id = id, type = "function", ["function"] = call, extra_content = state.extra }
+    end
+  end
+  wire.content, wire.tool_calls = table.concat(texts), calls[1] and calls
+  local reasoning = compat.supportsReasoningReplay ~= false and table.concat(thoughts) or ""
+  if
+    reasoning ~= ""
+    or compat.requiresReasoningContentOnAssistantMessages
+    or compat.thinkingFormat == "deepseek"
+  then
+    wire[field] = reasoning
+  end
+  return (calls[1] or wire.content:find("%S")) and wire or nil
+end
+
+---@param text string
+---@param images table[]
+---@return table
+local function user_message(text, images)
+  local parts = json.array({ text:find("%S") and { type = "text", text = text } or nil })
+  for _, image in ipairs(images) do
+    local url = ("data:%s;base64,"):format(image.mediaType) .. image.data
+    parts[#parts + 1] = { type = "image_url", image_url = { url = url } }
+  end
+  return { role = "user", content = images[1] and parts or text }
+end
+
+--- A tool message holds only text, so the images of results follow in a user message.
+---@param message dsh.Message
+---@param target dsh.Target
+---@return table? ...
+local function encode(message, target)
+  local wire, shown = {}, {}
+  if message.role == "assistant" then
+    wire[1] = encode_assistant(message, target)
+    return table.unpack(wire)
+  end
+  for _, block in ipairs(message.content) do
+    if block.type == "tool-result" then
+      local text, images = target:result(block)
+      table.move(images, 1, #images, #shown + 1, shown)
+      local name = target.compat.requiresToolResultName and block.name or nil
+      wire[#wire + 1] =
+        { role = "tool", tool_call_id = target:call_id(block.toolCallId), name = name, content = text }
+    end
+  end
+  local text, images = target:content(message.content)
+  if
+    wire[1]
+    and (shown[1] or images[1] or text:find("%S"))
+    and target.compat.requiresAssistantAfterToolResult
+  then
+    wire[#wire + 1] = { role = "assistant", content = "I have the results." }
+  end
+  wire[#wire + 1] = shown[1] and user_message("The images in the tool results above:", shown)
+  wire[#wire + 1] = (images[1] or text:find("%S")) and user_message(text, images) or nil
+  return table.unpack(wire)
+end
+
+---@type dsh.Format
+return {
+  request = build,
+  encode = encode,
+  reader = require("llm.completions-reader"),
+  models_path = "/models",
+}

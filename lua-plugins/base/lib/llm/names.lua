@@ -1,0 +1,85 @@
+-- Reads the names that people type for providers and models.
+
+local schema = require("dsh.schema")
+local task = require("dsh.task")
+
+--- What people call a provider whose id is longer.
+local SHORT =
+  { deepseek = "deepseek-official", bedrock = "amazon-bedrock", vertex = "google-vertex", gemini = "google" }
+
+local names = {}
+
+---@param id string
+---@param providers dsh.Provider[]
+---@return dsh.Failure
+function names.unknown_provider(id, providers)
+  local ids = {}
+  for position, provider in ipairs(providers) do
+    ids[position] = provider.id
+  end
+  local nearest = SHORT[id] or schema.nearest(id, ids)
+  local hint = nearest and ("did you mean %q?"):format(nearest) or "`dsh models` lists them"
+  return task.failure("UNKNOWN_PROVIDER", ("no provider is called %q; %s"):format(id, hint))
+end
+
+---@param name string
+---@param providers dsh.Provider[]
+---@return dsh.Provider? provider
+---@return dsh.Failure? err
+function names.provider(name, providers)
+  local by_id = {}
+  for _, provider in ipairs(providers) do
+    by_id[provider.id] = provider
+  end
+  local provider = by_id[name] or by_id[name:lower()] or by_id[SHORT[name:lower()]]
+  return provider, not provider and names.unknown_provider(name, providers) or nil
+end
+
+--- The providers that list a model, narrowed to the usable ones if there are any.
+---@param id string
+---@param providers dsh.Provider[]
+---@return string[]
+local function offering(id, providers)
+  local all, usable = {}, {}
+  for _, provider in ipairs(providers) do
+    for _, model in ipairs(provider.models or {}) do
+      if model.id == id or model["alias"] == id then
+        all[#all + 1] = provider.id
+        usable[#usable + 1] = (not provider.check or provider.check()) and provider.id or nil
+      end
+    end
+  end
+  return usable[1] and usable or all
+end
+
+---@param text string
+---@param providers dsh.Provider[]
+---@return dsh.RequestConfig? config
+---@return dsh.Failure? err
+function names.parse(text, providers)
+  local name, id = text:match("^%s*([^/]-)/(.-)%s*$")
+  name = name or text:match("^%s*(.-)%s*$")
+  local provider, err = names.provider(name, providers)
+  if provider then
+    id = id ~= "" and id or ((provider.models or {})[1] or {}).id
+    local message = "name one of its models, as %s/ID; `dsh models %s` asks the server for them"
+    if not id then
+      return nil,
+        task.failure("UNKNOWN_MODEL", provider.id .. ": " .. message:format(provider.id, provider.id))
+    end
+    return { provider = provider.id, model = id }
+  end
+  local found = offering(id and name .. "/" .. id or name, providers)
+  if #found == 1 then
+    return { provider = found[1], model = id and name .. "/" .. id or name }
+  elseif #found > 1 then
+    local message = "%s is offered by %s; say which, as PROVIDER/%s"
+    return nil, task.failure("UNKNOWN_MODEL", message:format(text, table.concat(found, " and "), text))
+  elseif not id then
+    local message = "no provider or listed model is called %q; write PROVIDER/ID, and see `dsh models`"
+    return nil, task.failure("UNKNOWN_MODEL", message:format(name))
+  end
+  return nil, err
+end
+
+return names

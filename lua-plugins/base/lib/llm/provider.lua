@@ -1,0 +1,158 @@
+-- Makes a provider out of data. Its format and sign-in code load when they are first used.
+
+local catalogue = require("llm.catalogue")
+
+---@class dsh.ProviderSpec
+---@field id? string
+---@field displayName? string
+---@field api? string Names the module `llm.formats.API`.
+---@field auth? string Names the module `llm.auth.AUTH`; `key` unless given.
+---@field baseURL? string
+---@field baseURLEnv? string A variable that stands in for `baseURL` where settings give none.
+---@field apiKeyEnv? string
+---@field keyOptional? boolean
+---@field keyHeader? string
+---@field keyPage? string Where people get a key.
+---@field headers? table<string, string>
+---@field extraBody? table<string, any>
+---@field apiVersion? string
+---@field region? string
+---@field profile? string
+---@field project? string
+---@field location? string
+---@field issuer? string
+---@field reasoning? string The effort of a request that names none.
+---@field compat? table<string, any>
+---@field models? dsh.Model[]
+---@field modelOverrides? table<string, dsh.Model>
+---@field defaultContextWindow? integer
+---@field defaultMaxTokens? integer
+---@field defaultInput? string[]
+---@field firstTokenTimeoutMs? integer
+---@field streamIdleTimeoutMs? integer
+---@field retryPolicy? dsh.RetryPolicy
+
+---@class dsh.Credential
+---@field origin string Where it came from, in words for an error message.
+---@field secret? string Kept out of error messages.
+
+--- Adds the headers that prove who asks.
+---@alias dsh.Authorizer
+---| fun(ctx: dsh.Context, spec: dsh.ProviderSpec, request: dsh.HttpRequest, format: dsh.Format): dsh.Credential
+
+---@class dsh.Auth
+---@field check fun(ctx: dsh.Context, spec: dsh.ProviderSpec): string?, dsh.Failure?
+---@field authorize dsh.Authorizer
+---@field locate? fun(spec: dsh.ProviderSpec, path: string, model?: dsh.Model): string, string The base URL and path.
+---@field login fun(ctx: dsh.Context, spec: dsh.ProviderSpec, ui: dsh.Ui)
+---@field logout fun(ctx: dsh.Context, spec: dsh.ProviderSpec): boolean
+
+local DEFAULT_CONTEXT_WINDOW = 262144
+
+---@param ... table? Later ones win.
+---@return any
+local function merged(...)
+  local result = {}
+  for position = 1, select("#", ...) do
+    for key, value in pairs(select(position, ...) or {}) do
+      result[key] = key == "compat" and merged(result.compat, value) or value
+    end
+  end
+  return result
+end
+
+---@param models? dsh.Model[]
+---@param id string
+---@return dsh.Model?
+local function find(models, id)
+  for _, model in ipairs(models or {}) do
+    if model.id == id or model["alias"] == id then
+      return model
+    end
+  end
+end
+
+---@param id string
+---@param ... dsh.ProviderSpec
+---@return dsh.ProviderSpec
+local function resolve(id, ...)
+  local known = catalogue[id] or {}
+  local from_environment = known.baseURLEnv and os.getenv(known.baseURLEnv)
+  local spec = merged(known, { id = id, baseURL = from_environment ~= "" and from_environment or nil }, ...)
+  if not spec.apiKeyEnv then
+    -- A name of our own, so that a server is never sent a key that was set for another program.
+    spec.apiKeyEnv, spec.keyOptional = ("LLM_%s_API_KEY"):format((id:upper():gsub("%W", "_"))), true
+  end
+  return spec
+end
+
+local provider = {}
+
+--- Builds the provider `id` from its catalogue entry, if it has one, with `...` laid over it.
+---@param ctx dsh.Context With `credentials` injected.
+---@param id string
+---@param ... dsh.ProviderSpec
+---@return dsh.Provider
+function provider.new(ctx, id, ...)
+  local spec, models = resolve(id, ...), {}
+  local auth = "llm.auth." .. (spec.auth or "key")
+
+  ---@param model_id string
+  ---@return dsh.Model
+  local function model(model_id)
+    if not models[model_id] then
+      local defaults = {
+        api = spec.api,
+        compat = spec.compat or {},
+        contextWindow = spec.defaultContextWindow or DEFAULT_CONTEXT_WINDOW,
+        maxTokens = spec.defaultMaxTokens,
+        input = spec.defaultInput or { "text" },
+      }
+      local known, override =
+        find((catalogue[id] or {}).models, model_id), (spec.modelOverrides or {})[model_id]
+      local whole = merged(defaults, known, find(spec.models, model_id), override, { id = model_id })
+      whole.input = whole.inputModalities or whole.input
+      models[model_id] = whole
+    end
+    return models[model_id]
+  end
+
+  local targets = {}
+  return {
+    id = id,
+    name = spec.displayName,
+    models = spec.models,
+    model = model,
+    keyEnv = spec.apiKeyEnv,
+    retryPolicy = spec.retryPolicy,
+    stream = function(request, emit)
+      local config = request.config
+      local target = require("llm.target").of(targets, spec, model(config.model), config)
+      require("llm.exchange")(ctx, target, request, emit)
+    end,
+    check = function()
+      return require(auth).check(ctx, spec)
+    end,
+    discover = function()
+      return require("llm.discover")(ctx, spec)
+    end,
+    login = function(ui)
+      require(auth).login(ctx, spec, ui)
+    end,
+    logout = function()
+      return require(auth).logout(ctx, spec)
+    end,
+  }
+end
+
+--- Builds a provider and registers it, and keeps its key from child processes.
+---@param ctx dsh.Context With `llm` and `credentials` injected.
+---@param id string
+---@param ... dsh.ProviderSpec
+function provider.declare(ctx, id, ...)
+  local built = provider.new(ctx, id, ...)
+  ctx.credentials.declare(built.keyEnv)
+  ctx.llm.register(built)
+end
+
+return provider

@@ -1,0 +1,97 @@
+-- What settings may say about a provider, as config declarations that the provider rows share.
+
+local text = { type = "string" }
+local flag = { type = "boolean" }
+local count = { type = "integer", minimum = 1 }
+local amount = { type = "number", minimum = 0 }
+local input = { type = "array", items = { type = "string", enum = { "text", "image" } } }
+
+---@param properties table<string, table>
+---@return table
+local function object(properties)
+  return { type = "object", properties = properties }
+end
+
+local compat = object({
+  maxTokensField = { type = "string", enum = { "max_tokens", "max_completion_tokens" } },
+  thinkingFormat = {
+    type = "string",
+    enum = { "openai", "deepseek", "openrouter", "together", "zai", "qwen", "qwen-chat-template" },
+  },
+  supportsDeveloperRole = flag,
+  supportsReasoningEffort = flag,
+  supportsReasoningReplay = flag,
+  supportsStore = flag,
+  supportsUsageInStreaming = flag,
+  supportsPromptCaching = flag,
+  supportsBlockBinding = flag,
+  requiresToolResultName = flag,
+  requiresAssistantAfterToolResult = flag,
+  requiresReasoningContentOnAssistantMessages = flag,
+  forceAdaptiveThinking = flag,
+  toolCallIdLength = { type = "integer", minimum = 8, maximum = 16 },
+})
+
+---@param id? table
+---@return table
+local function model(id)
+  local tier =
+    { inputTokensAbove = count, input = amount, output = amount, cacheRead = amount, cacheWrite = amount }
+  local tiers = { type = "array", items = object(tier) }
+  return object({
+    id = id,
+    name = text,
+    api = text,
+    contextWindow = count,
+    maxTokens = count,
+    input = input,
+    inputModalities = input,
+    reasoningEfforts = {
+      description = "Each level's name on the wire, or false for a model that does not reason",
+    },
+    cost = object({ input = amount, output = amount, cacheRead = amount, cacheWrite = amount, tiers = tiers }),
+    compat = compat,
+  })
+end
+
+return {
+  provider = {
+    displayName = text,
+    api = { type = "string", description = "The wire format, such as openai-completions" },
+    baseURL = text,
+    auth = { type = "string", enum = { "key", "azure", "aws", "google", "chatgpt" } },
+    apiKeyEnv = {
+      type = "string",
+      description = "The name of the variable or stored credential that holds the key",
+    },
+    keyHeader = { type = "string", description = "The header that carries the key, if not the format's own" },
+    headers = { type = "object", values = text },
+    extraBody = { type = "object", description = "Fields to add to the body of every request" },
+    apiVersion = text,
+    region = text,
+    profile = text,
+    project = text,
+    location = text,
+    issuer = text,
+    reasoning = { type = "string", enum = { "off", "minimal", "low", "medium", "high", "xhigh", "max" } },
+    compat = compat,
+    models = { type = "array", items = model({ type = "string", required = true }) },
+    modelOverrides = { type = "object", values = model() },
+    defaultContextWindow = count,
+    defaultMaxTokens = count,
+    defaultInput = input,
+    firstTokenTimeoutMs = count,
+    streamIdleTimeoutMs = count,
+    retryPolicy = object({
+      mode = { type = "string", enum = { "normal", "always" } },
+      maxRetries = { type = "integer", minimum = 0 },
+      retryableCodes = { type = "array", items = text },
+      maxRetryAfterMs = amount,
+      backoff = object({
+        initialDelayMs = amount,
+        maxDelayMs = amount,
+        jitterRatio = { type = "number", minimum = 0, maximum = 1 },
+      }),
+    }),
+  },
+}

@@ -1,0 +1,154 @@
+-- The one layer that retries a model request, and then turns to the fallback models.
+
+local task = require("dsh.task")
+
+---@class dsh.RetryPolicy
+---@field mode? "normal"|"always"
+---@field maxRetries? integer
+---@field retryableCodes? string[]
+---@field maxRetryAfterMs? number
+---@field backoff? { initialDelayMs?: number, maxDelayMs?: number, jitterRatio?: number }
+
+local TRANSIENT = { "EMPTY_RESPONSE", "RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT" }
+
+---@param list string[]
+---@param wanted string
+---@return boolean
+local function contains(list, wanted)
+  for _, item in ipairs(list) do
+    if item == wanted then
+      return true
+    end
+  end
+  return false
+end
+
+---@param policies dsh.RetryPolicy[] The first that has a value gives it.
+---@param key string
+---@return any
+local function setting(policies, key)
+  for _, policy in ipairs(policies) do
+    local value = policy[key] or (policy.backoff or {})[key]
+    if value then
+      return value
+    end
+  end
+end
+
+--- How long to wait before retry number `retry`, or nothing to give up.
+---@param policies dsh.RetryPolicy[]
+---@param err table
+---@param retry integer
+---@return integer?
+local function delay_before(policies, err, retry)
+  local always = setting(policies, "mode") == "always"
+  if not contains(setting(policies, "retryableCodes"), err.code) then
+    return nil
+  elseif not always and retry > setting(policies, "maxRetries") then
+    return nil
+  elseif err.retryAfterMs then
+    -- A server that keeps saying "now" must not be asked in a tight loop.
+    local delay = math.max(err.retryAfterMs, setting(policies, "initialDelayMs"))
+    return (always or delay <= setting(policies, "maxRetryAfterMs")) and math.ceil(delay) or nil
+  end
+  local doubled = setting(policies, "initialDelayMs") * 2 ^ math.min(retry - 1, 30)
+  local jitter = 1 + setting(policies, "jitterRatio") * (2 * math.random() - 1)
+  return math.ceil(math.min(doubled * jitter, setting(policies, "maxDelayMs")))
+end
+
+local DEFAULTS = {
+  maxRetries = 5,
+  retryableCodes = TRANSIENT,
+  maxRetryAfterMs = 60000,
+  backoff = { initialDelayMs = 500, maxDelayMs = 10000, jitterRatio = 0.1 },
+}
+
+---@type dsh.Plugin
+return {
+  name = "llm-retry",
+  inject = { "llm" },
+  config = {
+    retryPolicy = require("llm.settings").provider.retryPolicy,
+    fallbacks = {
+      type = "array",
+      items = { type = "string" },
+      description = "Models, as PROVIDER/ID, that in turn finish a turn whose model is down or out of quota",
+    },
+  },
+  apply = function(ctx, config)
+    local retries = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Step, integer>
+    local fallen = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Agent, { position: integer, to: table }>
+
+    ---@param failed table
+    ---@return boolean
+    local function retry(failed)
+      local step, err, asked = failed.step, failed.error, failed.request.config
+      local provider = ctx.llm.provider(asked.provider)
+      local policies = { provider and provider.retryPolicy or {}, config.retryPolicy or {}, DEFAULTS }
+      local count = (retries[step] or 0) + 1
+      local delay = delay_before(policies, err, count)
+      if not delay then
+        return false
+      end
+      retries[step] = count
+      failed.agent.session:append("llm/retry", {
+        provider = asked.provider,
+        model = asked.model,
+        attempt = count,
+        maxRetries = setting(policies, "mode") ~= "always" and setting(policies, "maxRetries") or nil,
+        delayMs = delay,
+        error = { code = err.code, message = err.message, status = err.status },
+      })
+      task.sleep(delay)
+      failed.agent.session:append("llm/retry-started", { attempt = count })
+      return true
+    end
+
+    ---@param failed table
+    ---@return boolean
+    local function fall_back(failed)
+      local agent, err, asked = failed.agent, failed.error, failed.request.config
+      if err.code ~= "QUOTA" and not contains(TRANSIENT, err.code) then
+        return false
+      end
+      local fallbacks, from = config.fallbacks or {}, asked.provider .. "/" .. asked.model
+      for position = fallen[agent] and fallen[agent].position + 1 or 1, #fallbacks do
+        local to, unusable = ctx.llm.parse(fallbacks[position])
+        unusable = unusable or select(2, ctx.llm.check(to))
+        if unusable then
+          ctx.emit(
+            "log",
+            { level = "warn", plugin = ctx.id, text = "skipped a fallback: " .. unusable.message }
+          )
+        elseif to and to.provider .. "/" .. to.model ~= from then
+          fallen[agent], retries[failed.step] = { position = position, to = to }, nil
+          local failure = { code = err.code, message = err.message }
+          agent.session:append(
+            "llm/fallback",
+            { from = from, to = to.provider .. "/" .. to.model, error = failure }
+          )
+          return true
+        end
+      end
+      return false
+    end
+
+    ctx.on("agent/request-error", function(failed, next)
+      return (retry(failed) or fall_back(failed)) and { kind = "retry" } or next()
+    end)
+
+    if config.fallbacks then
+      ctx.on("llm/choose", function(query, next)
+        local state = fallen[query.agent]
+        return state and { provider = state.to.provider, model = state.to.model } or next()
+      end)
+      ctx.on("session/event", function(session, event)
+        for agent in pairs(event.type == "turn/end" and fallen or {}) do
+          if agent.session.id == session.id then
+            fallen[agent] = nil
+          end
+        end
+      end)
+    end
+  end,
+}

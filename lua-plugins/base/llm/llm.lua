@@ -1,0 +1,188 @@
+-- The model service: providers register here, and the loop asks here.
+
+local task = require("dsh.task")
+
+---@class dsh.Model
+---@field id string
+---@field name? string
+---@field contextWindow? integer Tokens of input and output together.
+---@field maxTokens? integer The longest reply that is asked for.
+---@field input? ("text"|"image")[] Text alone unless given.
+---@field cost? dsh.Prices
+---@field reasoningEfforts? table<string, any>|false Each level that it has, and its name on the wire.
+---@field api? string
+---@field compat? table<string, any>
+
+---@class dsh.Provider
+---@field id string
+---@field stream fun(request: dsh.Request, emit: fun(chunk: dsh.Chunk)) Emits a reply's chunks, or raises a failure.
+---@field name? string
+---@field models? dsh.Model[] Those to offer; the first is the default. Any other id may be asked for too.
+---@field model? fun(id: string): dsh.Model Describes a model, listed or not.
+---@field check? fun(): string?, dsh.Failure? Its credential's origin, or why it is unusable. Uses no network.
+---@field discover? fun(): dsh.Model[]?, dsh.Failure? Asks the server for its models.
+---@field login? fun(ui: dsh.Ui) Signs in, or raises a failure.
+---@field logout? fun(): boolean Forgets what `login` stored; says whether there was anything.
+---@field keyEnv? string The name under which its key is looked up and stored.
+---@field retryPolicy? dsh.RetryPolicy
+
+---@class dsh.Context
+---@field llm dsh.Llm
+
+local EFFORTS =
+  { off = true, minimal = true, low = true, medium = true, high = true, xhigh = true, max = true }
+
+---@param ctx dsh.Context
+---@param caller dsh.Context
+---@return dsh.Llm
+local function service(ctx, caller)
+  local providers = caller.registry("llm-providers")
+
+  ---@class dsh.Llm
+  local llm = {}
+
+  --- Streams the model's reply to a step into the log. Listeners of `agent/request-error` decide
+  --- whether a failed attempt is made again; a failure that stands is raised.
+  ---@param step dsh.Step
+  ---@return dsh.Reply
+  function llm.ask(step)
+    local function push(chunk)
+      step:push(chunk)
+    end
+    local function open(request)
+      step:check(request)
+      local provider = assert(llm.provider(request.config.provider))
+      return function(emit)
+        provider.stream(request, emit)
+      end
+    end
+    local attempt = 0
+    while true do
+      attempt = attempt + 1
+      local config = ctx.waterfall("agent/request", llm.current(step.agent), function(config)
+        return config
+      end)
+      local request = step:request(config, { contextWindow = llm.model(config).contextWindow })
+      local ok, result = pcall(function()
+        ctx.waterfall("llm/stream", request, open)(push)
+        return assert(step:commit())
+      end)
+      if ok then
+        return result
+      elseif task.cancelled() then
+        error(result, 0)
+      end
+      step:discard()
+      local err = type(result) == "table" and result or task.failure("PROVIDER_ERROR", tostring(result))
+      local failed = { agent = step.agent, step = step, request = request, error = err, attempt = attempt }
+      local decision = ctx.waterfall("agent/request-error", failed, function() end)
+      if not (decision and decision.kind == "retry") then
+        error(err, 0)
+      end
+    end
+  end
+
+  --- Adds a provider until the calling row goes.
+  ---@param provider dsh.Provider
+  ---@return fun() undo
+  function llm.register(provider)
+    if type(provider.id) ~= "string" or type(provider.stream) ~= "function" then
+      error("a provider needs an `id` and a `stream` function", 2)
+    end
+    return providers.add(provider.id, provider)
+  end
+
+  ---@return dsh.Provider[]
+  function llm.providers()
+    return providers.list()
+  end
+
+  ---@param id string
+  ---@return dsh.Provider? provider
+  ---@return dsh.Failure? err
+  function llm.provider(id)
+    local provider = providers.get(id)
+    if provider then
+      return provider
+    end
+    return nil, require("llm.names").unknown_provider(id, providers.list())
+  end
+
+  --- The model that an agent's next request goes to, or that a new agent would start with.
+  --- Listeners of the waterfall `llm/choose {agent}` answer.
+  ---@param agent? dsh.Agent
+  ---@return dsh.RequestConfig
+  function llm.current(agent)
+    return ctx.waterfall("llm/choose", { agent = agent }, function()
+      error(task.failure("NO_MODEL", "no model is chosen: the row agent-default-model is off"), 0)
+    end)
+  end
+
+  --- What is known of a model: its window, kinds of input and prices.
+  ---@param config dsh.RequestConfig
+  ---@return dsh.Model
+  function llm.model(config)
+    local provider = providers.get(config.provider)
+    if provider and provider.model then
+      return provider.model(config.model)
+    end
+    for _, model in ipairs(provider and provider.models or {}) do
+      if model.id == config.model then
+        return model
+      end
+    end
+    return { id = config.model }
+  end
+
+  --- What a reply cost in US dollars, if the model's prices are known.
+  ---@param config dsh.RequestConfig
+  ---@param usage dsh.Usage
+  ---@param time_ms? number When it was asked for, since the epoch; now unless given.
+  ---@return number?
+  function llm.cost(config, usage, time_ms)
+    local prices = llm.model(config).cost
+    return prices and require("llm.cost")(prices, usage, time_ms and time_ms // 1000 or os.time())
+  end
+
+  --- Whether a request could be sent, as far as can be told without the network.
+  ---@param config? dsh.RequestConfig The model of a new agent unless given.
+  ---@return boolean? usable
+  ---@return dsh.Failure? err
+  function llm.check(config)
+    local chosen, result = pcall(function()
+      return config or llm.current()
+    end)
+    if not chosen then
+      return nil, result --[[@as dsh.Failure]]
+    elseif result.reasoningEffort and not EFFORTS[result.reasoningEffort] then
+      local message = "no reasoning effort is called %q; use off, minimal, low, medium, high, xhigh or max"
+      return nil, task.failure("INVALID_CONFIG", message:format(result.reasoningEffort))
+    end
+    local provider, err = llm.provider(result.provider)
+    if provider and provider.check then
+      err = select(2, provider.check())
+    end
+    return not err or nil, err
+  end
+
+  --- Reads `PROVIDER/ID`, a provider alone (for its first model), or the id of a listed model.
+  ---@param text string
+  ---@return dsh.RequestConfig? config
+  ---@return dsh.Failure? err
+  function llm.parse(text)
+    return require("llm.names").parse(text, providers.list())
+  end
+
+  return llm
+end
+
+---@type dsh.Plugin
+return {
+  name = "llm",
+  config = {},
+  apply = function(ctx)
+    ctx.provide("llm", function(caller)
+      return service(ctx, caller)
+    end)
+  end,
+}
