@@ -4,10 +4,9 @@ mod app;
 mod engine;
 mod fs;
 mod hash;
+mod http;
 mod launch;
 mod log;
-pub mod fs;
-pub mod http;
 
 use mlua::{Lua, Table};
 
@@ -21,5 +20,6 @@ const ABILITIES: &[(&str, Register)] = &[
     ("engine", engine::register),
     ("fs", fs::register),
     ("hash", hash::register),
+    ("http", http::register),
     ("log", log::register),
 ];
