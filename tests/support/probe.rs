@@ -10,7 +10,11 @@ impl Project {
     /// Like `apply`, with `probe` and `task` in scope.
     pub fn probe(&self, name: &str, inject: &[&str], body: &str) -> PathBuf {
         self.install_probe();
-        self.apply(name, inject, &format!(r#"local probe, task = require("probe"), require("dsh.task") {body}"#))
+        self.apply(
+            name,
+            inject,
+            &format!(r#"local probe, task = require("probe"), require("dsh.task") {body}"#),
+        )
     }
 
     /// Makes `require("probe")` work.

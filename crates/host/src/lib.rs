@@ -7,6 +7,7 @@ mod hash;
 mod http;
 mod launch;
 mod log;
+mod terminal;
 
 use mlua::{Lua, Table};
 
@@ -22,4 +23,5 @@ const ABILITIES: &[(&str, Register)] = &[
     ("hash", hash::register),
     ("http", http::register),
     ("log", log::register),
+    ("terminal", terminal::register),
 ];

@@ -19,7 +19,7 @@ use std::process::Command;
 
 use nix::sys::signal::{self, Signal};
 use nix::unistd::Pid;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tokio::signal::unix::{self as signals, SignalKind};
 use tokio::sync::mpsc;
 
@@ -49,12 +49,6 @@ pub enum Event {
     Resized,
     /// The terminal went away.
     Closed,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Options {
-    pub history: Option<PathBuf>,
 }
 
 /// The process's terminal, in raw mode until this is dropped.
@@ -88,11 +82,11 @@ impl Events {
 impl Terminal {
     /// Takes over standard input and output. `on_interrupt` runs on another thread at each Ctrl-C,
     /// so it runs even when nobody is reading events.
-    pub fn open(options: Options, on_interrupt: fn()) -> io::Result<(Self, Events)> {
+    pub fn open(history: Option<PathBuf>, on_interrupt: fn()) -> io::Result<(Self, Events)> {
         let resizes = signals::signal(SignalKind::window_change())?;
         let (events, queue) = mpsc::unbounded_channel();
         let tty = tty::Tty::take()?;
-        let editor = Editor::start(options.history, events.clone())?;
+        let editor = Editor::start(history, events.clone())?;
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let screen = screen::Screen::new(colour);
         let mut terminal = Self { editor, keys: None, screen, held: Vec::new(), events, on_interrupt, tty };

@@ -5,8 +5,6 @@
 
 use std::fmt::Write;
 
-use serde::Deserialize;
-
 use crate::editor::Line;
 use crate::styled::{self, Styled};
 
@@ -14,8 +12,7 @@ use crate::styled::{self, Styled};
 const ERASE_DOWN: &str = "\r\x1b[2K\x1b[C\x1b[J\r";
 
 /// Every string is styled text.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Default)]
 pub struct Frame {
     /// Printed once, for good. The terminal wraps them, so a long line is copied as one.
     pub scroll: Vec<String>,
@@ -28,8 +25,7 @@ pub struct Frame {
     pub clear: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Default)]
 pub struct Input {
     pub prompt: String,
     /// Shown while the line is empty.

@@ -1,0 +1,184 @@
+-- Key bindings and pastes. A key names an action; any plugin can add actions, and config can move keys.
+local task = require("dsh.task")
+local terminal = require("dsh.terminal")
+
+local EXIT_WINDOW_MS = 2000
+
+---@class dsh.KeyAction
+---@field name string
+---@field description string
+---@field keys string[] Its keys, unless the config gives them to another action.
+---@field run fun(key: string): false? Returning false hands the key to the line editor. Keys wait for it.
+
+---@class dsh.Context
+---@field keys dsh.Keys
+
+---@param repl dsh.Repl
+---@param inserted string
+local function insert(repl, inserted)
+  local line, cursor = repl.terminal():line()
+  repl.terminal():replace(line:sub(1, cursor) .. inserted .. line:sub(cursor + 1), cursor + #inserted)
+end
+
+---@param ctx dsh.Context
+---@param keys dsh.Keys
+local function add_actions(ctx, keys)
+  local repl, exit_until = ctx.repl, 0
+
+  ---@param mode "steer"|"followup"
+  local function send(mode)
+    local line, cursor = repl.terminal():line()
+    if line:sub(cursor, cursor) == "\\" then
+      repl.terminal():replace(line:sub(1, cursor - 1) .. "\n" .. line:sub(cursor + 1), cursor)
+    elseif line:find("%S") then
+      local saved, err = repl.terminal():restart(line)
+      if not saved then
+        ctx.log("The history was not saved: " .. tostring(err))
+      end
+      ctx.emit("repl/submit", line, mode)
+      -- A command starts before the keys typed ahead are read, since they may be for its question.
+      task.sleep(0)
+    end
+  end
+
+  ---@param name string
+  ---@param bound string[]
+  ---@param description string
+  ---@param run fun(key: string): false?
+  local function action(name, bound, description, run)
+    keys.action({ name = name, keys = bound, description = description, run = run })
+  end
+
+  action("send", { "enter" }, "Send; during a turn, steer it at its next step", function()
+    send("steer")
+  end)
+  action("queue", { "alt-enter" }, "Send once this turn has ended", function()
+    send("followup")
+  end)
+  action("newline", { "ctrl-j", "shift-enter" }, "New line (so is \\ before Enter)", function()
+    insert(repl, "\n")
+  end)
+  action("stop", { "esc" }, "Stop the turn, and take back what is unsent", function()
+    return not repl.vi and ctx.prompts.stop() and nil
+  end)
+  action("interrupt", { "ctrl-c" }, "Stop the turn; else clear the line; twice, exit", function()
+    local line = repl.terminal():line()
+    if ctx.prompts.stop() then
+      return
+    elseif line ~= "" then
+      repl.terminal():restart(line)
+    elseif task.now() < exit_until then
+      repl.exit()
+    else
+      exit_until = task.now() + EXIT_WINDOW_MS
+      ctx.after(EXIT_WINDOW_MS + 10, repl.redraw)
+    end
+  end)
+  action("exit", { "ctrl-d" }, "Exit, if the line is empty", function()
+    return repl.terminal():line() == "" and repl.exit()
+  end)
+  action("editor", { "ctrl-g" }, "Edit the line in $EDITOR", function()
+    return not select(3, repl.terminal():shown()) and require("repl.editor").edit_line(repl.terminal())
+  end)
+  action("more", { "ctrl-o" }, "Show the latest folded output whole", function()
+    ctx.emit("repl/submit", "/more", "steer")
+  end)
+  action("clear", { "ctrl-l" }, "Clear the window", function()
+    repl.redraw({ clear = true })
+  end)
+  action("suspend", { "ctrl-z" }, "Suspend to the shell", function()
+    repl.terminal():suspend()
+  end)
+
+  repl.widget({
+    name = "exit-hint",
+    order = -30,
+    draw = function(_, frame)
+      frame.input.placeholder = task.now() < exit_until and repl.style.dim("Press ctrl-c again to exit")
+        or nil
+    end,
+  })
+end
+
+---@param ctx dsh.Context
+---@param config { bind?: table<string, string> }
+local function apply(ctx, config)
+  local repl, actions, bind = ctx.repl, ctx.registry("repl-actions"), config.bind or {}
+
+  ---@return table<string, string>
+  local function bindings()
+    local bound = {}
+    for _, action in ipairs(actions.list()) do
+      for _, key in ipairs(action.keys) do
+        -- A plugin's key wins over a built-in one.
+        if not bound[key] or select(2, actions.get(bound[key])) == ctx then
+          bound[key] = action.name
+        end
+      end
+    end
+    for key, name in pairs(bind) do
+      bound[key] = name ~= "none" and name or nil
+    end
+    return bound
+  end
+
+  ---@param caller dsh.Context
+  ---@return dsh.Keys
+  local function service(caller)
+    ---@class dsh.Keys
+    ---@field bindings fun(): table<string, string> The name of each bound key's action.
+    ---@field actions fun(): dsh.KeyAction[]
+    local keys = { bindings = bindings, actions = actions.list }
+
+    ---@param action dsh.KeyAction
+    ---@return fun() undo
+    function keys.action(action)
+      if type(action.keys) ~= "table" or type(action.run) ~= "function" or not action.description then
+        error(
+          "keys.action: an action needs a `name`, a `description`, a list of `keys` and a `run` function",
+          2
+        )
+      end
+      return caller.registry("repl-actions").add(action.name, action)
+    end
+
+    return keys
+  end
+  ctx.provide("keys", service)
+  add_actions(ctx, service(ctx))
+
+  ctx.on("repl/input", function(event)
+    if event.type == "paste" then
+      -- A leading space keeps a pasted block from being taken for a command.
+      local opens = select(2, repl.terminal():line()) == 0 and event.text:find("^[/!][^\n]*\n")
+      insert(repl, (opens and " " or "") .. event.text)
+    elseif event.type == "oversize" then
+      ctx.log(("That paste is over %s. Save it as a file, and name it with @."):format(event.limit))
+    end
+    local name = event.type == "key" and bindings()[event.name]
+    local action, owner = actions.get(name or "")
+    if action and owner then
+      local ok, result = owner.call(action.run, event.name)
+      return ok and result ~= false or not ok and (owner.report(result, "the key " .. event.name) or true)
+    elseif name then
+      ctx.log(
+        terminal.clean(
+          ('%s is bound to "%s", which is not an action. /help lists them.'):format(event.name, name)
+        )
+      )
+    end
+  end)
+end
+
+return {
+  name = "repl-keys",
+  inject = { "repl", "prompts" },
+  config = {
+    bind = {
+      type = "object",
+      values = { type = "string" },
+      description = "An action, or `none`, for each key.",
+    },
+  },
+  apply = apply,
+}

@@ -1,0 +1,189 @@
+-- Decides what a sent line is: a `/command`, a `!shell` command or a message. Shows messages that wait for
+-- the agent, and gives them back when a turn is stopped.
+local task = require("dsh.task")
+local terminal = require("dsh.terminal")
+local text = require("repl.text")
+
+---@class dsh.Context
+---@field prompts dsh.Prompts
+
+---@class repl.Unsent
+---@field id string
+---@field text string
+---@field queued boolean
+
+---@class repl.Prompts
+---@field unsent repl.Unsent[]
+---@field busy table<dsh.Task, string> Commands that are running.
+
+---@param ctx dsh.Context
+---@param err any
+local function complain(ctx, err)
+  local style, message = ctx.repl.style, table.concat(text.lines(task.message(err)), "\n")
+  ctx.repl.print(text.hang(style.bad("✗ "), style.bad(message), ctx.repl.columns()))
+end
+
+---@param ctx dsh.Context
+---@param line string
+---@return any err
+local function run_command(ctx, line)
+  local agent = ctx.repl.agent()
+  local output, err = agent.ctx.get("commands").run(line, agent, ctx.ui)
+  if output then
+    ctx.ui.show(output)
+  end
+  return err
+end
+
+---@param ctx dsh.Context
+---@param line string
+---@param mode "steer"|"followup"
+local function send_message(ctx, line, mode)
+  local agent, said = ctx.repl.agent(), line:gsub("^ ([/!])", "%1")
+  local blocks, source = { { type = "text", text = said } }, { kind = "user" }
+  if said:find("@", 1, true) then
+    source.attached = require("repl.attach")(said, agent, blocks)
+  end
+  agent[agent.status == "running" and mode or "followup"](agent, blocks, source)
+end
+
+---@param ctx dsh.Context
+---@param state repl.Prompts
+---@param line string
+---@param mode "steer"|"followup"
+---@return boolean failed
+local function submit(ctx, state, line, mode)
+  local repl, run = ctx.repl, send_message
+  if ctx.commands.parse(line) then
+    repl.print({ repl.style.dim("› " .. terminal.clean(line)) })
+    run = run_command
+  elseif line:find("^!%s*%S") then
+    run = require("repl.shell")
+  elseif not line:find("%S") then
+    return false
+  end
+  local work = task.spawn(function()
+    return select(2, pcall(run, ctx, line, mode))
+  end)
+  state.busy[work] = line
+  local _, err = work:join()
+  local stopped = not state.busy[work]
+  state.busy[work] = nil
+  if err and not stopped then
+    complain(ctx, err)
+  end
+  if err and run == send_message then
+    ctx.ui.draft(line)
+  end
+  repl.redraw()
+  return err ~= nil
+end
+
+---Stops the agent and empties its inbox, but for the output of `!` commands, which is context.
+---@param agent dsh.Agent
+local function withdraw(agent)
+  for _, message in ipairs(agent:cancel()) do
+    if message.source.kind == "shell" then
+      agent:inject(message.content, message.source)
+    end
+  end
+end
+
+---@param ctx dsh.Context
+local function apply(ctx)
+  local repl, style = ctx.repl, ctx.repl.style
+  ---@type repl.Prompts
+  local state = ctx.keep("state", function()
+    return { unsent = {}, busy = {} }
+  end)
+
+  ---@class dsh.Prompts
+  local prompts = {}
+
+  ---Stops the running commands or, if there are none, the turn.
+  ---@return boolean stopped False if nothing was running.
+  function prompts.stop()
+    local agent, busy = repl.agent(), state.busy
+    state.busy = {}
+    for work in pairs(busy) do
+      work:cancel()
+    end
+    if next(busy) or agent.status ~= "running" then
+      return next(busy) ~= nil
+    end
+    withdraw(agent)
+    return true
+  end
+
+  ctx.provide("prompts", prompts)
+  ctx.on("repl/submit", function(line, mode)
+    return submit(ctx, state, line, mode)
+  end)
+  ctx.on("app/interrupt", function()
+    -- Ctrl-C is a key, so this is another process's signal, or meant for an editor that has the terminal.
+    return repl.terminal() ~= nil and (prompts.stop() or true)
+  end)
+
+  ctx.on("agent/inbox/inserted", function(agent, message, queue)
+    if agent == repl.agent() and message.source.kind == "user" then
+      local said = text.of({ message.content[1] })
+      table.insert(state.unsent, { id = message.id, text = said, queued = queue == "next-turn" })
+    end
+  end)
+
+  ---@param message dsh.Message
+  ---@return string? text
+  local function take(message)
+    for index, unsent in ipairs(state.unsent) do
+      if unsent.id == message.id then
+        return table.remove(state.unsent, index).text
+      end
+    end
+  end
+
+  ctx.on("agent/inbox/discarded", function(_, messages)
+    local texts = {}
+    for _, message in ipairs(messages) do
+      texts[#texts + 1] = take(message)
+    end
+    if texts[1] then
+      ctx.ui.draft(table.concat(texts, "\n"))
+    end
+  end)
+  -- A turn that failed or was blocked can end with messages unread.
+  ctx.on("agent/status", function(agent, status)
+    if status == "idle" and agent == repl.agent() and state.unsent[1] then
+      withdraw(agent)
+      while state.unsent[1] do
+        ctx.ui.draft(table.remove(state.unsent).text)
+      end
+    end
+  end)
+  ctx.on("repl/event", function(event)
+    if event.type == "user/message" then
+      take(event.data)
+    end
+  end)
+  ctx.on("repl/switch", function()
+    state.unsent = {}
+  end)
+
+  repl.widget({
+    name = "unsent",
+    order = -40,
+    draw = function(columns)
+      local rows = {}
+      for _, unsent in ipairs(state.unsent) do
+        local label = unsent.queued and "next turn" or "next step"
+        rows[#rows + 1] =
+          terminal.clip(style.dim(("  ↳ %s: %s"):format(label, text.brief(unsent.text))), columns)
+      end
+      for _, line in pairs(ctx.dialogs.is_open() and {} or state.busy) do
+        rows[#rows + 1] = terminal.clip(style.dim("  ctrl-c stops " .. text.brief(line)), columns)
+      end
+      return rows
+    end,
+  })
+end
+
+return { name = "repl-prompts", inject = { "repl", "commands", "ui", "dialogs", "calls" }, apply = apply }

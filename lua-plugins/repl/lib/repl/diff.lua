@@ -1,0 +1,103 @@
+-- Draws a unified diff with line numbers, marking what changed within a line.
+local text = require("repl.text")
+
+---@class repl.DiffRow
+---@field sign string `+`, `-`, a space, `@` between hunks, or `?` outside any.
+---@field number? integer
+---@field text string
+
+---@param unified string
+---@return repl.DiffRow[]
+local function parse(unified)
+  local rows, old, new, old_left, new_left = {}, 0, 0, 0, 0
+  for _, line in ipairs(text.lines(unified)) do
+    local sign, body = line:sub(1, 1), line:sub(2)
+    local from, from_count, to, to_count = line:match("^@@ %-(%d+),?(%d*) %+(%d+),?(%d*) @@")
+    if from then
+      old, new =
+        tonumber(from), --[[@as integer]]
+        tonumber(to) --[[@as integer]]
+      old_left, new_left = tonumber(from_count) or 1, tonumber(to_count) or 1
+      rows[#rows + 1] = rows[1] and rows[#rows].number and { sign = "@", text = "" } or nil
+    elseif old_left + new_left <= 0 or not sign:find("^[-+ ]?$") then
+      rows[#rows + 1] = { sign = "?", text = line }
+    else
+      rows[#rows + 1] =
+        { sign = sign == "" and " " or sign, number = sign == "-" and old or new, text = body }
+      if sign ~= "+" then
+        old, old_left = old + 1, old_left - 1
+      end
+      if sign ~= "-" then
+        new, new_left = new + 1, new_left - 1
+      end
+    end
+  end
+  return rows
+end
+
+---How many bytes two lines share at one end, in whole words.
+---@param a string
+---@param b string
+---@param step 1|-1
+---@param most integer
+---@return integer
+local function shared(a, b, step, most)
+  local count = 0
+  while count < most and a:byte((count + 1) * step) == b:byte((count + 1) * step) do
+    count = count + 1
+  end
+  while count > 0 and a:find("^[%w_\128-\255]", count * step) do
+    count = count - 1
+  end
+  return count
+end
+
+---@param line string
+---@param other? string The line that this one replaces or is replaced by.
+---@param paint dsh.Paint
+---@param style dsh.Style
+---@return string
+local function marked(line, other, paint, style)
+  local most = other and math.min(#line, #other) or 0
+  local head = shared(line, other or "", 1, most)
+  local tail = shared(line, other or "", -1, most - head)
+  if not (line:sub(1, head) .. line:sub(#line - tail + 1)):find("%w") then
+    return paint(line)
+  end
+  local middle = line:sub(head + 1, #line - tail)
+  return paint(line:sub(1, head) .. style.changed(middle)) .. paint(line:sub(#line - tail + 1))
+end
+
+---@param unified string
+---@param style dsh.Style
+---@return string[] lines
+---@return string tally Such as `+3 -1`.
+return function(unified, style)
+  local rows, digits, counts = parse(unified), 1, { ["+"] = 0, ["-"] = 0 }
+  for _, row in ipairs(rows) do
+    digits = math.max(digits, #tostring(row.number or 0))
+  end
+  ---@param index integer
+  ---@return string?
+  local function sign(index)
+    return rows[index] and rows[index].sign
+  end
+  local lines = {}
+  for index, row in ipairs(rows) do
+    local number = style.dim(("%" .. math.min(digits, 20) .. "s "):format(row.number or "⋮"))
+    if counts[row.sign] then
+      counts[row.sign] = counts[row.sign] + 1
+      local paint, first =
+        style[row.sign == "+" and "added" or "removed"], row.sign == "-" and index or index - 1
+      local lone_pair = sign(first) == "-"
+        and sign(first + 1) == "+"
+        and sign(first - 1) ~= "-"
+        and sign(first + 2) ~= "+"
+      local other = lone_pair and rows[first == index and index + 1 or first].text or nil
+      lines[index] = number .. paint(row.sign .. " ") .. marked(row.text, other, paint, style)
+    else
+      lines[index] = row.sign == "?" and style.strong(row.text) or number .. "  " .. row.text
+    end
+  end
+  return lines, style.added("+" .. counts["+"]) .. " " .. style.removed("-" .. counts["-"])
+end

@@ -1,0 +1,61 @@
+-- The REPL without a terminal. Each line of input is handled as if typed, once the last is done with.
+local app = require("dsh.app")
+local task = require("dsh.task")
+local terminal = require("dsh.terminal")
+
+local SILENT_PIPE_MS = 3000
+
+---With a prompt, as in `git diff | dsh "review this"`, the input is its subject and not a script.
+---@param prompt string
+---@return string
+local function with_input(prompt)
+  local arrived, line = task.timeout(SILENT_PIPE_MS, terminal.read_line)
+  if not arrived then
+    app.stderr(
+      ("dsh: nothing came on standard input in %d seconds; going on without it\n"):format(
+        SILENT_PIPE_MS // 1000
+      )
+    )
+  end
+  local lines = { prompt, line and "" }
+  while line do
+    lines[#lines + 1] = line
+    line = terminal.read_line()
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param ctx dsh.Context
+---@param prompt? string
+---@return integer code 1 if anything failed.
+return function(ctx, prompt)
+  local typed, code = app.is_terminal("stdin"), 0
+
+  ---@param text string
+  local function submit(text)
+    local failed = ctx.serial("repl/submit", text, "followup")
+    local agent = ctx.repl.agent()
+    agent:idle()
+    local ended = agent.session:last("turn/end")
+    if failed or ended and ended.reason.kind ~= "completed" then
+      code = 1
+    end
+  end
+
+  if prompt then
+    submit(typed and prompt or with_input(prompt))
+    if not typed then
+      return code
+    end
+  end
+  while true do
+    if typed then
+      app.stderr("> ")
+    end
+    local line = terminal.read_line()
+    if not line then
+      return code
+    end
+    submit((line:gsub("^\u{feff}", ""):gsub("\r$", "")))
+  end
+end

@@ -1,0 +1,168 @@
+-- The screen: a transcript that only grows, and widgets around the input that are drawn anew on change.
+local app = require("dsh.app")
+local task = require("dsh.task")
+local terminal = require("dsh.terminal")
+
+local FRAME_MS = 16
+---Text that goes to a pipe is not wrapped.
+local PIPE_COLUMNS = 10000
+
+---@class repl.Screen
+---@field terminal? dsh.Terminal Absent when input or output is a pipe.
+---@field scroll string[] Lines that the next frame prints.
+---@field group? any What the last lines printed were part of.
+---@field changed dsh.Signal
+---@field bell? boolean
+---@field clear? boolean
+
+---@class dsh.Widget
+---@field name string
+---@field order number Negative is above the input and positive below it.
+---@field draw fun(columns: integer, frame: dsh.Frame): string[]? Styled lines. It must not wait.
+
+local screen = {}
+
+---@param state repl.Screen
+function screen.redraw(state)
+  state.changed:fire()
+end
+
+---@param state repl.Screen
+---@param lines string[]
+---@param group? any
+function screen.print(state, lines, group)
+  if not lines[1] then
+    return
+  end
+  local scroll = state.scroll
+  if state.group ~= nil and (group == nil or group ~= state.group) then
+    scroll[#scroll + 1] = ""
+  end
+  state.group = group or false
+  table.move(lines, 1, #lines, #scroll + 1, scroll)
+  if state.terminal then
+    return screen.redraw(state)
+  end
+  state.scroll = {}
+  if not app.stdout(terminal.clean(table.concat(scroll, "\n")) .. "\n") then
+    app.exit(1)
+  end
+end
+
+---@param state repl.Screen
+---@param style dsh.Style
+---@param caller dsh.Context
+---@return dsh.Repl
+function screen.service(state, style, caller)
+  ---@class dsh.Repl
+  local repl = { style = style }
+
+  ---Nil before the front end runs, and when input or output is a pipe.
+  ---@return dsh.Terminal
+  function repl.terminal()
+    return state.terminal
+  end
+
+  ---@return integer
+  function repl.columns()
+    return state.terminal and state.terminal:size() or PIPE_COLUMNS
+  end
+
+  ---Adds styled lines to the transcript, after a blank line unless the last ones had the same `group`.
+  ---@param lines string[]
+  ---@param group? any
+  function repl.print(lines, group)
+    screen.print(state, lines, group)
+  end
+
+  ---Whether the last lines printed had this `group`.
+  ---@param group any
+  ---@return boolean
+  function repl.continues(group)
+    return state.group == group
+  end
+
+  ---Adds to the live region, or replaces the widget of that name.
+  ---@param widget dsh.Widget
+  ---@return fun() undo
+  function repl.widget(widget)
+    if type(widget.order) ~= "number" or type(widget.draw) ~= "function" then
+      error("repl.widget: a widget needs a `name`, an `order` and a `draw` function", 2)
+    end
+    screen.redraw(state)
+    return caller.registry("repl-widgets").add(widget.name, { widget = widget, owner = caller })
+  end
+
+  ---Draws the widgets again soon. Keys and session events do so already.
+  ---@param extra? { bell?: boolean, clear?: boolean }
+  function repl.redraw(extra)
+    if extra then
+      state.bell, state.clear = state.bell or extra.bell, state.clear or extra.clear
+    end
+    screen.redraw(state)
+  end
+
+  return repl --[[@as dsh.Repl]]
+end
+
+---@param state repl.Screen
+---@param style dsh.Style
+---@param ctx dsh.Context
+---@return dsh.Frame
+local function compose(state, style, ctx)
+  local frame = { above = {}, input = { prompt = style.accent("› ") }, below = {} }
+  local entries = { table.unpack(ctx.registry("repl-widgets").list()) }
+  table.sort(entries, function(a, b)
+    return a.widget.order < b.widget.order
+      or a.widget.order == b.widget.order and a.widget.name < b.widget.name
+  end)
+  local columns = state.terminal:size()
+  for _, entry in ipairs(entries) do
+    local place = entry.widget.order < 0 and frame.above or frame.below
+    local ok, err = true, nil
+    if not entry.broken then
+      ok, err = entry.owner.call(function()
+        for _, line in ipairs(entry.widget.draw(columns, frame) or {}) do
+          place[#place + 1] = type(line) == "string" and line
+            or error("a widget must return a list of strings", 0)
+        end
+      end)
+    end
+    if not ok then
+      -- Reporting draws again, so a widget that throws is left out until it is reloaded.
+      entry.broken = true
+      entry.owner.report(err, "the widget " .. entry.widget.name)
+    end
+  end
+  frame.scroll, frame.bell, frame.clear = state.scroll, state.bell, state.clear
+  state.scroll, state.bell, state.clear = {}, nil, nil
+  return frame
+end
+
+---Draws whenever something has changed, at a capped rate. Returns if the terminal hangs up.
+---@param state repl.Screen
+---@param style dsh.Style
+---@param ctx dsh.Context
+function screen.paint(state, style, ctx)
+  while state.terminal do
+    state.changed = task.signal()
+    if not state.terminal:draw(compose(state, style, ctx)) then
+      return
+    end
+    task.sleep(FRAME_MS)
+    state.changed:wait()
+  end
+end
+
+---Prints what is left and gives the terminal back. Later lines go straight to standard output.
+---@param state repl.Screen
+function screen.close(state)
+  local open = state.terminal
+  if open then
+    open:draw({ scroll = state.scroll })
+    state.terminal, state.scroll = nil, {}
+    open:close()
+  end
+end
+
+return screen

@@ -1,0 +1,140 @@
+-- Shows the conversation: what the user said, the model's reasoning in brief, its reply as streamed
+-- Markdown, and why a turn ended early.
+local terminal = require("dsh.terminal")
+local text = require("repl.text")
+
+local PROMPT_ROWS = 12
+local THOUGHT_ROWS = 3
+
+local ENDINGS = {
+  aborted = "Stopped.",
+  blocked = "A plugin blocked this turn.",
+  interrupted = "dsh ended during this turn.",
+  ["max-tokens"] = 'The reply reached the output limit. Say "continue" to go on.',
+}
+
+---@param ctx dsh.Context
+local function apply(ctx)
+  local repl, style = ctx.repl, ctx.repl.style
+  ---@type { reply?: dsh.MarkdownStream, thought?: { parts: string[], tail: string }, streamed?: boolean }
+  local live = ctx.keep("live", function()
+    return {}
+  end)
+
+  local function settle()
+    local reply, thought = live.reply, live.thought
+    live.reply, live.thought = nil, nil
+    if reply then
+      repl.print(reply:finish(repl.columns()), reply)
+    end
+    local whole = thought and table.concat(thought.parts)
+    if thought and whole:find("%S") then
+      local line, columns = "✻ " .. text.brief(whole), repl.columns()
+      if terminal.width(line) > columns or #whole > 1000 then
+        local more = (" (%s)"):format(
+          ctx.folds.keep(terminal.wrap(style.thought(terminal.clean(whole)), columns))
+        )
+        line = terminal.clip(line, columns - #more) .. more
+      end
+      repl.print({ style.thought(line) })
+    end
+  end
+
+  ---@param chunk table
+  local function stream(chunk)
+    if chunk.type == "text-delta" then
+      if not live.reply then
+        settle()
+        live.reply = terminal.markdown(style.markdown)
+      end
+      repl.print(live.reply:push(chunk.text, repl.columns()), live.reply)
+    elseif chunk.type == "reasoning-delta" then
+      if not live.thought then
+        settle()
+        live.thought = { parts = {}, tail = "" }
+      end
+      table.insert(live.thought.parts, chunk.text)
+      live.thought.tail = live.thought.tail .. chunk.text
+      -- Cut rarely and at a word, so that the rows on show do not wrap anew at every chunk.
+      if #live.thought.tail > 4000 then
+        live.thought.tail = live.thought.tail:sub(-2000):gsub("^%S*%s", "")
+      end
+    elseif chunk.type == "tool-call-delta" then
+      settle()
+    end
+  end
+
+  local show = {}
+
+  ---@param message table
+  show["user/message"] = function(message)
+    if message.source.kind == "user" then
+      local columns = repl.columns()
+      local said = table.concat(text.lines(text.of({ message.content[1] })), "\n")
+      local rows = text.hang(style.accent("› "), style.user(said), columns)
+      rows = ctx.folds.fold(rows, columns, { rows = PROMPT_ROWS })
+      for _, path in ipairs(message.source.attached or {}) do
+        rows[#rows + 1] = style.dim("  + " .. text.brief(path))
+      end
+      repl.print(rows)
+    end
+  end
+
+  ---@param data table
+  show["assistant/message"] = function(data)
+    for _, block in ipairs(live.streamed and {} or data.message.content) do
+      stream({ type = block.type .. "-delta", text = block.text })
+    end
+    settle()
+    live.streamed = false
+  end
+
+  ---@param data table
+  show["turn/end"] = function(data)
+    settle()
+    live.streamed = false
+    local err, ending = data.reason.error, ENDINGS[data.reason.kind]
+    if err then
+      local message = table.concat(text.lines(err.message), "\n")
+        .. style.dim((" (%s)"):format(text.brief(err.code)))
+      repl.print(text.hang(style.bad("✗ "), style.bad(message), repl.columns()))
+    elseif ending then
+      repl.print(text.hang(style.warning("■ "), style.warning(ending), repl.columns()))
+    end
+  end
+
+  -- What a failed attempt streamed stays on the screen, above the line that says it failed.
+  show["llm/retry"], show["llm/fallback"] = settle, settle
+
+  ctx.on("repl/event", function(event)
+    if show[event.type] then
+      show[event.type](event.data)
+    end
+  end, { order = -1 })
+  ctx.on("repl/switch", function()
+    settle()
+    live.streamed = false
+  end)
+  ctx.on("agent/chunk", function(agent, chunk)
+    if agent == repl.agent() then
+      live.streamed = true
+      stream(chunk)
+      repl.redraw()
+    end
+  end)
+
+  repl.widget({
+    name = "reply",
+    order = -90,
+    draw = function(columns)
+      local rows = live.reply and live.reply:preview(columns) or {}
+      if live.thought then
+        rows = terminal.wrap(style.thought((terminal.clean(live.thought.tail):gsub("%s+", " "))), columns)
+        rows = table.move(rows, math.max(#rows - THOUGHT_ROWS + 1, 1), #rows, 1, {})
+      end
+      return rows[1] and not (live.reply and repl.continues(live.reply)) and text.append({ "" }, rows) or rows
+    end,
+  })
+end
+
+return { name = "repl-messages", inject = { "repl", "folds" }, apply = apply }

@@ -1,0 +1,180 @@
+-- The interactive front end. This row owns the terminal and the agent, and decides nothing about how they
+-- look or what keys do: the bundle's other rows do that through the `repl` service and these events.
+--
+--   frontend/start (agent, ui)  serial; before the first prompt. A listener that returns true holds it back
+--   repl/switch (agent)      the screen now follows this agent; its history comes next
+--   repl/event (event, old)  a session event of that agent; `old` while its history is replayed
+--   repl/input (event)       serial; a `dsh.TerminalEvent`. A key that no listener claims edits the line
+--   repl/submit (text, mode) the user sent something
+local app = require("dsh.app")
+local fs = require("dsh.fs")
+local screen = require("repl.screen")
+local task = require("dsh.task")
+local terminal = require("dsh.terminal")
+
+local REPLAYED = { "user/message", "assistant/message", "tool/call", "tool/result", "todo/write", "turn/end" }
+
+---What outlives a reload.
+---@class repl.State: repl.Screen
+---@field agent? dsh.Agent
+---@field opened dsh.Signal Fires when there is a terminal to read and draw on.
+---@field exited dsh.Signal
+
+---@class dsh.Context
+---@field repl dsh.Repl
+
+---@param ctx dsh.Context
+---@param state repl.State
+---@param agent dsh.Agent
+---@param limit integer
+local function switch(ctx, state, agent, limit)
+  local previous = state.agent
+  state.agent = agent
+  ctx.emit("repl/switch", agent)
+  local recent, count = {}, 0
+  for event in agent.session:events({ types = REPLAYED }) do
+    count = count + 1
+    recent[count], recent[count - limit] = event, nil
+  end
+  if count > limit then
+    screen.print(
+      state,
+      { ("… %d earlier events are not shown; /export has them all"):format(count - limit) }
+    )
+  end
+  for index = math.max(count - limit, 0) + 1, count do
+    ctx.emit("repl/event", recent[index], true)
+  end
+  if previous and previous ~= agent then
+    previous:dispose()
+  end
+  screen.redraw(state)
+end
+
+---@param ctx dsh.Context
+---@param state repl.State
+local function read_input(ctx, state)
+  while true do
+    local event = state.terminal:next()
+    if event.type == "closed" then
+      return state.exited:fire(1)
+    elseif not ctx.serial("repl/input", event) and event.type == "key" then
+      state.terminal:feed(event.bytes)
+    end
+    screen.redraw(state)
+  end
+end
+
+---@param ctx dsh.Context
+---@param state repl.State
+---@param words string[]
+---@return integer code
+local function run(ctx, state, words)
+  local prompt = words[1] and table.concat(words, " ") or nil
+  local agent = ctx.agents.create({ cwd = app.cwd })
+  if app.is_terminal("stdin") and app.is_terminal("stdout") and os.getenv("TERM") ~= "dumb" then
+    state.terminal = assert(terminal.open(fs.join(app.home, "history")))
+    state.opened:fire()
+  end
+  ctx.repl.switch(agent)
+  task.spawn(function()
+    local ui = ctx.get("ui")
+    local held = ctx.serial("frontend/start", agent, ui)
+    if not state.terminal then
+      state.exited:fire(held and 1 or require("repl.piped")(ctx, prompt))
+    elseif prompt and held then
+      ui.draft(prompt)
+    elseif prompt then
+      ctx.emit("repl/submit", prompt, "followup")
+    end
+  end)
+  return state.exited:wait()
+end
+
+---@param ctx dsh.Context
+---@param config table
+local function apply(ctx, config)
+  ---@type repl.State
+  local state = ctx.keep("state", function()
+    return { scroll = {}, changed = task.signal(), opened = task.signal(), exited = task.signal() }
+  end)
+  local style = require("repl.style").new(config.theme)
+
+  ctx.provide("repl", function(caller)
+    ---@class dsh.Repl
+    local repl = screen.service(state, style, caller)
+
+    ---The agent that the user is talking to. Nil until the front end runs.
+    ---@return dsh.Agent
+    function repl.agent()
+      return state.agent
+    end
+
+    ---Shows an agent's history, talks to it from now on and disposes of the last one.
+    ---@param agent dsh.Agent
+    function repl.switch(agent)
+      switch(ctx, state, agent, config.replayEvents)
+    end
+
+    repl.vi = config.editing == "vi"
+
+    ---@param code? integer
+    function repl.exit(code)
+      state.exited:fire(code or 0)
+    end
+
+    return repl
+  end)
+
+  ctx.on("session/event", function(session, event)
+    if state.agent and session == state.agent.session then
+      ctx.emit("repl/event", event, false)
+      screen.redraw(state)
+    end
+  end)
+  ctx.on("app/exit", function()
+    screen.close(state)
+  end)
+  ctx.spawn(function()
+    state.opened:wait()
+    state.terminal:use_vi_keys(config.editing == "vi")
+    read_input(ctx, state)
+  end)
+  ctx.spawn(function()
+    state.opened:wait()
+    screen.paint(state, style, ctx)
+  end)
+
+  ctx.cli.frontend({
+    usage = "[PROMPT]",
+    description = "Work with the agent in this terminal, starting with PROMPT if there is one.",
+    run = function(words)
+      return run(ctx, state, words)
+    end,
+  })
+end
+
+return {
+  name = "repl",
+  inject = { "agents", "cli" },
+  config = {
+    editing = {
+      type = "string",
+      enum = { "emacs", "vi" },
+      default = "emacs",
+      description = "The editing keys.",
+    },
+    theme = {
+      type = "object",
+      values = { type = "string" },
+      description = "SGR parameters by role or scope.",
+    },
+    replayEvents = {
+      type = "integer",
+      minimum = 1,
+      default = 200,
+      description = "History shown on resuming.",
+    },
+  },
+  apply = apply,
+}
