@@ -1,4 +1,7 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
+mod composition;
+mod credentials;
 mod scripted_model;
+mod settings;
 mod support;

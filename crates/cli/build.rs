@@ -3,7 +3,15 @@
 use std::path::Path;
 use std::{env, fs, io};
 
-const FOLDERS: &[&str] = &["lua-plugins", "presets", "profiles", "crates/host/types", "crates/runtime/types"];
+/// The crates' Lua holds the annotations that `dsh plugin new` hands to an editor.
+const FOLDERS: &[&str] = &[
+    "lua-plugins",
+    "presets",
+    "profiles",
+    "crates/host/types",
+    "crates/runtime/types",
+    "crates/runtime/lua",
+];
 
 fn main() -> io::Result<()> {
     let mut files = Vec::new();

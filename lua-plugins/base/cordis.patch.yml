@@ -5,6 +5,8 @@
     - { id: cli, name: cli }
     - { id: commands, name: commands }
     - { id: hot-reload, name: hot-reload }
+    - { id: credentials, name: credentials }
+    - { id: settings, name: settings }
 
     # Sessions
     - { id: session-persistence-jsonl, name: session-persistence-jsonl }

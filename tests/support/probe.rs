@@ -119,3 +119,17 @@ impl Live {
         output.stderr
     }
 }
+
+impl Project {
+    /// Adds the subcommand `dsh try WORD...`, which runs `body` and prints what it returns, joined by `|`.
+    pub fn script(&self, inject: &[&str], body: &str) -> PathBuf {
+        let command = format!(
+            r#"ctx.cli.command({{ name = "try", description = "", run = function(words)
+                 local values = table.pack((function() {body} end)())
+                 for index = 1, values.n do values[index] = tostring(values[index]) end
+                 require("dsh.app").stdout(table.concat(values, "|") .. "\n")
+               end }})"#
+        );
+        self.apply("try", &[&["cli"], inject].concat(), &command)
+    }
+}

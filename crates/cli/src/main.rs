@@ -61,6 +61,7 @@ fn composer(flags: &mut Flags) -> Result<Composer> {
         preset: flags.preset.take(),
         project: Some(Project { folder: cwd.join(".dsh"), trusted: Arc::new(|_| false) }),
         safe_mode: flags.safe_mode,
+        draft: None,
     }))
 }
 

@@ -42,6 +42,8 @@ pub struct Options {
     pub preset: Option<String>,
     pub project: Option<Project>,
     pub safe_mode: bool,
+    /// A file to read in place of the `profile.yml` beside it, to try a change before it is made.
+    pub draft: Option<PathBuf>,
 }
 
 /// A project's `.dsh/` folder, which is a layer only while `trusted` says so.

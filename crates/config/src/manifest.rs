@@ -44,8 +44,10 @@ pub struct Dependency {
 
 impl Profile {
     /// The manifest in `folder`, if there is one.
-    pub fn load(files: &Files, folder: &Path) -> Result<Option<Self>> {
-        let Some(mut fields) = fields(files, &folder.join(PROFILE), &["bundles", "dependencies"])? else {
+    pub fn load(options: &Options, folder: &Path) -> Result<Option<Self>> {
+        let draft = options.draft.clone().filter(|draft| draft.parent() == Some(folder));
+        let path = draft.unwrap_or_else(|| folder.join(PROFILE));
+        let Some(mut fields) = fields(&options.files, &path, &["bundles", "dependencies"])? else {
             return Ok(None);
         };
         let mut profile = Self::default();

@@ -47,7 +47,7 @@ fn folders(options: &Options) -> Vec<PathBuf> {
     for root in manifest::preset_roots(options).into_iter().chain(manifest::profile_roots(options)) {
         for child in files.list(&root).unwrap_or_default() {
             let folder = root.join(child.name);
-            if let Ok(Some(profile)) = Profile::load(files, &folder) {
+            if let Ok(Some(profile)) = Profile::load(options, &folder) {
                 let by_path = profile.bundles.iter().filter(|name| name.contains('/'));
                 folders.extend(by_path.map(|path| locate(&folder, path)));
                 folders.extend(profile.dependencies.into_values().map(|dependency| dependency.folder));

@@ -71,7 +71,7 @@ impl<'a> Pass<'a> {
                 break;
             }
             self.result.watched.push(root.join(name).join(PROFILE));
-            if let Some(part) = Profile::load(&self.options.files, &root.join(name))? {
+            if let Some(part) = Profile::load(self.options, &root.join(name))? {
                 let whole = whole.get_or_insert_default();
                 whole.bundles.extend(part.bundles);
                 whole.listed_at.extend(part.listed_at);
@@ -139,7 +139,8 @@ impl<'a> Pass<'a> {
 
     fn library(&mut self, name: &str, dependency: &crate::Dependency) -> Result<()> {
         let folder = self.installed(name, dependency)?;
-        self.add_module_roots([folder.join("lib"), folder]);
+        let roots = ["lib", "lua", "src"].map(|name| folder.join(name));
+        self.add_module_roots(roots.into_iter().filter(|root| root.is_dir()).chain([folder]));
         Ok(())
     }
 

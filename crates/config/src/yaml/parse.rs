@@ -149,7 +149,8 @@ fn tagged(node: Node, tag: Option<&Tag>) -> Result<Node> {
             "!!js is not supported, since manifests are data; read a variable with !env NAME or \
              !env [NAME, fallback]",
         )),
-        (_, name) => Err(node.at.error(format!("unknown tag !{name}; the only tag is !env"))),
+        // The tag is not quoted: it may be a password that starts with "!".
+        _ => Err(node.at.error("unknown tag; the only one is !env, so quote a value that starts with \"!\"")),
     }
 }
 

@@ -1,0 +1,125 @@
+---@meta dsh.config
+
+---The composition, the manifests behind it, and YAML. Paths here may lie under `root`, even when the
+---built-in files are embedded in the binary.
+---@class dsh.config
+---@field root string The folder that holds `lua-plugins/`, `presets/` and `profiles/`: a checkout, or `<built-in>`.
+local config = {}
+
+---@class dsh.Preset
+---@field name string What `--preset` takes.
+---@field title string
+---@field description string
+---@field order integer
+---@field folder string
+
+---@class dsh.PluginFile
+---@field name string
+---@field file string The file that runs.
+---@field original? string The bundle's own file, if a bundle has this plugin.
+
+---@class dsh.ProfileManifest
+---@field bundles string[]
+---@field dependencies table<string, dsh.Dependency>
+
+---@class dsh.Dependency
+---@field source string
+---@field pin? string The commit or digest that is installed. A linked folder has none.
+---@field indirect boolean Installed only because another package needs it.
+---@field folder string
+
+---@class dsh.BundleManifest
+---@field name string
+---@field version string
+---@field description string
+---@field dependencies table<string, string>
+
+---@class dsh.Lock
+---@field close fun(self: dsh.Lock)
+
+---Composes the layers as they are on disk now, without applying anything.
+---@param preset? string
+---@param draft? string A file to read in place of the `profile.yml` beside it.
+---@return dsh.Composition? composition
+---@return dsh.Failure? err
+function config.compose(preset, draft) end
+
+---What `--dump-config` would print now.
+---@param preset? string
+---@return string? yaml
+---@return dsh.Failure? err
+function config.dump(preset) end
+
+---@return dsh.Preset[] presets In their order.
+function config.presets() end
+
+---@return string[] names
+function config.profiles() end
+
+---Every plugin that a row can name: built in, in one of the profile's bundles, or a drop-in.
+---@return dsh.PluginFile[]? plugins
+---@return dsh.Failure? err
+function config.plugins() end
+
+---Reads the `profile.yml` in a folder. Gives nothing if there is none.
+---@param folder string
+---@return dsh.ProfileManifest? manifest
+---@return dsh.Failure? err
+function config.profile(folder) end
+
+---Reads the `bundle.yml` in a folder. Gives nothing if there is none.
+---@param folder string
+---@return dsh.BundleManifest? manifest
+---@return dsh.Failure? err
+function config.bundle(folder) end
+
+---Whether a word can name a profile, a package or a preset.
+---@param word string
+---@return boolean
+function config.is_name(word) end
+
+---A variable of the process, or else of `$DSH_HOME/.env`. An empty one counts as unset.
+---@param name string
+---@return string? value
+---@return dsh.Failure? err
+function config.env(name) end
+
+---@param path string
+---@return string? content
+---@return dsh.Failure? err
+function config.read(path) end
+
+---The children of a folder that are not hidden, by name. A missing folder has none.
+---@param folder string
+---@return { name: string, is_folder: boolean }[]? children
+---@return dsh.Failure? err
+function config.list(folder) end
+
+---Parses one YAML document. A blank is `json.null`, and `!env` reads no variable.
+---@param text string
+---@param name? string The file to name in errors.
+---@return any value
+---@return dsh.Failure? err
+function config.parse_yaml(text, name) end
+
+---Like `parse_yaml`, for a file. A missing one fails with `NOT_FOUND`.
+---@param path string
+---@return any value
+---@return dsh.Failure? err
+function config.load_yaml(path) end
+
+---Changes values in a YAML file in one locked, atomic save that keeps its comments and follows a link.
+---A change without a `value` removes the key.
+---@param path string
+---@param changes { keys: string[], value: any }[]
+---@return true? ok
+---@return dsh.Failure? err
+function config.edit_yaml(path, changes) end
+
+---Waits up to a minute for a lock that other processes respect. Hold it in a `<close>` variable.
+---@param path string The lock file, which is created if need be.
+---@return dsh.Lock? lock
+---@return dsh.Failure? err
+function config.lock(path) end
+
+return config
