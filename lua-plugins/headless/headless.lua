@@ -154,7 +154,7 @@ return {
         current.agent, current.run = agent, run
         print_line({ type = "session", sessionId = agent.id, cwd = agent.cwd })
         agent:followup(prompt)
-        agent:idle()
+        agent:settle()
         print_line({ type = "final", text = run.answer })
         if not options.json and run.answer ~= "" then
           write("stdout", run.answer .. "\n")

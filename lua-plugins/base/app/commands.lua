@@ -89,9 +89,48 @@ local function service(ctx)
     return registry.add(command.name, command)
   end
 
-  ---@return dsh.Command[] commands Sorted by name.
-  function commands.list()
-    return registry.list()
+  ---Adds commands that come and go, such as one for each skill. `list` is asked whenever they are needed,
+  ---and a registered command of the same name wins.
+  ---@param name string
+  ---@param list fun(agent: dsh.Agent): dsh.Command[]
+  ---@return fun() undo
+  function commands.source(name, list)
+    return ctx.registry("command-sources").add(name, { list = list, owner = ctx })
+  end
+
+  ---@param agent? dsh.Agent Without one, only the registered commands.
+  ---@return dsh.Command[] commands The registered ones first, by name.
+  ---@return table<dsh.Command, dsh.Context> owners Of the others.
+  function commands.list(agent)
+    local registered = agent and agent.ctx.registry("commands") or registry
+    local all, owners = { table.unpack(registered.list()) }, {}
+    for _, source in ipairs(agent and agent.ctx.registry("command-sources").list() or {}) do
+      local ok, found = source.owner.call(source.list, agent)
+      if not ok then
+        source.owner.report(found, "its commands")
+      end
+      for _, command in ipairs(ok and found or {}) do
+        all[#all + 1], owners[command] = not registered.get(command.name) and command or nil, source.owner
+      end
+    end
+    return all, owners
+  end
+
+  ---@param name string?
+  ---@param agent dsh.Agent
+  ---@return dsh.Command?
+  ---@return dsh.Context
+  local function find(name, agent)
+    local command, owner = agent.ctx.registry("commands").get(name or "")
+    if not command then
+      local all, owners = commands.list(agent)
+      for _, other in ipairs(all) do
+        if other.name == name and owners[other] then
+          return other, owners[other]
+        end
+      end
+    end
+    return command, owner
   end
 
   ---Splits `/name input`. Other text, such as a message that opens with `/etc/hosts`, gives nil.
@@ -113,10 +152,10 @@ local function service(ctx)
   ---@return any err
   function commands.run(line, agent, ui)
     local name, input = commands.parse(line)
-    local command, owner = registry.get(name or "")
+    local command, owner = find(name, agent)
     if not (name and command) then
       local names = {}
-      for index, known in ipairs(registry.list()) do
+      for index, known in ipairs((commands.list(agent))) do
         names[index] = known.name
       end
       local nearest = name and schema.nearest(name, names)
@@ -137,7 +176,7 @@ local function service(ctx)
   ---@param agent dsh.Agent
   ---@return (string|dsh.Choice)[]
   function commands.complete(name, prefix, agent)
-    local command, owner = registry.get(name)
+    local command, owner = find(name, agent)
     if not (command and command.complete) then
       return {}
     end

@@ -24,7 +24,7 @@ local function menu_for(before, agent, files)
   local name, input = before:match("^/(%S+) +([^\n]*)$")
   local menu = { before = before, selected = 1 }
   if before:find("^/[^%s/]*$") then
-    for index, command in ipairs(commands.list()) do
+    for index, command in ipairs((commands.list(agent))) do
       local description = (command.usage and command.usage .. "  " or "") .. command.description
       choices[index] =
         { label = "/" .. command.name, description = description, value = "/" .. command.name .. " " }

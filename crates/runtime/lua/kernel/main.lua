@@ -108,6 +108,12 @@ function app.sources()
   return paths
 end
 
+---Where `require` looks after the requiring file's own folder, in order.
+---@return string[]
+function app.module_roots()
+  return { table.unpack(modules.roots) }
+end
+
 ---The code that a row is running: the text of its file and of the modules that it has required, by path.
 ---@param id string
 ---@param preset? string For a row that runs only in that preset.

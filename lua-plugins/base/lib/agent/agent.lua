@@ -18,6 +18,7 @@ local task = require("dsh.task")
 ---@field steered? boolean Whether the next step's queue holds something that calls for an answer.
 ---@field package scope dsh.Scope
 ---@field package siblings dsh.Agent[]
+---@field package holds table<dsh.Signal, true>
 ---@field package halted? boolean Set by a cancel, until new input comes.
 ---@field package rested? dsh.Signal
 ---@field package disposal? dsh.Signal
@@ -30,6 +31,7 @@ function Agent.new(fields)
   local self = setmetatable(fields, Agent) --[[@as dsh.Agent]]
   local session, ctx = self.session, self.scope.ctx
   self.id, self.ctx, self.status, self.machine = session.id, ctx, "idle", engine.attach(session)
+  self.holds = {}
   ctx.provide("agent", self)
   session:listen(function(event)
     ctx.emit("session/event", session, event)
@@ -141,6 +143,7 @@ function Agent:cancel(options)
   for _, child in ipairs(self:children()) do
     child:cancel({ reason = "parent" })
   end
+  self.ctx.emit("agent/cancelled", self)
   return unsent
 end
 
@@ -149,6 +152,28 @@ function Agent:idle()
   while self.rested do
     self.rested:wait()
   end
+end
+
+---Says that work outside a turn, such as a background subagent, is yet to report to this agent.
+---@return fun() release
+function Agent:hold()
+  local released = task.signal()
+  self.holds[released] = true
+  return function()
+    self.holds[released] = nil
+    released:fire()
+  end
+end
+
+---Waits until the agent is idle and nothing holds it: nothing more will happen without new input.
+function Agent:settle()
+  repeat
+    self:idle()
+    local released = next(self.holds)
+    if released then
+      released:wait()
+    end
+  until not released
 end
 
 ---@return dsh.Agent[]

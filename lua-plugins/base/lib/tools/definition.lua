@@ -15,6 +15,7 @@ local schema = require("dsh.schema")
 ---@field read_only? boolean Whether it leaves the workspace as it was.
 ---@field timeout_ms? number
 ---@field spill? boolean False keeps a long result whole.
+---@field deferred? boolean|fun(): boolean Offers it by name alone, until the model asks `tool_search` for it.
 ---@field available? fun(agent?: dsh.Agent): boolean Whether to offer it. Asked before each step.
 ---@field encoded? dsh.Raw Its schema as JSON. Set by the registry.
 
