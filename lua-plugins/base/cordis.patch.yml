@@ -19,6 +19,14 @@
     - { id: reload-log, name: reload-log }
 
     # Models
+    - { id: llm, name: llm }
+    - { id: agent-default-model, name: agent-default-model }
+    - { id: llm-deepseek, name: llm-deepseek }
+    - { id: llm-pi-ai, name: llm-pi-ai }
+    - { id: llm-retry, name: llm-retry }
+    - { id: llm-recovery, name: llm-recovery }
+    - { id: llm-commands, name: llm-commands }
+    - { id: attachments, name: attachments }
 
     # The sandbox and approvals
 

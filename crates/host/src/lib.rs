@@ -2,12 +2,14 @@
 
 mod app;
 mod archive;
+mod auth;
 mod config;
 mod credentials;
 mod engine;
 mod fs;
 mod hash;
 mod http;
+mod image;
 mod launch;
 mod log;
 mod terminal;
@@ -24,10 +26,12 @@ const ABILITIES: &[(&str, Register)] = &[
     ("archive", archive::register),
     ("config", config::register),
     ("credentials", credentials::register),
+    ("auth", auth::register),
     ("engine", engine::register),
     ("fs", fs::register),
     ("hash", hash::register),
     ("http", http::register),
+    ("image", image::register),
     ("log", log::register),
     ("terminal", terminal::register),
 ];

@@ -73,7 +73,7 @@ function Request:messages() end
 ---message for as long as the same function is passed. It cannot wait.
 ---
 ---`first` is put in front. `merge` joins each run of user messages into one. `last` encodes the final message
----instead, every time.
+---instead, every time. Here a `tool-result` block also has its tool's `name`.
 ---@param encoder fun(message: dsh.Message): ...
 ---@param options? { first?: any, merge?: boolean, last?: fun(message: dsh.Message): ... }
 ---@return dsh.Raw

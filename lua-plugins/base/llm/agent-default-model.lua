@@ -1,12 +1,10 @@
 -- Decides which model an agent talks to. In order: the agent's own options, its parent's model,
 -- `--model`, what its session last chose, and this row's config.
 
-local EFFORTS = { "off", "minimal", "low", "medium", "high", "xhigh", "max" }
-
 --- Lays a partial choice over a whole one. An effort belongs to the provider that it was set for.
----@param base dsh.RequestConfig
+---@param base dsh.ModelConfig
 ---@param over table
----@return dsh.RequestConfig
+---@return dsh.ModelConfig
 local function overlay(base, over)
   local provider = over.provider or base.provider
   return {
@@ -31,7 +29,7 @@ return {
   config = {
     provider = { type = "string", default = "deepseek-official" },
     model = { type = "string", description = "The provider's first model unless given" },
-    reasoningEffort = { type = "string", enum = EFFORTS },
+    reasoningEffort = require("llm.settings").provider.reasoning,
   },
   apply = function(ctx, config)
     ctx.cli.flag({ name = "model", value = "PROVIDER/ID", description = "The model to use; see `dsh models`" })
@@ -42,16 +40,18 @@ return {
     })
 
     ---@param choice table
-    ---@return dsh.RequestConfig
+    ---@return dsh.ModelConfig
     local function with_model(choice)
       if choice.provider and not choice.model then
-        return overlay(assert(ctx.llm.parse(choice.provider)), choice)
+        local provider = assert(ctx.llm.provider(choice.provider))
+        local first = (provider.models or {})[1] or assert(ctx.llm.parse(provider.id))
+        return overlay({ provider = provider.id, model = first.id }, choice)
       end
       return choice
     end
 
     ---@param agent? dsh.Agent
-    ---@return dsh.RequestConfig
+    ---@return dsh.ModelConfig
     local function inherited(agent)
       if agent and agent.parent then
         return ctx.llm.current(agent.parent)
@@ -59,7 +59,8 @@ return {
       local flags = ctx.cli.options()
       local base = agent and agent.session:last("llm/chosen") or config
       local choice = flags.model and assert(ctx.llm.parse(flags.model)) or {}
-      return with_model(overlay(base, overlay(choice, { reasoningEffort = flags.effort })))
+      choice.reasoningEffort = flags.effort and assert(require("llm.names").effort(flags.effort))
+      return overlay(with_model(base), choice)
     end
 
     ctx.on("llm/choose", function(query)

@@ -29,8 +29,21 @@ local task = require("dsh.task")
 ---@class dsh.Context
 ---@field llm dsh.Llm
 
-local EFFORTS =
-  { off = true, minimal = true, low = true, medium = true, high = true, xhigh = true, max = true }
+--- Each attempt is configured afresh, so a retry sees a model that was switched during the wait.
+---@param ctx dsh.Context
+---@param config dsh.ModelConfig
+---@param step dsh.Step|dsh.Side
+---@param overrides? table
+---@return dsh.ModelConfig
+local function configure(ctx, config, step, overrides)
+  for key, value in pairs(overrides or {}) do
+    config[key] = value
+  end
+  config.purpose = step["purpose"]
+  return ctx.waterfall("agent/request", config, function(final)
+    return final
+  end)
+end
 
 ---@param ctx dsh.Context
 ---@param caller dsh.Context
@@ -43,9 +56,10 @@ local function service(ctx, caller)
 
   --- Streams the model's reply to a step into the log. Listeners of `agent/request-error` decide
   --- whether a failed attempt is made again; a failure that stands is raised.
-  ---@param step dsh.Step
+  ---@param step dsh.Step|dsh.Side
+  ---@param overrides? table Config for this request alone, such as `maxTokens` or `reasoningEffort`.
   ---@return dsh.Reply
-  function llm.ask(step)
+  function llm.ask(step, overrides)
     local function push(chunk)
       step:push(chunk)
     end
@@ -59,9 +73,7 @@ local function service(ctx, caller)
     local attempt = 0
     while true do
       attempt = attempt + 1
-      local config = ctx.waterfall("agent/request", llm.current(step.agent), function(config)
-        return config
-      end)
+      local config = configure(ctx, llm.current(step.agent), step, overrides)
       local request = step:request(config, { contextWindow = llm.model(config).contextWindow })
       local ok, result = pcall(function()
         ctx.waterfall("llm/stream", request, open)(push)
@@ -111,7 +123,7 @@ local function service(ctx, caller)
   --- The model that an agent's next request goes to, or that a new agent would start with.
   --- Listeners of the waterfall `llm/choose {agent}` answer.
   ---@param agent? dsh.Agent
-  ---@return dsh.RequestConfig
+  ---@return dsh.ModelConfig
   function llm.current(agent)
     return ctx.waterfall("llm/choose", { agent = agent }, function()
       error(task.failure("NO_MODEL", "no model is chosen: the row agent-default-model is off"), 0)
@@ -119,7 +131,7 @@ local function service(ctx, caller)
   end
 
   --- What is known of a model: its window, kinds of input and prices.
-  ---@param config dsh.RequestConfig
+  ---@param config dsh.ModelConfig
   ---@return dsh.Model
   function llm.model(config)
     local provider = providers.get(config.provider)
@@ -135,7 +147,7 @@ local function service(ctx, caller)
   end
 
   --- What a reply cost in US dollars, if the model's prices are known.
-  ---@param config dsh.RequestConfig
+  ---@param config dsh.ModelConfig
   ---@param usage dsh.Usage
   ---@param time_ms? number When it was asked for, since the epoch; now unless given.
   ---@return number?
@@ -145,29 +157,26 @@ local function service(ctx, caller)
   end
 
   --- Whether a request could be sent, as far as can be told without the network.
-  ---@param config? dsh.RequestConfig The model of a new agent unless given.
+  ---@param config? dsh.ModelConfig The model of a new agent unless given.
   ---@return boolean? usable
   ---@return dsh.Failure? err
   function llm.check(config)
-    local chosen, result = pcall(function()
-      return config or llm.current()
+    local ok, err = pcall(function()
+      config = config or llm.current()
+      if config.reasoningEffort then
+        assert(require("llm.names").effort(config.reasoningEffort))
+      end
+      local provider = assert(llm.provider(config.provider))
+      if provider.check then
+        assert(provider.check())
+      end
     end)
-    if not chosen then
-      return nil, result --[[@as dsh.Failure]]
-    elseif result.reasoningEffort and not EFFORTS[result.reasoningEffort] then
-      local message = "no reasoning effort is called %q; use off, minimal, low, medium, high, xhigh or max"
-      return nil, task.failure("INVALID_CONFIG", message:format(result.reasoningEffort))
-    end
-    local provider, err = llm.provider(result.provider)
-    if provider and provider.check then
-      err = select(2, provider.check())
-    end
-    return not err or nil, err
+    return ok or nil, err
   end
 
   --- Reads `PROVIDER/ID`, a provider alone (for its first model), or the id of a listed model.
   ---@param text string
-  ---@return dsh.RequestConfig? config
+  ---@return dsh.ModelConfig? config
   ---@return dsh.Failure? err
   function llm.parse(text)
     return require("llm.names").parse(text, providers.list())

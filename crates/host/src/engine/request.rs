@@ -74,8 +74,9 @@ impl Request {
         let is_user = |entry: &Entry| entry.message.role == Role::User;
         let mut runs: Vec<_> =
             this.sent.request.entries().chunk_by(|a, b| merge && is_user(a) && is_user(b)).collect();
-        let tail =
-            last.as_function().and_then(|last| Some(encode_run(lua, last, runs.pop()?))).transpose()?;
+        let tail = last.as_function().filter(|_| !runs.is_empty()).map(|last| encode_last(lua, last, &runs));
+        let tail = tail.transpose()?;
+        runs.truncate(runs.len() - usize::from(tail.is_some()));
 
         // Taken out while Lua runs, since an encoder may itself make a request.
         let mut known = {
@@ -90,8 +91,8 @@ impl Request {
             known.from.iter().map(Rc::as_ptr).eq(run.iter().map(Rc::as_ptr))
         };
         known.truncate(known.iter().zip(&runs).take_while(is_same).count());
-        for run in &runs[known.len()..] {
-            known.push(Encoded { from: run.to_vec(), json: encode_run(lua, &encoder, run)? });
+        for (index, run) in runs.iter().enumerate().skip(known.len()) {
+            known.push(Encoded { from: run.to_vec(), json: encode_last(lua, &encoder, &runs[..=index])? });
         }
 
         let head = (!first.is_nil()).then(|| json::encode(&first).map(Rc::from)).transpose()?;
@@ -131,12 +132,25 @@ fn tool_table(lua: &Lua, tool: &ToolSchema, parameters: Value) -> mlua::Result<T
     table.raw_set("parameters", parameters).map(|()| table)
 }
 
-fn encode_run(lua: &Lua, encoder: &Function, run: &[Rc<Entry>]) -> mlua::Result<Rc<[u8]>> {
+/// Encodes the last of `runs`. Its results get the `name` of their tool, from the reply before them.
+fn encode_last(lua: &Lua, encoder: &Function, runs: &[&[Rc<Entry>]]) -> mlua::Result<Rc<[u8]>> {
+    let run = runs[runs.len() - 1];
     let mut message: Cow<Message> = run[0].message.repaired();
     for entry in &run[1..] {
         message.to_mut().content.extend(entry.message.repaired().into_owned().content);
     }
-    join(encoder.call(json::to_lua(lua, &message)?)?)
+    let table: Table = lua.unpack(json::to_lua(lua, &message)?)?;
+    let reply = runs.iter().rev().map(|run| &run[0].message).find(|message| message.role == Role::Assistant);
+    if let Some(reply) = reply.filter(|_| message.role == Role::User).map(Message::repaired) {
+        for block in table.raw_get::<Table>("content")?.sequence_values::<Table>() {
+            let block = block?;
+            let answers = block.raw_get::<Option<String>>("toolCallId")?;
+            if let Some((_, name)) = reply.calls().find(|(id, _)| Some(*id) == answers.as_deref()) {
+                block.raw_set("name", name)?;
+            }
+        }
+    }
+    join(encoder.call(table)?)
 }
 
 /// An encoder may return any number of values.

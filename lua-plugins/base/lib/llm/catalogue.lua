@@ -44,6 +44,14 @@ local function family(window, longest, efforts)
   end
 end
 
+---@param name string
+---@param port integer
+---@return dsh.ProviderSpec
+local function local_server(name, port)
+  local url = ("http://127.0.0.1:%d/v1"):format(port)
+  return { displayName = name, api = "openai-completions", baseURL = url, keyOptional = true }
+end
+
 local claude = family(1000000, 128000, NO_REASONING_OFF)
 local gpt = family(272000, 128000, NO_REASONING_OFF)
 local gemini = family(1048576, 65536, GEMINI_REASONING)
@@ -178,16 +186,8 @@ return {
     apiKeyEnv = "OPENROUTER_API_KEY",
     compat = { thinkingFormat = "openrouter" },
   },
-  ollama = { displayName = "Ollama", api = "openai-completions", baseURL = "http://127.0.0.1:11434/v1" },
-  ["llama-cpp"] = {
-    displayName = "llama.cpp",
-    api = "openai-completions",
-    baseURL = "http://127.0.0.1:8080/v1",
-  },
-  vllm = { displayName = "vLLM", api = "openai-completions", baseURL = "http://127.0.0.1:8000/v1" },
-  ["lm-studio"] = {
-    displayName = "LM Studio",
-    api = "openai-completions",
-    baseURL = "http://127.0.0.1:1234/v1",
-  },
+  ollama = local_server("Ollama", 11434),
+  ["llama-cpp"] = local_server("llama.cpp", 8080),
+  vllm = local_server("vLLM", 8000),
+  ["lm-studio"] = local_server("LM Studio", 1234),
 }

@@ -24,7 +24,7 @@ end
 
 --- The body's `thinking` and `output_config`.
 ---@param target dsh.Target
----@param config dsh.RequestConfig
+---@param config dsh.ModelConfig
 ---@param max_tokens integer
 ---@return table
 function claude.thinking(target, config, max_tokens)

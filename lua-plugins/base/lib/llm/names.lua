@@ -1,4 +1,4 @@
--- Reads the names that people type for providers and models.
+-- Reads the names that people type for providers, models and efforts.
 
 local schema = require("dsh.schema")
 local task = require("dsh.task")
@@ -8,6 +8,20 @@ local SHORT =
   { deepseek = "deepseek-official", bedrock = "amazon-bedrock", vertex = "google-vertex", gemini = "google" }
 
 local names = {}
+
+---@param word string
+---@return string? effort
+---@return dsh.Failure? err
+function names.effort(word)
+  local efforts = require("llm.settings").provider.reasoning.enum
+  for _, effort in ipairs(efforts) do
+    if word == effort then
+      return effort
+    end
+  end
+  local message = ("no reasoning effort is called %q; use %s"):format(word, table.concat(efforts, ", "))
+  return nil, task.failure("INVALID_CONFIG", message)
+end
 
 ---@param id string
 ---@param providers dsh.Provider[]
@@ -54,7 +68,7 @@ end
 
 ---@param text string
 ---@param providers dsh.Provider[]
----@return dsh.RequestConfig? config
+---@return dsh.ModelConfig? config
 ---@return dsh.Failure? err
 function names.parse(text, providers)
   local name, id = text:match("^%s*([^/]-)/(.-)%s*$")

@@ -82,6 +82,8 @@ local function resolve(id, ...)
   if not spec.apiKeyEnv then
     -- A name of our own, so that a server is never sent a key that was set for another program.
     spec.apiKeyEnv, spec.keyOptional = ("LLM_%s_API_KEY"):format((id:upper():gsub("%W", "_"))), true
+  elseif spec.apiKeyEnv ~= known.apiKeyEnv then
+    spec.keyOptional = false
   end
   return spec
 end

@@ -19,7 +19,7 @@ Target.__index = Target
 ---@param cache table<string, dsh.Target>
 ---@param spec dsh.ProviderSpec
 ---@param model dsh.Model
----@param config dsh.RequestConfig
+---@param config dsh.ModelConfig
 ---@return dsh.Target
 function Target.of(cache, spec, model, config)
   local epoch, images = config["reasoningEpoch"], config["omitImages"] or {}
@@ -101,7 +101,7 @@ function Target:result(block)
 end
 
 --- The reasoning effort to ask for: the level that the model has nearest to the wanted one.
----@param config dsh.RequestConfig
+---@param config dsh.ModelConfig
 ---@return string? level Nothing leaves the choice to the service.
 ---@return string? name The level's name on the wire.
 function Target:effort(config)

@@ -26,7 +26,7 @@ function key.find(ctx, spec)
     return nil,
       task.failure("MISSING_CREDENTIAL", message:format(spec.id, name, spec.id), { variable = name })
   end
-  local origin = ("the key %s from %s"):format(name, source)
+  local origin = ("the key %sfrom %s"):format(source:find(name, 1, true) and "" or name .. " ", source)
   if not clean(text) then
     return nil,
       task.failure(
@@ -46,14 +46,19 @@ function key.check(ctx, spec)
   return credential and credential.origin, err
 end
 
+---@type dsh.Authorizer
+function key.authorize(ctx, spec, request, format)
+  return key.attach(ctx, spec, request, format.key_header or "authorization")
+end
+
 ---@param ctx dsh.Context
 ---@param spec dsh.ProviderSpec
 ---@param request dsh.HttpRequest
----@param format dsh.Format
+---@param usual_header string
 ---@return dsh.Credential
-function key.authorize(ctx, spec, request, format)
+function key.attach(ctx, spec, request, usual_header)
   local credential = assert(key.find(ctx, spec))
-  local header = (spec.keyHeader or format.key_header or "authorization"):lower()
+  local header = (spec.keyHeader or usual_header):lower()
   if credential.secret then
     request.headers[header] = (header == "authorization" and "Bearer " or "") .. credential.secret
   end

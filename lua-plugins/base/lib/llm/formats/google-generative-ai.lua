@@ -82,7 +82,7 @@ local function encode(message, target)
 end
 
 ---@param target dsh.Target
----@param config dsh.RequestConfig
+---@param config dsh.ModelConfig
 ---@return table?
 local function thinking(target, config)
   local level, name = target:effort(config)

@@ -1,0 +1,104 @@
+//! Proves to a cloud who is asking. The credential chains and signatures are `reqsign`'s; this crate
+//! gives it our HTTP client, and remembers each signer so that a token serves until it expires.
+
+mod context;
+pub mod oauth;
+
+use std::collections::BTreeMap;
+use std::error::Error as _;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use http::request::Parts;
+use reqsign_aws_v4::{self as aws, PayloadHash, PercentEncodingMode, SharedConfig};
+use reqsign_core::{Context, ProvideCredential, Signer};
+use reqsign_google as google;
+
+use context::context;
+
+pub type Headers = BTreeMap<String, String>;
+
+pub struct AwsRequest {
+    pub url: String,
+    pub body: Vec<u8>,
+    pub service: String,
+    pub region: String,
+    pub profile: Option<String>,
+}
+
+/// The region that AWS's variables and shared files name.
+pub async fn aws_region(profile: Option<String>) -> Result<Option<String>, String> {
+    let config = profile.into_iter().fold(SharedConfig::new(), SharedConfig::with_profile);
+    Ok(config.load(&context()).await.map_err(describe)?.region().map(Into::into))
+}
+
+/// The SigV4 headers of a `POST`, with credentials from AWS's default chain.
+pub async fn sign_aws(request: AwsRequest) -> Result<Headers, String> {
+    type Key = (String, String, Option<String>);
+    static SIGNERS: Mutex<BTreeMap<Key, Signer<aws::Credential>>> = Mutex::new(BTreeMap::new());
+    let AwsRequest { url, body, service, region, profile } = request;
+    let create = |(service, region, profile): &Key| {
+        let chain = aws::DefaultCredentialProvider::builder();
+        // As with `aws --profile`, a profile that is asked for by name wins over the environment's keys.
+        let chain = profile.iter().fold(chain, |chain, name| chain.with_profile(name).no_env());
+        let signer =
+            aws::RequestSigner::new(service, region).with_percent_encoding_mode(PercentEncodingMode::Double);
+        Signer::new(context(), chain.build(), signer)
+    };
+    let key = (service, region, profile);
+    let signer =
+        SIGNERS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with_key(create).clone();
+    let mut parts = post(&url)?;
+    let digest = reqsign_core::hash::hex_sha256(&context::Ring, &body).map_err(describe)?;
+    parts.extensions.insert(PayloadHash::new(digest).map_err(describe)?);
+    signer.sign(&mut parts, None).await.map_err(describe)?;
+    Ok(headers_of(&parts))
+}
+
+/// The headers that authorize a request with Google's application default credentials.
+pub async fn sign_google(url: &str) -> Result<Headers, String> {
+    static SIGNER: LazyLock<Signer<google::Credential>> = LazyLock::new(|| {
+        Signer::new(context(), ApplicationDefault, google::RequestSigner::new("aiplatform"))
+    });
+    let mut parts = post(url)?;
+    SIGNER.sign(&mut parts, None).await.map_err(describe)?;
+    Ok(headers_of(&parts))
+}
+
+/// The library's own chain passes over a broken source, and would then act as someone else.
+#[derive(Debug)]
+struct ApplicationDefault;
+
+impl ProvideCredential for ApplicationDefault {
+    type Credential = google::Credential;
+
+    async fn provide_credential(
+        &self,
+        context: &Context,
+    ) -> reqsign_core::Result<Option<google::Credential>> {
+        if let Some(named) = google::EnvCredentialProvider::new().provide_credential(context).await? {
+            return Ok(Some(named));
+        }
+        if let Some(gcloud) = google::WellKnownCredentialProvider::new().provide_credential(context).await? {
+            return Ok(Some(gcloud));
+        }
+        // Anywhere but in Google's cloud, there is no metadata server.
+        Ok(google::VmMetadataCredentialProvider::new().provide_credential(context).await.unwrap_or(None))
+    }
+}
+
+fn post(url: &str) -> Result<Parts, String> {
+    // What is signed must be the URL as the client will send it.
+    let url = dsh_http::parse_url(url).map_err(|error| error.message)?;
+    Ok(http::Request::post(url.as_str()).body(()).map_err(|error| error.to_string())?.into_parts().0)
+}
+
+fn headers_of(parts: &Parts) -> Headers {
+    let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    parts.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect()
+}
+
+fn describe(error: reqsign_core::Error) -> String {
+    let context = error.context().iter().filter(|line| !line.starts_with("credential_type"));
+    let details = context.cloned().chain(error.source().map(ToString::to_string));
+    details.fold(error.to_string(), |message, detail| format!("{message}; {detail}"))
+}
