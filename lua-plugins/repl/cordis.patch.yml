@@ -23,5 +23,6 @@
 
     # Commands
     - { id: repl-commands, name: repl-commands }
+    - { id: repl-inside, name: repl-inside }
     - { id: command-lua, name: command-lua }
     - { id: shell-completions, name: shell-completions }

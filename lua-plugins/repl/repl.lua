@@ -54,10 +54,10 @@ end
 ---@param ctx dsh.Context
 ---@param state repl.State
 local function read_input(ctx, state)
-  while true do
+  while not state.exited.fired do
     local event = state.terminal:next()
     if event.type == "closed" then
-      return state.exited:fire(1)
+      state.exited:fire(1)
     elseif not ctx.serial("repl/input", event) and event.type == "key" then
       state.terminal:feed(event.bytes)
     end
@@ -81,7 +81,7 @@ local function run(ctx, state, words)
     local ui = ctx.get("ui")
     local held = ctx.serial("frontend/start", agent, ui)
     if not state.terminal then
-      state.exited:fire(held and 1 or require("repl.piped")(ctx, prompt))
+      state.exited:fire(held and 1 or require("repl.piped")(ctx, prompt, state.exited))
     elseif prompt and held then
       ui.draft(prompt)
     elseif prompt then
@@ -127,14 +127,15 @@ local function apply(ctx, config)
   end)
 
   ctx.on("session/event", function(session, event)
-    if state.agent and session == state.agent.session then
+    -- A replacement is compaction's rewrite of something that is on the screen already.
+    if state.agent and session == state.agent.session and type(event.surfaceOp) ~= "table" then
       ctx.emit("repl/event", event, false)
       screen.redraw(state)
     end
   end)
   ctx.on("app/exit", function()
     screen.close(state)
-  end)
+  end, { order = -1 })
   ctx.spawn(function()
     state.opened:wait()
     state.terminal:use_vi_keys(config.editing == "vi")

@@ -4,8 +4,8 @@
 ---@field name string What follows the slash.
 ---@field description string One line, for help and menus.
 ---@field usage? string The arguments, such as `[NAME]`.
----@field complete? fun(prefix: string, agent: dsh.Agent): (string|dsh.Choice)[] Candidates for the whole input.
----@field run fun(input: string, agent: dsh.Agent, ui: dsh.Ui): (string|dsh.Output)?, any What to show, or `nil, err`.
+---@field complete? fun(prefix: string, agent: dsh.Agent): dsh.Choices Candidates for the whole input.
+---@field run fun(input: string, agent: dsh.Agent, ui: dsh.Ui): string|dsh.Output|nil, any? What to show, or `nil, err`.
 
 ---@class dsh.Output
 ---@field text string
@@ -15,6 +15,9 @@
 ---@field label string
 ---@field description? string
 ---@field value? any What picking it returns. Defaults to the label.
+---@field keys? table<string, true> Words that select it in an approval.
+
+---@alias dsh.Choices (string|dsh.Choice)[]
 
 ---@class dsh.Question
 ---@field title string
@@ -55,11 +58,7 @@ local NAME = "%a[%w_:-]*"
 ---@return dsh.Ui
 local function complete_ui(name, given)
   local ui = setmetatable({ interactive = given.pick ~= nil }, { __index = given })
-  ui.confirm = given.confirm
-    or function(question)
-      return ui.pick({ title = question.title, detail = question.detail, options = { "Yes", "No" } }) == "Yes"
-    end
-  for _, ability in ipairs({ "pick", "input", "show", "draft", "edit", "switch", "exit" }) do
+  for _, ability in ipairs({ "pick", "confirm", "input", "show", "draft", "edit", "switch", "exit" }) do
     ui[ability] = given[ability]
       or function()
         error(

@@ -42,7 +42,8 @@ end
 ---@return dsh.Choice[]
 local function complete(input, agent)
   local path = input:sub(-200):match("[%a_][%w_.:]*$") or ""
-  local partial, value = path:match("[%w_]*$"), globals_of(agent)
+  local partial = path:match("[%w_]*$")
+  local value = globals_of(agent) ---@type any
   for name in path:sub(1, #path - #partial):gmatch("[%w_]+") do
     value = type(value) == "table" and value[name] or nil
   end

@@ -29,7 +29,7 @@ end
 ---@param agent dsh.Agent
 local function help(ctx, agent)
   local commands, keys, bound = {}, { table.unpack(PREFIXES) }, {}
-  for index, command in ipairs(agent.ctx.get("commands").list()) do
+  for index, command in ipairs(agent.ctx.get("commands").list(agent)) do
     commands[index] =
       { "/" .. command.name .. (command.usage and " " .. command.usage or ""), command.description }
   end

@@ -105,6 +105,8 @@ local function press(dialog, editor, key)
   end
   if result or key ~= "enter" then
     dialog.answered:fire(result)
+    -- The asker goes on before the next key is read, since that may be for its next question.
+    task.sleep(0)
   end
   return result ~= nil or not dialog.unasked
 end

@@ -43,6 +43,7 @@ local function send_message(ctx, line, mode)
   local blocks, source = { { type = "text", text = said } }, { kind = "user" }
   if said:find("@", 1, true) then
     source.attached = require("repl.attach")(said, agent, blocks)
+    source.outside = source.attached and true
   end
   agent[agent.status == "running" and mode or "followup"](agent, blocks, source)
 end

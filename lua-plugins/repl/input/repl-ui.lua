@@ -63,6 +63,13 @@ local function make_ui(ctx)
     return answer and answer.text
   end
 
+  ---@param question dsh.Question
+  ---@return boolean
+  function interactive.confirm(question)
+    return interactive.pick({ title = question.title, detail = question.detail, options = { "Yes", "No" } })
+      == "Yes"
+  end
+
   ---@param path string
   function interactive.edit(path)
     require("repl.editor").edit(repl.terminal(), path)
@@ -70,6 +77,9 @@ local function make_ui(ctx)
 
   return setmetatable(always, {
     __index = function(_, name)
+      if name == "interactive" then
+        return repl.terminal() ~= nil
+      end
       return repl.terminal() and interactive[name] or nil
     end,
   })
@@ -77,11 +87,12 @@ end
 
 ---@param ctx dsh.Context
 ---@param request table
----@return string outcome
+---@return string|{ outcome: string, reason: string }
 local function approve(ctx, request)
   local style, options = ctx.repl.style, {}
   for index, choice in ipairs(request.choices or CHOICES) do
-    options[index] = { label = choice.label, value = choice.outcome, keys = WORDS[choice.outcome] }
+    options[index] =
+      { label = choice.label, value = choice, keys = not choice.explain and WORDS[choice.outcome] }
   end
   -- Escaped and not cleaned: what is approved must be what is seen.
   local exact =
@@ -101,7 +112,12 @@ local function approve(ctx, request)
   })
   local choice = answer and answer.choices[1]
   ctx.repl.print({ style.dim("  → " .. text.brief(choice and choice.label or "Cancelled")) }, detail)
-  return choice and choice.value or "cancelled"
+  if not (choice and choice.value.explain) then
+    return choice and choice.value.outcome or "cancelled"
+  end
+  local reason = ctx.ui.input({ title = "Why not?" }) or ""
+  ctx.repl.print({ style.dim("    " .. text.brief(reason)) }, detail)
+  return { outcome = choice.value.outcome, reason = reason }
 end
 
 ---@param ctx dsh.Context

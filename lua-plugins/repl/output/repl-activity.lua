@@ -108,12 +108,10 @@ local function apply(ctx, config)
   ctx.on("repl/event", function(event)
     local data, line = event.data, nil
     if event.type == "llm/retry" then
-      local attempt = data.maxRetries and ("%d of %d"):format(data.retry, data.maxRetries) or data.retry
-      line = ("%s (retry %s)"):format(text.brief(data.failure.message), attempt)
+      local attempt = data.maxRetries and ("%d of %d"):format(data.attempt, data.maxRetries) or data.attempt
+      line = ("%s (retry %s)"):format(text.brief(data.error.message), attempt)
     elseif event.type == "llm/fallback" then
-      line = ("%s (going on with %s)"):format(text.brief(data.failure.message), text.brief(data.to))
-    elseif event.type == "compaction/summary" then
-      line = "Earlier messages were summarised to make room."
+      line = ("%s (going on with %s)"):format(text.brief(data.error.message), text.brief(data.to))
     end
     repl.print(line and text.hang(style.warning("! "), style.warning(line), repl.columns()) or {}, "notices")
   end)

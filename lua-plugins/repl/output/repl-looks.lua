@@ -7,19 +7,18 @@ local DIFF_ROWS = 24
 local function apply(ctx)
   local style = ctx.repl.style
 
-  ---The result is one keypress away, and rarely what the user wants to read.
-  ---@param call dsh.CallView
-  ---@param note string
-  ---@return dsh.Look
-  local function summed_up(call, note)
-    return { note = style.dim(("%s (%s)"):format(note, ctx.folds.keep(text.lines(call.text)))) }
-  end
-
   ---@param call dsh.CallView
   ---@return dsh.Look?
   local function change(call)
     if type(call.meta.diff) == "string" then
-      local lines, tally = require("repl.diff")(call.meta.diff, style)
+      local lines = require("repl.diff")(call.meta.diff, style)
+      local tally = ("%s %s"):format(
+        style.added("+" .. call.meta.added),
+        style.removed("-" .. call.meta.removed)
+      )
+      lines[#lines + 1] = call.meta.truncated
+          and style.dim("… the log keeps no more of this change; see /diff")
+        or nil
       return { lines = lines, note = tally, rows = DIFF_ROWS, wrap = true }
     end
   end
@@ -29,11 +28,11 @@ local function apply(ctx)
     return { lines = text.lines(call.text), rows = 6, tail = true, failed = code ~= nil and code ~= 0 }
   end)
   ctx.calls.look("read", function(call)
-    return summed_up(call, text.count(select(2, call.text:gsub("\n%d+: ", "")), "line"))
+    return { note = style.dim(text.count(select(2, ("\n" .. call.text):gsub("\n%d+: ", "")), "line")) }
   end)
   ctx.calls.look("edit", change)
   ctx.calls.look("write", change)
   ctx.calls.look("str_replace_editor", change)
 end
 
-return { name = "repl-looks", inject = { "repl", "calls", "folds" }, apply = apply }
+return { name = "repl-looks", inject = { "repl", "calls" }, apply = apply }

@@ -27,8 +27,8 @@ local function apply(ctx)
     if reply then
       repl.print(reply:finish(repl.columns()), reply)
     end
-    local whole = thought and table.concat(thought.parts)
-    if thought and whole:find("%S") then
+    local whole = thought and table.concat(thought.parts) or ""
+    if whole:find("%S") then
       local line, columns = "✻ " .. text.brief(whole), repl.columns()
       if terminal.width(line) > columns or #whole > 1000 then
         local more = (" (%s)"):format(
@@ -94,6 +94,9 @@ local function apply(ctx)
     settle()
     live.streamed = false
     local err, ending = data.reason.error, ENDINGS[data.reason.kind]
+    if data.reason.kind == "blocked" and type(data.reason.reason) == "string" then
+      ending = "Blocked: " .. text.brief(data.reason.reason)
+    end
     if err then
       local message = table.concat(text.lines(err.message), "\n")
         .. style.dim((" (%s)"):format(text.brief(err.code)))
@@ -111,6 +114,13 @@ local function apply(ctx)
       show[event.type](event.data)
     end
   end, { order = -1 })
+  -- An error that did not end a turn in the log is a failure of the log itself.
+  ctx.on("agent/error", function(agent, err)
+    local ended = agent == repl.agent() and (agent.session:last("turn/end") or { reason = {} })
+    if ended and (ended.reason.error or {}).message ~= err.message then
+      show["turn/end"]({ reason = { error = err } })
+    end
+  end)
   ctx.on("repl/switch", function()
     settle()
     live.streamed = false

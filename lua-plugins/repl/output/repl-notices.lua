@@ -11,8 +11,8 @@ local function apply(ctx)
 
   ctx.on("log", function(record)
     local body, paint = table.concat(text.lines(record.text), "\n"), paints[record.level]
-    -- Until the front end runs, this may be a subcommand, whose output is not ours to mix with.
-    if not (repl.agent() and repl.terminal()) then
+    -- Standard output may be a pipe, or a subcommand's.
+    if not repl.terminal() then
       return require("dsh.app").stderr(("[%s] %s\n"):format(record.plugin, body))
     end
     local lines = { style.dim(("[%s] "):format(record.plugin)) .. (paint and paint(body) or body) }

@@ -2,17 +2,40 @@
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
+local FULL = 0.7
+
+---@param meter dsh.Meter
 ---@param agent dsh.Agent
 ---@param style dsh.Style
----@return string[] parts The most needed first.
-local function status(agent, style)
-  local llm, sandbox, meter = agent.ctx.get("llm"), agent.ctx.get("sandbox"), agent.ctx.get("meter")
-  local parts = {}
-  if llm then
-    local config = llm.current(agent)
-    parts[1] = style.dim(text.brief(config.model .. " " .. (config.reasoningEffort or "")))
+---@return string[]
+local function usage(meter, agent, style)
+  local window, spent = meter.window(agent), meter.spent(agent)
+  local used = window.size
+    and ("%.0f%% of %s"):format(100 * window.used / window.size, text.amount(window.size))
+  local paint = window.size and window.used / window.size >= FULL and style.warning or style.dim
+  local parts = { paint("context " .. (used or text.amount(window.used))) }
+  local input = spent.inputTokens + spent.cacheReadTokens + spent.cacheWriteTokens
+  if input > 0 then
+    parts[2] = style.dim(("cache %.0f%%"):format(100 * spent.cacheReadTokens / input))
+    parts[3] = style.dim(meter.money(spent))
   end
-  return parts, sandbox, meter
+  return parts
+end
+
+---@param agent dsh.Agent
+---@param style dsh.Style
+---@return string[]
+local function status(agent, style)
+  local llm, permission, meter = agent.ctx.get("llm"), agent.ctx.get("permission"), agent.ctx.get("meter")
+  local parts, config = {}, llm and llm.current(agent)
+  parts[1] = config
+    and text.brief(config.model)
+      .. style.dim(config.reasoningEffort and " " .. config.reasoningEffort or "")
+  parts[#parts + 1] = agent.preset and style.dim(text.brief(agent.preset))
+  local access = permission and text.brief(permission.current(agent).name)
+  parts[#parts + 1] = access and (access:find("danger") and style.bad or style.dim)(access)
+  parts[#parts + 1] = (agent.session:last("plan/mode") or {}).active and style.accent("plan mode") or nil
+  return text.append(parts, meter and usage(meter, agent, style) or {})
 end
 
 ---@param ctx dsh.Context
@@ -31,7 +54,17 @@ local function apply(ctx)
     name = "status",
     order = 50,
     draw = function(columns)
-      return { terminal.clip(table.concat(status(repl.agent(), style), style.dim(" · ")), columns) }
+      local rows = {}
+      -- In a narrow window it takes more rows, and no part is split.
+      for _, part in ipairs(repl.agent() and status(repl.agent(), style) or {}) do
+        local longer = rows[1] and rows[#rows] .. style.dim(" · ") .. part
+        if longer and terminal.width(longer) <= columns then
+          rows[#rows] = longer
+        else
+          rows[#rows + 1] = terminal.clip(part, columns)
+        end
+      end
+      return rows
     end,
   })
 end

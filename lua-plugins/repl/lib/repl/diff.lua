@@ -17,7 +17,7 @@ local function parse(unified)
       old, new =
         tonumber(from), --[[@as integer]]
         tonumber(to) --[[@as integer]]
-      old_left, new_left = tonumber(from_count) or 1, tonumber(to_count) or 1
+      old_left, new_left = math.tointeger(tonumber(from_count)) or 1, math.tointeger(tonumber(to_count)) or 1
       rows[#rows + 1] = rows[1] and rows[#rows].number and { sign = "@", text = "" } or nil
     elseif old_left + new_left <= 0 or not sign:find("^[-+ ]?$") then
       rows[#rows + 1] = { sign = "?", text = line }
@@ -70,10 +70,9 @@ end
 
 ---@param unified string
 ---@param style dsh.Style
----@return string[] lines
----@return string tally Such as `+3 -1`.
+---@return string[]
 return function(unified, style)
-  local rows, digits, counts = parse(unified), 1, { ["+"] = 0, ["-"] = 0 }
+  local rows, digits = parse(unified), 1
   for _, row in ipairs(rows) do
     digits = math.max(digits, #tostring(row.number or 0))
   end
@@ -85,8 +84,7 @@ return function(unified, style)
   local lines = {}
   for index, row in ipairs(rows) do
     local number = style.dim(("%" .. math.min(digits, 20) .. "s "):format(row.number or "⋮"))
-    if counts[row.sign] then
-      counts[row.sign] = counts[row.sign] + 1
+    if row.sign == "+" or row.sign == "-" then
       local paint, first =
         style[row.sign == "+" and "added" or "removed"], row.sign == "-" and index or index - 1
       local lone_pair = sign(first) == "-"
@@ -99,5 +97,5 @@ return function(unified, style)
       lines[index] = row.sign == "?" and style.strong(row.text) or number .. "  " .. row.text
     end
   end
-  return lines, style.added("+" .. counts["+"]) .. " " .. style.removed("-" .. counts["-"])
+  return lines
 end

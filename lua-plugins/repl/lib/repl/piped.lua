@@ -27,15 +27,16 @@ end
 
 ---@param ctx dsh.Context
 ---@param prompt? string
----@return integer code 1 if anything failed.
-return function(ctx, prompt)
+---@param exited dsh.Signal
+---@return integer? code 1 if anything failed.
+return function(ctx, prompt, exited)
   local typed, code = app.is_terminal("stdin"), 0
 
   ---@param text string
   local function submit(text)
     local failed = ctx.serial("repl/submit", text, "followup")
     local agent = ctx.repl.agent()
-    agent:idle()
+    agent:settle()
     local ended = agent.session:last("turn/end")
     if failed or ended and ended.reason.kind ~= "completed" then
       code = 1
@@ -48,7 +49,7 @@ return function(ctx, prompt)
       return code
     end
   end
-  while true do
+  while not exited.fired do
     if typed then
       app.stderr("> ")
     end

@@ -13,7 +13,7 @@ return function(output, style, columns)
     local stream = terminal.markdown(style.markdown)
     return text.append(stream:push(output.text, columns), stream:finish(columns))
   elseif output.format == "diff" then
-    return (require("repl.diff")(output.text, style))
+    return require("repl.diff")(output.text, style)
   end
   local lines = text.lines(output.text)
   return output.format and terminal.highlight(table.concat(lines, "\n"), output.format, style.syntax) or lines

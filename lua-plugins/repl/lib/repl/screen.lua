@@ -41,7 +41,8 @@ function screen.print(state, lines, group)
   state.group = group or false
   table.move(lines, 1, #lines, #scroll + 1, scroll)
   if state.terminal then
-    return screen.redraw(state)
+    screen.redraw(state)
+    return
   end
   state.scroll = {}
   if not app.stdout(terminal.clean(table.concat(scroll, "\n")) .. "\n") then

@@ -1,0 +1,58 @@
+-- Attaches the files that a message names with `@`. The agent's own tools read them, so they come with the
+-- same limits and policy, and the model may edit them without reading them again.
+local fs = require("dsh.fs")
+local text = require("repl.text")
+
+local IMAGES = { png = true, jpg = true, jpeg = true, gif = true, webp = true }
+local FOLDER_ENTRIES = 200
+
+---The paths after `@` that exist. The rest are somebody's handle, or a decorator in pasted code.
+---@param message string
+---@param cwd string
+---@return string[]
+local function mentioned(message, cwd)
+  local paths, seen = {}, {}
+  for start in (" " .. message):gmatch("[%s(]@()") do
+    local rest = message:sub(start - 1, start + 1024)
+    local path = rest:match('^"([^"\n]+)"') or rest:match("^%S*")
+    while path:find("[.,;:!?)]$") and (path:find("^%p+$") or not fs.exists(fs.absolute(path, cwd))) do
+      path = path:sub(1, -2)
+    end
+    if path ~= "" and not seen[path] and fs.exists(fs.absolute(path, cwd)) then
+      paths[#paths + 1], seen[path] = path, true
+    end
+  end
+  return paths
+end
+
+---@param path string
+---@param agent dsh.Agent
+---@return dsh.Block[]
+local function read(path, agent)
+  local entries = fs.list(fs.absolute(path, agent.cwd))
+  if entries then
+    local lines = { ("The folder %s has %d entries:"):format(path, #entries) }
+    for index = 1, math.min(#entries, FOLDER_ENTRIES) do
+      lines[index + 1] = entries[index].name .. (entries[index].type == "directory" and "/" or "")
+    end
+    return { { type = "text", text = table.concat(lines, "\n") } }
+  end
+  local tool = IMAGES[path:lower():match("%.(%a+)$")] and "read_image" or "read"
+  local result = agent.ctx.tools.call(agent, { name = tool, args = { file_path = path } })
+  if result.isError then
+    error(("@%s cannot be attached, so nothing was sent. %s"):format(path, text.of(result.content)), 0)
+  end
+  return result.content
+end
+
+---@param message string
+---@param agent dsh.Agent
+---@param blocks dsh.Block[] Gains the files.
+---@return string[]? paths
+return function(message, agent, blocks)
+  local paths = mentioned(message, agent.cwd)
+  for _, path in ipairs(paths) do
+    text.append(blocks, read(path, agent))
+  end
+  return paths[1] and paths or nil
+end
