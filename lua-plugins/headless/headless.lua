@@ -20,16 +20,13 @@ local function write(stream, text)
 end
 
 ---@param words string[]
----@return string
+---@return string?
 local function read_task(words)
   local text = table.concat(words, " ")
   if text == "-" then
     text = assert(app.read_stdin()):gsub("^\xEF\xBB\xBF", "")
   end
-  if not text:find("%S") then
-    error('give a task: dsh --profile headless "TASK", or - to read it from standard input', 0)
-  end
-  return text
+  return text:find("%S") and text or nil
 end
 
 ---@param message dsh.Message
@@ -153,8 +150,15 @@ return {
         local run = follow(agent, print_line)
         current.agent, current.run = agent, run
         print_line({ type = "session", sessionId = agent.id, cwd = agent.cwd })
-        agent:followup(prompt)
+        -- A listener may set the agent to work by itself, as a goal does.
+        local held_back = ctx.serial("frontend/start", agent, { interactive = false })
+        if prompt and not held_back then
+          agent:followup(prompt)
+        end
         agent:settle()
+        if not (prompt or held_back or run.ending) then
+          error('give a task: dsh --profile headless "TASK", or - to read it from standard input', 0)
+        end
         print_line({ type = "final", text = run.answer })
         if not options.json and run.answer ~= "" then
           write("stdout", run.answer .. "\n")
