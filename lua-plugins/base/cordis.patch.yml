@@ -29,10 +29,14 @@
     - { id: attachments, name: attachments }
 
     # The sandbox and approvals
+    - { id: sandbox-policy, name: sandbox-policy }
+    - { id: sandbox-session, name: sandbox-session }
+    - { id: bash-sandbox, name: bash-sandbox, settings: shell }
 
     # Tools
     - { id: tools, name: tools }
     - { id: repeat-guard, name: repeat-guard }
+    - { id: tool-bash, name: tool-bash }
 
     # The loop
     - { id: agent-loop, name: agent-loop }

@@ -16,6 +16,7 @@ static EMBEDDED: Embedded = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 const DEFAULT_PROFILE: &str = "repl";
 
 fn main() {
+    dsh_sandbox::keeper::run_if_asked();
     std::process::exit(launch().unwrap_or_else(|error| {
         eprintln!("dsh: {error:#}");
         1

@@ -12,6 +12,8 @@ mod http;
 mod image;
 mod launch;
 mod log;
+mod process;
+mod sandbox;
 mod terminal;
 
 use mlua::{Lua, Table};
@@ -33,5 +35,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("http", http::register),
     ("image", image::register),
     ("log", log::register),
+    ("process", process::register),
+    ("sandbox", sandbox::register),
     ("terminal", terminal::register),
 ];

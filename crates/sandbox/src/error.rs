@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Mode;
+use crate::{Backend, Gap, Mode};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -16,6 +16,8 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     Unavailable(String),
+    #[error("{}", crate::backend::explain_gaps(*backend, gaps))]
+    Unaccepted { backend: Backend, gaps: Vec<Gap> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,6 +43,7 @@ impl Error {
             Self::Io { .. } => "IO",
             Self::Invalid(_) => "SANDBOX_INVALID",
             Self::Unavailable(_) => "SANDBOX_UNAVAILABLE",
+            Self::Unaccepted { .. } => "SANDBOX_GAPS",
         }
     }
 

@@ -22,9 +22,9 @@ const HARMLESS: OFlags =
     OFlags::CLOEXEC.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
 #[cfg(target_os = "linux")]
-const TRAVERSE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
+pub(crate) const TRAVERSE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 #[cfg(not(target_os = "linux"))]
-const TRAVERSE: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
+pub(crate) const TRAVERSE: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
 
 /// Something opened for reading. It may be a folder or a pipe: ask `file.metadata()`.
 #[derive(Debug)]
@@ -148,7 +148,7 @@ pub(crate) fn open_without_links(path: &Path, flags: OFlags) -> Result<OwnedFd, 
     #[cfg(target_os = "linux")]
     {
         use rustix::fs::{CWD, ResolveFlags, openat2};
-        let extra = if flags.contains(OFlags::PATH) { OFlags::CLOEXEC } else { HARMLESS };
+        let extra = if flags.contains(OFlags::PATH) { OFlags::CLOEXEC | OFlags::NOFOLLOW } else { HARMLESS };
         match openat2(CWD, path, flags | extra, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
             // Old kernels and some container filters lack the call.
             Err(Errno::NOSYS | Errno::PERM) => {}

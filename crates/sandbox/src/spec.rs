@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Backend;
+
 /// How much may be written. Ordered from narrowest to widest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,10 +23,12 @@ impl fmt::Display for Mode {
     }
 }
 
-/// The inputs of a policy. Paths may be relative to the workspace or start with `~/`.
+/// The inputs of a policy. Paths may be relative to the workspace or start with `~/` or `$TMPDIR/`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Spec {
+    /// Whose processes these are, where agents share a sandbox.
+    pub agent: String,
     pub mode: Mode,
     pub workspace: PathBuf,
     /// `$DSH_HOME`: never writable, and unreadable but for `readable`.
@@ -40,6 +44,34 @@ pub struct Spec {
     /// More unreadable paths, as globs. One with no slash matches at any depth of the workspace.
     pub unreadable: Vec<String>,
     pub grant: Grant,
+    /// The harness's own ports, which no grant of a port opens.
+    pub own_ports: Vec<u16>,
+    /// Keeps the ports that commands listen on from the host's loopback.
+    pub private_loopback: bool,
+    /// By default, the first backend that works here.
+    pub backend: Option<Backend>,
+    /// Gaps of a backend that the user has accepted, by name.
+    pub accepted_gaps: Vec<String>,
+    /// Uses no feature of Landlock that is newer than this ABI.
+    pub landlock_abi: Option<u8>,
+}
+
+impl Spec {
+    /// Whether this allows all that `other` does.
+    pub fn covers(&self, other: &Spec) -> bool {
+        fn includes<T: PartialEq>(all: &[T], some: &[T]) -> bool {
+            some.iter().all(|item| all.contains(item))
+        }
+        let mut granted = self.grant.clone();
+        granted.extend(Grant::default());
+        let mut both = granted.clone();
+        both.extend(other.grant.clone());
+        self.mode == Mode::DangerFullAccess
+            || (self.mode >= other.mode
+                && both == granted
+                && (other.mode == Mode::ReadOnly || includes(&self.writable, &other.writable))
+                && includes(&other.unreadable, &self.unreadable))
+    }
 }
 
 /// What the user has approved beyond the mode.

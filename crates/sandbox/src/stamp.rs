@@ -42,3 +42,9 @@ fn stamp(path: &Path, depth: Depth) -> Option<Stamp> {
     let changed = matches!(depth, Depth::Content).then(|| (meta.ctime(), meta.ctime_nsec(), meta.len()));
     Some(Stamp { inode: meta.ino(), born: meta.created().ok(), changed })
 }
+
+/// Regular files only: the model may have left a pipe or a link to `/dev/zero` under the name.
+pub fn read_text(file: &Path) -> Option<String> {
+    file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 8 << 20)?;
+    Some(String::from_utf8_lossy(&std::fs::read(file).ok()?).into_owned())
+}

@@ -3,7 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// A first component in capitals is one of [`ROOTS`]; any other path is under the user's home.
+use crate::stamp::{Stamps, read_text};
+
+/// A first component in capitals is one of [`ROOTS`]; any other relative path is under the user's home.
 const SECRETS: &[&str] = &[
     ".ssh",
     ".gnupg",
@@ -22,8 +24,6 @@ const SECRETS: &[&str] = &[
     "XDG_CONFIG_HOME/rclone",
     ".docker/config.json",
     "XDG_CONFIG_HOME/containers/auth.json",
-    ".npmrc",
-    ".yarnrc.yml",
     ".pypirc",
     ".gem/credentials",
     ".m2/settings-security.xml",
@@ -41,6 +41,22 @@ const SECRETS: &[&str] = &[
     ".claude/.credentials.json",
     ".codex/auth.json",
     ".pi/agent/auth.json",
+    "/run/secrets",
+];
+
+/// Settings that builds need, such as a registry's address. They are secret only if they hold a credential.
+const MIXED: &[&str] = &[
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".bunfig.toml",
+    ".bundle/config",
+    ".m2/settings.xml",
+    ".gradle/gradle.properties",
+    ".nuget/NuGet/NuGet.Config",
+    ".pip/pip.conf",
+    "XDG_CONFIG_HOME/pip/pip.conf",
+    "XDG_CONFIG_HOME/uv/uv.toml",
 ];
 
 /// Each with the program that fills it. None holds installed programs or configuration.
@@ -83,8 +99,21 @@ const ROOTS: &[(&str, &str)] = &[
     ("XDG_DATA_HOME", ".local/share"),
 ];
 
-pub fn secrets(home: &Path) -> impl Iterator<Item = PathBuf> {
-    SECRETS.iter().map(|entry| locate(entry, home))
+pub fn secrets(home: &Path, stamps: &mut Stamps) -> Vec<PathBuf> {
+    let mixed = MIXED.iter().map(|entry| locate(entry, home)).filter(|file| {
+        stamps.content(file);
+        read_text(file).is_some_and(|text| holds_credential(&text))
+    });
+    SECRETS.iter().map(|entry| locate(entry, home)).chain(mixed).collect()
+}
+
+fn holds_credential(settings: &str) -> bool {
+    let settings = settings.to_ascii_lowercase().replace("author", "").replace("always-auth", "");
+    let has_user = |url: &str| url.split(['/', '\n']).next().is_some_and(|authority| authority.contains('@'));
+    ["auth", "pass", "token", "secret", "apikey", "api_key", "__com:"]
+        .iter()
+        .any(|word| settings.contains(word))
+        || settings.split("://").skip(1).any(has_user)
 }
 
 /// Caches that exist, or whose program is installed.

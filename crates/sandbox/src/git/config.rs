@@ -2,13 +2,11 @@
 //!
 //! Asking `git config` would cost more than a whole command may, and git need not be installed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::stamp::Stamps;
+use crate::stamp::{Stamps, read_text};
 
 const MAX_FILES: usize = 64;
-const MAX_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -53,12 +51,6 @@ impl Config {
 
 pub fn path(value: &str, base: &Path, user_home: &Path) -> PathBuf {
     value.strip_prefix("~/").map_or_else(|| base.join(value), |rest| user_home.join(rest))
-}
-
-/// Regular files only: the model may have left a pipe or a link to `/dev/zero` under the name.
-pub fn read_text(file: &Path) -> Option<String> {
-    file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= MAX_BYTES)?;
-    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
 }
 
 fn parse(text: &str) -> Vec<Entry> {
@@ -109,6 +101,7 @@ fn value<'a>(first: &'a str, lines: &mut impl Iterator<Item = &'a str>) -> Strin
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
     use std::process::Command;
 
     use super::*;

@@ -5,7 +5,7 @@ mod config;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::stamp::Stamps;
+use crate::stamp::{Stamps, read_text};
 use crate::well_known;
 use config::Config;
 
@@ -101,6 +101,10 @@ impl Repository {
         }
         paths.extend(global.files.iter().map(|file| (file.clone(), IfAbsent::Leave)));
         for Checkout { git_dir, common_dir, tree } in &self.checkouts {
+            stamps.identity(git_dir);
+            if !git_dir.is_dir() {
+                continue;
+            }
             let mut local = Config::default();
             local.include(&common_dir.join("config"), user_home, stamps);
             local.include(&git_dir.join("config.worktree"), user_home, stamps);
@@ -178,7 +182,7 @@ impl Checkout {
 
 /// Where the one-line file `pointer` leads.
 fn pointed_at(pointer: &Path, prefix: &str) -> Option<PathBuf> {
-    let text = config::read_text(pointer)?;
+    let text = read_text(pointer)?;
     pointer.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])).canonicalize().ok()
 }
 

@@ -47,6 +47,9 @@ impl Site {
     }
 
     pub fn absolute(&self, path: &Path) -> PathBuf {
+        if let (Ok(rest), Some(temp)) = (path.strip_prefix("$TMPDIR"), &self.temp) {
+            return temp.join(rest);
+        }
         path.strip_prefix("~").map_or_else(|_| self.workspace.join(path), |rest| self.user_home.join(rest))
     }
 }
@@ -61,6 +64,10 @@ pub fn policy(spec: Spec, site: Arc<Site>) -> Result<Policy, Error> {
         readable = builder.trusted(spec.readable.iter().chain(&spec.grant.read));
         builder.hide(&spec, literals, &readable);
         builder.protect(&spec);
+        // Last, since it lies in a hidden folder.
+        if let Some(temp) = &site.temp {
+            builder.add(temp.clone(), Access::Write);
+        }
     }
     let Builder { rules, mut links, stamps, .. } = builder;
     links.retain(|link| access(&rules, link) == Some(Access::Write));
@@ -103,8 +110,11 @@ impl Builder<'_> {
     fn hide(&mut self, spec: &Spec, literals: Vec<PathBuf>, readable: &[PathBuf]) {
         let site = self.site;
         let other_temps = site.temp.iter().filter_map(|temp| Some(temp.parent()?.to_owned()));
-        for named in
-            well_known::secrets(&site.user_home).chain(literals).chain(other_temps).chain(spec.home.clone())
+        for named in well_known::secrets(&site.user_home, &mut self.stamps)
+            .into_iter()
+            .chain(literals)
+            .chain(other_temps)
+            .chain(spec.home.clone())
         {
             let Some(Resolved { path, links }) = self.resolve(&named) else { continue };
             let is_home = site.home.as_ref() == Some(&path);

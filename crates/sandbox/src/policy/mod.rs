@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::git::IfAbsent;
+use crate::paths::resolve;
 use crate::stamp::Stamps;
 use crate::{Denial, Error, Mode, Spec};
 use build::Site;
@@ -102,12 +103,53 @@ impl Policy {
         Err(self.deny(resolved, denial))
     }
 
+    /// The rules, for people to read.
+    pub fn summary(&self) -> impl serde::Serialize {
+        let describe = |Rule { path, access }: &Rule| {
+            let access = match access {
+                Access::Write => "writable",
+                Access::Read => "readable",
+                Access::Protected(_) => "protected",
+                Access::Hidden => "unreadable",
+            };
+            serde_json::json!({ "path": path.to_string_lossy(), "access": access })
+        };
+        self.rules.iter().map(describe).collect::<Vec<_>>()
+    }
+
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         self.site.absolute(path)
     }
 
     pub(crate) fn access(&self, resolved: &Path) -> Option<Access> {
         access(&self.rules, resolved)
+    }
+
+    pub(crate) fn home(&self) -> Option<&Path> {
+        self.site.home.as_deref()
+    }
+
+    pub(crate) fn writable_roots(&self) -> Vec<PathBuf> {
+        match self.mode() {
+            Mode::DangerFullAccess => vec!["/".into()],
+            _ => self
+                .rules
+                .iter()
+                .filter(|rule| rule.access == Access::Write)
+                .map(|rule| rule.path.clone())
+                .collect(),
+        }
+    }
+
+    /// The host's sockets that may be connected to. A link in a writable folder could lead to any other.
+    pub(crate) fn granted_sockets(&self) -> Vec<PathBuf> {
+        let resolved = self.spec.grant.sockets.iter().filter_map(|path| resolve(&self.absolute(path)).ok());
+        let planted = |link: &PathBuf| self.access(link) == Some(Access::Write);
+        resolved.filter(|socket| !socket.links.iter().any(planted)).map(|socket| socket.path).collect()
+    }
+
+    pub(crate) fn granted_ports(&self) -> impl Iterator<Item = u16> {
+        self.spec.grant.ports.iter().copied().filter(|port| !self.spec.own_ports.contains(port))
     }
 
     /// Its parent has a predictable name in a shared folder, so another user may have made it first.

@@ -1,0 +1,125 @@
+//! `dsh.sandbox`: a session's sandbox, and handles on it under one policy.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use dsh_runtime::{Failure, json, wait};
+use dsh_sandbox::{Backend, Error, Policy, Sandbox, Spec};
+use mlua::{
+    AnyUserData, Function, Lua, LuaSerdeExt, Result, Table, UserData, UserDataFields, UserDataMethods,
+    UserDataRef, Value,
+};
+use serde_json::json;
+
+const VARIABLES: &str = "dsh.sandbox.variables";
+
+pub fn register(lua: &Lua) -> Result<Table> {
+    let module = lua.create_table()?;
+    module.set("open", lua.create_function(|_, ()| Ok(Shared(Rc::default())))?)?;
+    module.set("temp_root", lua.create_function(|_, ()| Ok(dsh_sandbox::temp_root()))?)?;
+    module.set("machine", lua.create_function(machine)?)?;
+    let scrub = |lua: &Lua, names: Function| lua.set_named_registry_value(VARIABLES, names);
+    module.set("scrub", lua.create_function(scrub)?)?;
+    Ok(module)
+}
+
+/// The policy of a `dsh.Sandbox`, true to the disk as it is now.
+pub(crate) fn policy_of(handle: &AnyUserData) -> Result<Arc<Policy>> {
+    handle.borrow::<Handle>()?.policy().map_err(mlua::Error::runtime)
+}
+
+pub(crate) fn failure(error: &Error) -> Failure {
+    let failure = Failure::new(error.code(), error);
+    match error {
+        Error::Denied { path, .. } | Error::Io { path, .. } => failure.with("path", path.to_string_lossy()),
+        Error::Unaccepted { backend, gaps } => {
+            failure.with("backend", json!(backend)).with("gaps", json!(gaps))
+        }
+        _ => failure,
+    }
+}
+
+/// Asks which variables hold keys. A provider can be added at any time, so it is asked before each process.
+pub(crate) fn update_scrubbing(lua: &Lua) -> Result<()> {
+    if let Some(names) = lua.named_registry_value::<Option<Function>>(VARIABLES)? {
+        let (secret, passed) = names.call(())?;
+        dsh_sandbox::environment::configure(secret, passed);
+    }
+    Ok(())
+}
+
+fn machine(lua: &Lua, (): ()) -> Result<Value> {
+    json::to_lua(
+        lua,
+        &json!({ "backends": Backend::CANDIDATES, "landlock_abi": dsh_sandbox::landlock_abi() }),
+    )
+}
+
+struct Shared(Rc<Sandbox>);
+
+impl UserData for Shared {
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("under", |lua, this, spec: Value| {
+            Ok(Handle { sandbox: this.0.clone(), spec: Rc::new(lua.from_value(spec)?) })
+        });
+        methods.add_async_method("close", |_, this: UserDataRef<Self>, agent: Option<String>| async move {
+            let sandbox = this.0.clone();
+            drop(this);
+            match agent {
+                Some(agent) => wait(sandbox.dismiss(&agent)).await,
+                None => wait(sandbox.close()).await,
+            }
+        });
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Handle {
+    pub sandbox: Rc<Sandbox>,
+    pub spec: Rc<Spec>,
+}
+
+type Check = fn(&Policy, &std::path::Path) -> std::result::Result<(), Error>;
+
+impl Handle {
+    fn policy(&self) -> std::result::Result<Arc<Policy>, Error> {
+        self.sandbox.policy(&self.spec)
+    }
+
+    fn judge(&self, path: PathBuf, check: Check) -> Result<std::result::Result<PathBuf, Failure>> {
+        let judged = self.policy().and_then(|policy| {
+            let resolved = policy.resolve(&path)?;
+            check(&policy, &resolved).map(|()| resolved)
+        });
+        Ok(judged.map_err(|error| failure(&error)))
+    }
+}
+
+impl UserData for Handle {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("mode", |_, this| Ok(this.spec.mode.to_string()));
+        fields.add_field_method_get("network", |_, this| Ok(this.spec.grant.network));
+    }
+
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("resolve", |_, this, path| this.judge(path, |_, _| Ok(())));
+        methods.add_method("check_read", |_, this, path| this.judge(path, Policy::check_read));
+        methods.add_method("check_write", |_, this, path| this.judge(path, Policy::check_write));
+        methods.add_method("rules", |lua, this, ()| match this.policy() {
+            Ok(policy) => json::to_lua(lua, &policy.summary()).map(Ok),
+            Err(error) => Ok(Err(failure(&error))),
+        });
+        methods.add_async_method("backend", |_, this: UserDataRef<Self>, ()| async move {
+            let Self { sandbox, spec } = this.clone();
+            drop(this);
+            let backend = wait(sandbox.backend(&spec)).await?.map_err(|error| failure(&error));
+            Ok(backend.map(|backend| backend.map_or("none".into(), |backend| backend.to_string())))
+        });
+        methods.add_async_method("narrow", |_, this: UserDataRef<Self>, ()| async move {
+            let Self { sandbox, spec } = this.clone();
+            drop(this);
+            wait(sandbox.narrow(&spec)).await
+        });
+    }
+}

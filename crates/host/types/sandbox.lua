@@ -1,0 +1,100 @@
+---@meta dsh.sandbox
+
+--- The policy for the paths and processes that a model can reach. Plugins get a handle from
+--- `ctx.sandbox.of(agent, call)`; this module is for the row that provides that service.
+local sandbox = {}
+
+---@alias dsh.SandboxMode "read-only"|"workspace-write"|"danger-full-access"
+
+--- What the user has approved beyond the mode.
+---@class dsh.Grant
+---@field network? boolean The host's network, its loopback included.
+---@field write? string[] Folders or files. Naming a protected git path lifts its protection.
+---@field read? string[] Unreadable paths, such as `~/.ssh`.
+---@field ports? integer[] TCP ports on the host's loopback.
+---@field sockets? string[] Unix sockets of host services.
+
+--- Paths may be relative to the workspace, or start with `~/` or `$TMPDIR/`.
+---@class dsh.SandboxSpec
+---@field agent? string Whose processes these are.
+---@field mode dsh.SandboxMode
+---@field workspace string
+---@field home? string Never writable, and unreadable but for `readable`.
+---@field user_home? string Where key stores and caches are. Default `$HOME`.
+---@field temp? string Writable in every mode, and made on first use. Its siblings are unreadable.
+---@field writable? string[] More folders that `workspace-write` may write.
+---@field readable? string[] Exceptions to what is unreadable.
+---@field unreadable? string[] Globs. One with no slash matches at any depth of the workspace.
+---@field grant? dsh.Grant
+---@field own_ports? integer[] The harness's own, which no grant of a port opens.
+---@field private_loopback? boolean Keeps the commands' servers from the host's loopback.
+---@field backend? string By default, the first that works.
+---@field accepted_gaps? string[]
+---@field landlock_abi? integer Uses no newer feature of Landlock.
+
+--- Makes a sandbox. Nothing is read or started until it is used.
+---@return dsh.SharedSandbox
+function sandbox.open() end
+
+--- The folder for this user's temporary folders.
+---@return string
+function sandbox.temp_root() end
+
+---@return { backends: string[], landlock_abi: integer } machine Backends are strongest first; ABI 0 is no Landlock.
+function sandbox.machine() end
+
+--- Sets the function that is asked, before each process, which variables to remove besides those whose names
+--- suggest a key, and which to pass on regardless. It must not wait.
+---@param names fun(): string[], string[]
+function sandbox.scrub(names) end
+
+--- Processes that share a workspace, a temporary folder and a loopback.
+---@class dsh.SharedSandbox
+local Shared = {}
+
+--- The first spec that is used settles `workspace`, `home`, `user_home` and `temp` for all.
+---@param spec dsh.SandboxSpec
+---@return dsh.Sandbox
+function Shared:under(spec) end
+
+--- Stops every process, or those of one agent, and waits for them to go.
+---@param agent? string
+function Shared:close(agent) end
+
+--- A sandbox under one policy: what `dsh.workspace` and `dsh.process` take.
+---@class dsh.Sandbox
+---@field mode dsh.SandboxMode
+---@field network boolean Whether the network has been granted.
+local Sandbox = {}
+
+--- Where a path leads once its links are followed. It need not exist.
+---@param path string
+---@return string? resolved
+---@return dsh.Failure? err
+function Sandbox:resolve(path) end
+
+---@param path string
+---@return string? resolved
+---@return dsh.Failure? err `SANDBOX_UNREADABLE`, with the resolved `path`.
+function Sandbox:check_read(path) end
+
+---@param path string
+---@return string? resolved
+---@return dsh.Failure? err `SANDBOX_NOT_WRITABLE`, `SANDBOX_PROTECTED`, `SANDBOX_HOME` or `SANDBOX_UNREADABLE`, with the resolved `path`.
+function Sandbox:check_write(path) end
+
+--- Parents come before children, and the last rule that contains a path decides. Other paths are readable.
+---@return { path: string, access: "writable"|"readable"|"protected"|"unreadable" }[]? rules
+---@return dsh.Failure? err
+function Sandbox:rules() end
+
+--- Sets up the confinement, as a first command would.
+---@return string? backend `none` under `danger-full-access`.
+---@return dsh.Failure? err `SANDBOX_UNAVAILABLE`; or `SANDBOX_GAPS`, with `backend` and `gaps` (`name`, `description`).
+function Sandbox:backend() end
+
+--- Stops the agent's processes that may do more than this policy allows.
+---@return string[] commands Those that were stopped.
+function Sandbox:narrow() end
+
+return sandbox

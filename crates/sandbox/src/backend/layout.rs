@@ -1,0 +1,121 @@
+//! A policy as a list of mounts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rustix::fs::{Mode, OFlags};
+use serde::{Deserialize, Serialize};
+
+use crate::git::IfAbsent;
+use crate::paths::{TRAVERSE, walk};
+use crate::policy::{Access, Rule};
+use crate::{Error, Policy};
+
+/// On top of a read-only view of the whole machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// Parents before children.
+    pub mounts: Vec<Mount>,
+    /// Folders and links on the way to something guarded. A mount point cannot be renamed or removed.
+    pub pins: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mount {
+    pub path: PathBuf,
+    pub kind: Kind,
+    pub is_folder: bool,
+    identity: (u64, Option<SystemTime>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Writable,
+    /// Shown again, inside something emptied.
+    Readable,
+    /// Made read-only where it is.
+    Protected,
+    /// Many tools fail on settings that they may not read, and none on empty ones.
+    Empty,
+    /// A file that cannot be opened. In a work tree, an empty one would be committed as a change.
+    Blocked,
+}
+
+impl Layout {
+    /// `matches` are those of the user's globs, and `sockets` are the host's.
+    pub fn new(policy: &Policy, matches: &[PathBuf], sockets: &[PathBuf]) -> Self {
+        let mut kinds = BTreeMap::new();
+        for Rule { path, access } in &policy.rules {
+            let kind = match access {
+                Access::Write => Kind::Writable,
+                Access::Read => Kind::Readable,
+                Access::Protected(_) => Kind::Protected,
+                Access::Hidden => Kind::Empty,
+            };
+            kinds.insert(path, kind);
+        }
+        kinds.extend(matches.iter().chain(sockets).map(|path| (path, Kind::Empty)));
+
+        let (mut mounts, mut pins) = (Vec::new(), BTreeSet::new());
+        let is_writable = |path: &&Path| policy.access(path) == Some(Access::Write);
+        for (path, mut kind) in kinds {
+            let Ok(meta) = path.symlink_metadata() else { continue };
+            let around = path.parent().and_then(|parent| policy.access(parent));
+            if meta.is_symlink() || (kind == Kind::Empty && around == Some(Access::Hidden)) {
+                continue;
+            }
+            if kind == Kind::Empty && !meta.is_dir() && (around == Some(Access::Write) || !meta.is_file()) {
+                kind = Kind::Blocked;
+            }
+            if kind != Kind::Writable && !sockets.contains(path) {
+                pins.extend(path.ancestors().skip(1).filter(is_writable));
+            }
+            let identity = (meta.ino(), meta.created().ok());
+            mounts.push(Mount { path: path.clone(), kind, is_folder: meta.is_dir(), identity });
+        }
+        let absent = keep_absent(policy);
+        pins.extend(policy.links.iter().chain(&absent).flat_map(|path| path.ancestors().filter(is_writable)));
+        pins.retain(|pin| pin.parent().is_some() && !mounts.iter().any(|mount| mount.path == *pin));
+        Self { pins: pins.into_iter().map(Path::to_owned).collect(), mounts }
+    }
+
+    /// The mounts that come from outside the cell, and so can be made only when it starts.
+    pub fn roots(&self) -> impl Iterator<Item = &Mount> {
+        self.mounts.iter().filter(|mount| matches!(mount.kind, Kind::Writable | Kind::Readable))
+    }
+
+    pub fn is_all_writable(&self) -> bool {
+        self.mounts.first().is_some_and(|mount| mount.kind == Kind::Writable && mount.path.parent().is_none())
+    }
+}
+
+pub fn keep_absent(policy: &Policy) -> Vec<PathBuf> {
+    let rules = policy.rules.iter().filter(|rule| rule.access == Access::Protected(IfAbsent::KeepAbsent));
+    rules.map(|rule| rule.path.clone()).filter(|path| path.symlink_metadata().is_err()).collect()
+}
+
+/// Makes the writable folders and, with `stand_ins`, an empty version of each protected path that is missing.
+/// What cannot be made here cannot be made by a command either.
+pub fn create_missing(policy: &Policy, stand_ins: bool) -> Result<(), Error> {
+    policy.create_temp()?;
+    for Rule { path, access } in &policy.rules {
+        let if_absent = match access {
+            Access::Write => IfAbsent::MakeFolder,
+            Access::Hidden if policy.home() == Some(path) => IfAbsent::MakeFolder,
+            Access::Protected(if_absent) if stand_ins => *if_absent,
+            _ => continue,
+        };
+        let _ = match (if_absent, path.parent().zip(path.file_name())) {
+            _ if path.symlink_metadata().is_ok() => continue,
+            (IfAbsent::MakeFolder, _) => walk(path, TRAVERSE, true),
+            (IfAbsent::MakeFile, Some((parent, name))) => walk(parent, TRAVERSE, true).and_then(|parent| {
+                let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
+                rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(0o666))
+            }),
+            _ => continue,
+        };
+    }
+    Ok(())
+}

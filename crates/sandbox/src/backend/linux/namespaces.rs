@@ -1,0 +1,54 @@
+//! Creates and joins a cell's namespaces.
+
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::{fs, io};
+
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketType};
+use rustix::thread::{UnshareFlags, move_into_link_name_space};
+
+use super::{checked, doing};
+
+pub fn unshare(own_network: bool) -> io::Result<()> {
+    let mut flags = UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC;
+    flags.set(UnshareFlags::NEWNET, own_network);
+    // SAFETY: The descriptor table stays shared, which is the only hazard of the call.
+    let unshare = |flags| unsafe { rustix::thread::unshare_unsafe(flags) };
+    let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    // Root does without a user namespace, in which it could not write a project that another user owns.
+    if user != 0 || unshare(flags).is_err() {
+        unshare(flags | UnshareFlags::NEWUSER).map_err(doing("create a user namespace"))?;
+        let maps = [
+            ("setgroups", "deny".into()),
+            ("uid_map", format!("{user} {user} 1")),
+            ("gid_map", format!("{group} {group} 1")),
+        ];
+        for (file, text) in maps {
+            fs::write(format!("/proc/self/{file}"), text).map_err(doing("set up a user namespace"))?;
+        }
+    }
+    if own_network { raise_loopback().map_err(doing("bring up the loopback")) } else { Ok(()) }
+}
+
+/// Enters a mount namespace, with the rights of the user namespace that owns it.
+pub fn join(mounts: &OwnedFd) -> io::Result<()> {
+    // SAFETY: The call takes no pointer, and returns a new descriptor.
+    let owner =
+        unsafe { OwnedFd::from_raw_fd(checked(libc::ioctl(mounts.as_raw_fd(), libc::NS_GET_USERNS))?) };
+    match move_into_link_name_space(owner.as_fd(), None) {
+        // We are in it already.
+        Ok(()) | Err(Errno::INVAL) => Ok(move_into_link_name_space(mounts.as_fd(), None)?),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn raise_loopback() -> io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: All zeroes is a valid `ifreq`, and the call only reads it.
+    unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+        checked(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)).map(drop)
+    }
+}

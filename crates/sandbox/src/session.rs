@@ -1,0 +1,268 @@
+//! A session's cells: one for each policy that its commands have needed, started on first use and kept
+//! true to the disk.
+
+use std::cell::{Cell as Slot, RefCell};
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, Notify};
+
+use crate::backend::{Launch, Plan, platform};
+use crate::bridge::{Bridges, Side};
+use crate::cell::Cell;
+use crate::{Backend, Command, Error, Mode, Policy, Process, Spec};
+
+/// How often the mounts around running processes are checked.
+const WATCH: Duration = Duration::from_millis(100);
+const REMEMBERED_POLICIES: usize = 8;
+
+/// The processes and policies of one session, which share a workspace and a loopback.
+#[derive(Default)]
+pub struct Sandbox {
+    policies: RefCell<Vec<Arc<Policy>>>,
+    cells: RefCell<Vec<Rc<Confined>>>,
+    /// Held while cells start or are mended.
+    changing: Mutex<Bridges>,
+    /// The backend that works, or why none does; with the spec's choice that it answers.
+    probed: RefCell<Option<(Option<Backend>, Result<Backend, String>)>>,
+    changed: Rc<Notify>,
+    watching: Slot<bool>,
+    closed: Slot<bool>,
+}
+
+struct Confined {
+    cell: Rc<Cell>,
+    /// `None` under `danger-full-access`.
+    backend: Option<Backend>,
+    policy: RefCell<Arc<Policy>>,
+    plan: RefCell<Plan>,
+    /// It serves the processes it has, but gets no new one.
+    retired: Slot<bool>,
+}
+
+impl Sandbox {
+    /// The policy for `spec`, true to the disk as it is now.
+    pub fn policy(&self, spec: &Spec) -> Result<Arc<Policy>, Error> {
+        let mut policies = self.policies.borrow_mut();
+        if let Some(policy) = policies.iter().find(|policy| policy.spec() == spec && policy.is_current()) {
+            return Ok(policy.clone());
+        }
+        let policy = Arc::new(match policies.first() {
+            Some(earlier) => earlier.with_spec(spec.clone())?,
+            None => Policy::new(spec.clone())?,
+        });
+        policies.retain(|known| known.spec() != spec);
+        policies.insert(0, policy.clone());
+        policies.truncate(REMEMBERED_POLICIES);
+        Ok(policy)
+    }
+
+    pub async fn spawn(self: &Rc<Self>, spec: &Spec, mut command: Command) -> Result<Process, Error> {
+        let mut bridges = self.changing.lock().await;
+        let confined = self.cell_for(spec).await?;
+        bridges.update(&self.sides()).await;
+        let policy = confined.policy.borrow().clone();
+        command.cwd = Some(policy.absolute(&command.cwd.unwrap_or_default()).components().collect());
+        if let Some(temp) = policy.temp() {
+            command.env.entry("TMPDIR".into()).or_insert_with(|| Some(temp.to_string_lossy().into()));
+        }
+        let namespaced = confined.plan.borrow().layout.is_some();
+        let process = Process::start(confined.cell.clone(), command, namespaced).await;
+        if !self.watching.replace(true) {
+            tokio::task::spawn_local(watch(Rc::downgrade(self), self.changed.clone()));
+        }
+        process
+    }
+
+    /// Starts the cell for `spec` if need be, and says which backend confines it.
+    pub async fn backend(&self, spec: &Spec) -> Result<Option<Backend>, Error> {
+        let _changing = self.changing.lock().await;
+        Ok(self.cell_for(spec).await?.backend)
+    }
+
+    /// Stops every process of the spec's agent that may do more than it allows, and returns their commands.
+    pub async fn narrow(&self, spec: &Spec) -> Vec<String> {
+        let _changing = self.changing.lock().await;
+        self.stop(|other| other.agent == spec.agent && !spec.covers(other)).await
+    }
+
+    /// Stops every process of one agent.
+    pub async fn dismiss(&self, agent: &str) {
+        self.stop(|spec| spec.agent == agent).await;
+    }
+
+    /// Stops every process, for good.
+    pub async fn close(&self) {
+        self.closed.set(true);
+        self.stop(|_| true).await;
+        // It goes only if it is empty: a resumed session may want its files.
+        let policy = self.policies.borrow().first().cloned();
+        policy.as_ref().and_then(|policy| policy.temp()).map(std::fs::remove_dir);
+    }
+
+    async fn stop(&self, which: impl Fn(&Spec) -> bool) -> Vec<String> {
+        let stopped: Vec<_> = self
+            .cells
+            .borrow()
+            .iter()
+            .filter(|confined| which(confined.policy.borrow().spec()))
+            .cloned()
+            .collect();
+        let commands = stopped.iter().flat_map(|confined| confined.cell.commands()).collect();
+        stopped.iter().for_each(|confined| confined.cell.close());
+        for confined in stopped {
+            confined.cell.emptied().await;
+        }
+        commands
+    }
+
+    async fn cell_for(&self, spec: &Spec) -> Result<Rc<Confined>, Error> {
+        if self.closed.get() {
+            return Err(Error::Unavailable("the session has ended".into()));
+        }
+        let serves = |confined: &Confined| confined.takes_work() && confined.policy.borrow().spec() == spec;
+        let existing = self.cells.borrow().iter().find(|confined| serves(confined)).cloned();
+        if let Some(confined) = existing {
+            self.refresh(&confined).await;
+            if confined.takes_work() {
+                return Ok(confined);
+            }
+        }
+        // An idle cell is kept only while it is the likely next one: narrower than this, and still good.
+        self.cells.borrow_mut().retain(|confined| {
+            confined.cell.is_busy() || (confined.takes_work() && spec.covers(confined.policy.borrow().spec()))
+        });
+        let confined = Rc::new(self.start(self.policy(spec)?).await?);
+        self.cells.borrow_mut().push(confined.clone());
+        Ok(confined)
+    }
+
+    async fn start(&self, policy: Arc<Policy>) -> Result<Confined, Error> {
+        policy.create_temp()?;
+        if policy.mode() == Mode::DangerFullAccess {
+            platform::hide_own_memory();
+            return self.start_with(policy, None).await;
+        }
+        let wanted = policy.spec().backend;
+        let probed = self.probed.borrow().clone().filter(|(choice, _)| *choice == wanted);
+        if let Some((_, backend)) = probed {
+            return self.start_with(policy, Some(backend.map_err(Error::Unavailable)?)).await;
+        }
+        let mut reasons = String::new();
+        for &backend in if wanted.is_some() { wanted.as_slice() } else { Backend::CANDIDATES } {
+            match self.start_with(policy.clone(), Some(backend)).await {
+                Err(Error::Unavailable(reason)) => reasons += &format!("\n- {backend}: {reason}"),
+                outcome => {
+                    self.probed.replace(Some((wanted, Ok(backend))));
+                    return outcome;
+                }
+            }
+        }
+        let why = format!(
+            "Nothing was run, because no sandbox backend works here.{reasons}\n`dsh doctor` says how to mend it."
+        );
+        self.probed.replace(Some((wanted, Err(why.clone()))));
+        Err(Error::Unavailable(why))
+    }
+
+    async fn start_with(&self, policy: Arc<Policy>, backend: Option<Backend>) -> Result<Confined, Error> {
+        let unavailable = |error: std::io::Error| Error::Unavailable(error.to_string());
+        let plan = backend.map_or_else(|| Ok(Plan::default()), |backend| Plan::new(&policy, backend))?;
+        let cell =
+            Cell::start(&plan, policy.writable_roots(), self.changed.clone()).await.map_err(unavailable)?;
+        if let Some(backend) = backend {
+            let gaps = backend.gaps(policy.spec());
+            if gaps.iter().any(|gap| !policy.spec().accepted_gaps.iter().any(|name| name == gap.name)) {
+                return Err(Error::Unaccepted { backend, gaps });
+            }
+        }
+        if let (Launch::Wrapped { .. }, Some(layout), false) =
+            (&plan.launch, &plan.layout, policy.links.is_empty())
+        {
+            cell.mend(layout.clone()).await.map_err(unavailable)?;
+        }
+        Ok(Confined { cell, backend, policy: policy.into(), plan: plan.into(), retired: Slot::new(false) })
+    }
+
+    /// Brings a cell up to date with the disk. One that cannot be made safe again is stopped.
+    async fn refresh(&self, confined: &Confined) {
+        let (Some(backend), old) = (confined.backend, confined.policy.borrow().clone()) else { return };
+        if old.is_current() && confined.plan.borrow().is_current(&old) {
+            return;
+        }
+        let next = self.policy(old.spec()).and_then(|policy| Ok((Plan::new(&policy, backend)?, policy)));
+        let Ok((plan, policy)) = next else { return confined.cell.close() };
+        if !confined.plan.borrow().can_become(&plan) {
+            confined.retired.set(true);
+        }
+        if let Some(layout) = plan.layout.clone()
+            && confined.cell.mend(layout).await.is_err()
+        {
+            confined.cell.close();
+        }
+        confined.policy.replace(policy);
+        confined.plan.replace(plan);
+    }
+
+    fn sides(&self) -> Vec<Side> {
+        let cells = self.cells.borrow();
+        let own = cells
+            .iter()
+            .filter(|confined| confined.plan.borrow().confinement.own_loopback && !confined.cell.is_closed());
+        own.map(|confined| Side { cell: confined.cell.clone(), policy: confined.policy.borrow().clone() })
+            .collect()
+    }
+}
+
+impl Confined {
+    fn takes_work(&self) -> bool {
+        !self.retired.get() && !self.cell.is_closed()
+    }
+}
+
+/// Looks after mounts and bridges for as long as any process runs.
+async fn watch(sandbox: Weak<Sandbox>, changed: Rc<Notify>) {
+    loop {
+        let _ = tokio::time::timeout(WATCH, changed.notified()).await;
+        let Some(sandbox) = sandbox.upgrade() else { return };
+        let mut bridges = sandbox.changing.lock().await;
+        let busy: Vec<_> =
+            sandbox.cells.borrow().iter().filter(|confined| confined.cell.is_busy()).cloned().collect();
+        for confined in busy
+            .iter()
+            .filter(|confined| confined.plan.borrow().layout.is_some() && !confined.cell.is_closed())
+        {
+            sandbox.refresh(confined).await;
+        }
+        bridges.update(&sandbox.sides()).await;
+        if busy.is_empty() {
+            return sandbox.watching.set(false);
+        }
+    }
+}
+
+/// The folder for this user's sessions' temporary folders.
+pub fn temp_root() -> std::path::PathBuf {
+    let shared =
+        Some(std::env::temp_dir()).filter(|folder| folder.is_absolute()).unwrap_or_else(|| "/tmp".into());
+    shared.join(format!("dsh-{}", rustix::process::geteuid().as_raw()))
+}
+
+/// Starts a process for trusted code: unconfined, but with no key in its environment, and ended with the harness.
+pub async fn spawn_trusted(command: Command) -> Result<Process, Error> {
+    thread_local! {
+        static TRUSTED: Rc<Mutex<Option<Rc<Cell>>>> = Rc::default();
+    }
+    let shared = TRUSTED.with(Rc::clone);
+    let mut slot = shared.lock().await;
+    let cell = match slot.take().filter(|cell| !cell.is_closed()) {
+        Some(cell) => cell,
+        None => Cell::start(&Plan::default(), Vec::new(), Rc::default())
+            .await
+            .map_err(|error| Error::Unavailable(error.to_string()))?,
+    };
+    *slot = Some(cell.clone());
+    drop(slot);
+    Process::start(cell, command, false).await
+}

@@ -1,0 +1,148 @@
+-- Runs the model's shell commands, each in a fresh `bash -c` inside the agent's sandbox.
+
+---@class dsh.Context
+---@field shell dsh.Shell
+
+---@class dsh.ShellRequest
+---@field agent dsh.Agent
+---@field command string
+---@field call? dsh.Call Brings what was approved for it.
+---@field workdir? string Relative to the agent's working directory.
+---@field env? table<string, string|false>
+---@field timeout_ms? number By default and at most, what the row's config says.
+---@field on_output? fun(text: string) Gets the newest output, ten times a second at most.
+---@field unconfined? boolean For a command that the user typed.
+
+---@class dsh.ShellResult: dsh.Ran
+---@field timeout_ms number
+
+local app = require("dsh.app")
+local task = require("dsh.task")
+
+local PROGRESS_MS, PROGRESS_BYTES = 100, 4096
+---Linux takes no longer argument.
+local MAX_COMMAND_BYTES = 128 * 1024 - 1
+
+---Nobody can answer a pager, an editor or a prompt, and colour codes only cost tokens.
+local UNATTENDED = {
+  NO_COLOR = "1",
+  TERM = "dumb",
+  PAGER = "cat",
+  GIT_PAGER = "cat",
+  GIT_EDITOR = "true",
+  GIT_TERMINAL_PROMPT = "0",
+  DSH_SHELL = "1",
+}
+
+---@param request dsh.ShellRequest
+---@return table<string, string|false>
+local function environment(request)
+  local session = request.agent.session
+  local env = { DSH_HOME = app.home, DSH_SESSION_ID = session.id, DSH_SESSION_JSONL = session.path }
+  for _, more in ipairs({ UNATTENDED, request.env }) do
+    for name, value in pairs(more) do
+      env[name] = value
+    end
+  end
+  return env
+end
+
+---@param process dsh.Process
+---@param timeout_ms number
+---@param on_output? fun(text: string)
+---@return dsh.Exit?
+local function follow(process, timeout_ms, on_output)
+  local deadline = task.now() + timeout_ms
+  while task.now() < deadline do
+    local exit = process:wait(math.min(PROGRESS_MS, deadline - task.now()))
+    if exit then
+      return exit
+    elseif on_output then
+      local text = process:peek("stdout", PROGRESS_BYTES) .. process:peek("stderr", PROGRESS_BYTES)
+      if text ~= "" then
+        on_output(text)
+      end
+    end
+  end
+  return process:wait(0)
+end
+
+---@param ctx dsh.Context
+---@param config table
+---@return dsh.Shell
+local function service(ctx, config)
+  ---@class dsh.Shell
+  ---@field timeout_ms number The default.
+  ---@field max_timeout_ms number
+  local shell = { timeout_ms = config.timeoutMs, max_timeout_ms = config.maxTimeoutMs }
+
+  ---Starts a command, with both its streams captured. The caller closes the process.
+  ---@param request dsh.ShellRequest
+  ---@return dsh.Process? process
+  ---@return dsh.Failure? err
+  function shell.start(request)
+    local agent, command = request.agent, request.command
+    if #command > MAX_COMMAND_BYTES or command:find("\0", 1, true) then
+      local why = "a command can hold 128 KB and no NUL byte; write its data to a file first"
+      return nil, task.failure("INVALID_COMMAND", why)
+    end
+    local workdir = request.workdir
+    local is_anchored = workdir and (workdir:find("^[/~]") or workdir:find("^%$TMPDIR"))
+    return require("dsh.process").spawn({
+      argv = { config.program, "-c", "--", command },
+      label = command,
+      sandbox = not request.unconfined and ctx.sandbox.of(agent, request.call) or nil,
+      cwd = is_anchored and workdir or agent.cwd .. "/" .. (workdir or ""),
+      env = environment(request),
+      max_bytes = config.maxOutputBytes,
+      spill = ("%s/outputs/bash-%s"):format(agent.session.dir, require("dsh.hash").uuid():sub(-8)),
+    })
+  end
+
+  ---Waits for a started command, passing on its output.
+  ---@type fun(process: dsh.Process, timeout_ms: number, on_output?: fun(text: string)): dsh.Exit?
+  shell.follow = follow
+
+  ---Runs a command to its end or its deadline. An exit code other than 0 is no failure.
+  ---@param request dsh.ShellRequest
+  ---@return dsh.ShellResult? result
+  ---@return dsh.Failure? err
+  function shell.run(request)
+    local process <close>, err = shell.start(request)
+    if not process then
+      return nil, err
+    end
+    local timeout_ms = math.min(request.timeout_ms or config.timeoutMs, config.maxTimeoutMs)
+    local exit = follow(process, timeout_ms, request.on_output)
+    if not exit then
+      process:stop()
+    end
+    -- Even KILL does not end a process that is stuck in the kernel.
+    local result = exit or process:wait(5000) or {} --[[@as table]]
+    result.stdout, result.stderr = process:take("stdout"), process:take("stderr")
+    result.timed_out, result.timeout_ms = not exit, timeout_ms
+    return result
+  end
+
+  return shell
+end
+
+---@type dsh.Plugin
+return {
+  name = "bash-sandbox",
+  inject = { "sandbox" },
+  config = {
+    program = { type = "string", default = "bash" },
+    timeoutMs = { type = "integer", minimum = 1, default = 60000 },
+    maxTimeoutMs = { type = "integer", minimum = 1, default = 600000 },
+    maxOutputBytes = {
+      type = "integer",
+      minimum = 100,
+      default = 40000,
+      description = "How much of each stream the model sees. The rest is saved in a file.",
+    },
+  },
+  apply = function(ctx, config)
+    ctx.provide("shell", service(ctx, config))
+  end,
+}

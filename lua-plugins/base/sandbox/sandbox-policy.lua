@@ -1,0 +1,171 @@
+-- Decides the policy that governs every path and process that the model can reach. Rust enforces it.
+
+---@class dsh.Context
+---@field sandbox dsh.SandboxService
+
+---What `sandbox/access` listeners may change: the mode and the grants, for an agent or for one of its calls.
+---@class dsh.Access
+---@field agent? dsh.Agent Absent for `dsh sandbox` and `dsh doctor`.
+---@field call? dsh.Call
+---@field mode dsh.SandboxMode
+---@field grant dsh.Grant
+
+local app = require("dsh.app")
+local sandbox = require("dsh.sandbox")
+
+---The parts of `$DSH_HOME` that hold no key and no other session's data.
+local PUBLIC = { "skills", "plugins", "lib", "bundles", ".agent-presets", "AGENTS.md", "CLAUDE.md" }
+
+---@param description string
+---@return table
+local function list_of_strings(description)
+  return { type = "array", items = { type = "string" }, default = {}, description = description }
+end
+
+---@param id string
+---@return { shared: dsh.SharedSandbox, temp: string }
+local function open(id)
+  -- Short, since the path of a Unix socket may have only about 100 bytes.
+  local name = require("dsh.hash").sha256(id):sub(1, 10)
+  return { shared = sandbox.open(), temp = sandbox.temp_root() .. "/" .. name }
+end
+
+---A subagent in its parent's folder shares the parent's temporary folder and loopback.
+---@param agent dsh.Agent
+---@return { shared: dsh.SharedSandbox, temp: string }
+local function home_of(agent)
+  return agent.ctx.keep("sandbox", function()
+    local inherited = agent.parent and agent.parent.cwd == agent.cwd and home_of(agent.parent)
+    local own = inherited or open(agent.id)
+    return {
+      shared = own.shared,
+      temp = own.temp,
+      close = function()
+        own.shared:close(inherited and agent.id or nil)
+      end,
+    }
+  end)
+end
+
+---@param ctx dsh.Context
+---@param config table
+---@param access dsh.Access
+---@param temp string
+---@return dsh.SandboxSpec
+local function spec_of(ctx, config, access, temp)
+  local readable = { table.unpack(config.readable) }
+  for _, name in ipairs(PUBLIC) do
+    readable[#readable + 1] = app.home .. "/" .. name
+  end
+  local agent = access.agent
+  while agent do
+    readable[#readable + 1], agent = agent.session.dir, agent.parent
+  end
+  return {
+    agent = access.agent and access.agent.id,
+    mode = access.mode,
+    grant = access.grant,
+    workspace = config.workspaceRoot or access.agent and access.agent.cwd or app.cwd,
+    home = app.home,
+    temp = temp,
+    writable = config.writableRoots,
+    readable = readable,
+    unreadable = config.unreadable,
+    own_ports = ctx.registry("sandbox-own-ports").list(),
+    private_loopback = not config.exposePorts,
+    backend = config.backend ~= "auto" and config.backend or nil,
+    accepted_gaps = config.acceptGaps,
+    landlock_abi = config.landlockAbi,
+  }
+end
+
+---@param ctx dsh.Context
+---@param config table
+---@param caller dsh.Context
+---@return dsh.SandboxService
+local function service(ctx, config, caller)
+  ---@class dsh.SandboxService
+  ---@field default_mode dsh.SandboxMode
+  local self = { default_mode = config.mode }
+
+  ---@param agent? dsh.Agent
+  ---@param call? dsh.Call
+  ---@return dsh.Access
+  local function access_of(agent, call)
+    local access = { agent = agent, call = call, mode = config.mode, grant = {} }
+    return (agent and agent.ctx or ctx).waterfall("sandbox/access", access) or access
+  end
+
+  ---The sandbox for whatever the model asks of `agent`, with what has been approved for `call`.
+  ---@param agent dsh.Agent
+  ---@param call? dsh.Call
+  ---@return dsh.Sandbox
+  function self.of(agent, call)
+    local home = home_of(agent)
+    return home.shared:under(spec_of(ctx, config, access_of(agent, call), home.temp))
+  end
+
+  ---A sandbox of no agent's, on the working directory. It lasts as long as the calling row.
+  ---@param changes? table Fields of `dsh.SandboxSpec` to replace.
+  ---@return dsh.Sandbox
+  function self.standalone(changes)
+    local own = open(require("dsh.hash").uuid())
+    caller.effect(function()
+      return function()
+        own.shared:close()
+      end
+    end)
+    local spec = spec_of(ctx, config, access_of(), own.temp) --[[@as table]]
+    for key, value in pairs(changes or {}) do
+      spec[key] = value
+    end
+    return own.shared:under(spec)
+  end
+
+  ---Marks a port as the harness's own, which no grant of a port opens to commands.
+  ---@param port integer
+  ---@return fun() undo
+  function self.guard_port(port)
+    return caller.registry("sandbox-own-ports").add(tostring(port), port)
+  end
+
+  return self
+end
+
+---@type dsh.Plugin
+return {
+  name = "sandbox-policy",
+  config = {
+    mode = {
+      type = "string",
+      enum = { "read-only", "workspace-write", "danger-full-access" },
+      default = "workspace-write",
+    },
+    workspaceRoot = { type = "string", description = "By default, the agent's working directory." },
+    writableRoots = list_of_strings("More folders that workspace-write may write."),
+    unreadable = list_of_strings("More paths that the model may not read, as globs."),
+    readable = list_of_strings("Exceptions to what is unreadable."),
+    passEnv = list_of_strings("Variables that commands get although their names suggest a key."),
+    exposePorts = {
+      type = "boolean",
+      default = true,
+      description = "Whether your browser can open the servers that commands start.",
+    },
+    backend = {
+      type = "string",
+      enum = { "auto", "namespaces", "bwrap", "landlock", "seatbelt" },
+      default = "auto",
+    },
+    acceptGaps = list_of_strings("What a weaker backend may leave unenforced; see `dsh doctor`."),
+    landlockAbi = { type = "integer", minimum = 0, maximum = 255, description = "Use no newer Landlock." },
+  },
+  apply = function(ctx, config)
+    ctx.provide("sandbox", function(caller)
+      return service(ctx, config, caller)
+    end)
+    sandbox.scrub(function()
+      local credentials = ctx.get("credentials")
+      return credentials and credentials.names() or {}, config.passEnv
+    end)
+  end,
+}

@@ -1,0 +1,61 @@
+-- Keeps an agent in step with its sandbox: tells the model the rules, and stops what a change forbids.
+
+local SHARED = "Scratch files go in $TMPDIR. Credentials are hidden."
+local RULES = {
+  ["read-only"] = "Sandbox: read-only. You cannot change the workspace. " .. SHARED,
+  ["workspace-write"] = "Sandbox: workspace-write. You can write the workspace, but not git's hooks or config. "
+    .. SHARED,
+  ["danger-full-access"] = "Sandbox: danger-full-access. Nothing is confined.",
+}
+
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+local function narrow(ctx, agent)
+  local sandbox = ctx.sandbox.of(agent)
+  local stopped = sandbox:narrow()
+  if stopped[1] then
+    local text = ("The sandbox is now narrower (%s), so processes that had more access were stopped: %s"):format(
+      sandbox.mode,
+      table.concat(stopped, "; ")
+    )
+    ctx.log(text)
+    agent:inject(text)
+    agent.ctx.emit("sandbox/narrowed", agent, stopped)
+  end
+end
+
+---@type dsh.Plugin
+return {
+  name = "sandbox-session",
+  inject = { "agents", "prompt", "sandbox" },
+  config = {},
+  apply = function(ctx)
+    ctx.prompt.context({
+      name = "sandbox",
+      text = function(agent)
+        local sandbox = ctx.sandbox.of(agent)
+        local is_offline = not sandbox.network and sandbox.mode ~= "danger-full-access"
+        return RULES[sandbox.mode] .. (is_offline and " Commands have a localhost but no network." or "")
+      end,
+    })
+
+    ctx.on("permission/change", function(changed)
+      for _, agent in ipairs(ctx.agents.list()) do
+        local ancestor = agent ---@type dsh.Agent?
+        while ancestor and ancestor ~= changed do
+          ancestor = ancestor.parent
+        end
+        if ancestor then
+          narrow(ctx, agent)
+        end
+      end
+    end)
+
+    -- This row starts again whenever the policy's row does, which is how a narrower config arrives.
+    ctx.spawn(function()
+      for _, agent in ipairs(ctx.agents.list()) do
+        narrow(ctx, agent)
+      end
+    end)
+  end,
+}
