@@ -2,6 +2,8 @@
 
 mod composition;
 mod credentials;
+mod process;
 mod scripted_model;
 mod settings;
+mod shell;
 mod support;

@@ -31,6 +31,7 @@
     # The sandbox and approvals
     - { id: sandbox-policy, name: sandbox-policy }
     - { id: sandbox-session, name: sandbox-session }
+    - { id: sandbox-cli, name: sandbox-cli }
     - { id: bash-sandbox, name: bash-sandbox, settings: shell }
 
     # Tools
