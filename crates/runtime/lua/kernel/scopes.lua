@@ -137,10 +137,13 @@ function context.open_scope(opener, options)
   local ctx = context.new(version)
   version:activate()
   scopes.open[version] = true
+  -- Undone last, so that an exit waits for a scope that is still cleaning up.
+  version:own(function()
+    scopes.open[version] = nil
+  end)
   return {
     ctx = ctx,
     close = function()
-      scopes.open[version] = nil
       version:retire()
     end,
   }

@@ -112,15 +112,6 @@ function Version.adopt(handle)
   end
 end
 
----@param owner kernel.Owner
-function Version:close_handles(owner)
-  local handles = owner.handles or {}
-  owner.handles = nil
-  for handle in pairs(handles) do
-    self:clean_up(handle.close, handle)
-  end
-end
-
 ---@param value any
 ---@return function?
 local function closer_of(value)
@@ -128,6 +119,19 @@ local function closer_of(value)
     return (type(value) == "table" or type(value) == "userdata") and value.close
   end)
   return indexed and type(close) == "function" and close or nil
+end
+
+---@param owner kernel.Owner
+function Version:close_handles(owner)
+  local handles = owner.handles or {}
+  owner.handles = nil
+  for handle in pairs(handles) do
+    -- A weak key outlasts its finalizer by one collection, and has no methods by then.
+    local close = closer_of(handle)
+    if close then
+      self:clean_up(close, handle)
+    end
+  end
 end
 
 ---@param key string

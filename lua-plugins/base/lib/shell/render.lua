@@ -19,7 +19,9 @@ return function(result)
   add(result.code and result.code ~= 0 and ("[exit code: %d]"):format(result.code))
   add(
     result.removed
-      and ("[sandbox: %s is protected, so it was removed and every command was stopped]"):format(result.removed)
+      and ("[sandbox: %s is protected, so it was removed and every command was stopped]"):format(
+        result.removed
+      )
   )
   return table.concat(parts)
 end
