@@ -25,8 +25,8 @@ local process = {}
 ---@field stdin? dsh.Stdio Default `"null"`.
 ---@field stdout? dsh.Stdio Default `"capture"`.
 ---@field stderr? dsh.Stdio Default `"capture"`.
----@field terminal? { rows: integer, columns: integer } Puts all three streams on a new pseudo-terminal, which is read as `stdout`.
----@field max_bytes? integer How much of a captured stream one `take` gives: head and tail, with a note between. Default 1 MiB.
+---@field terminal? { rows: integer, columns: integer } Puts all streams on a pseudo-terminal, read as `stdout`.
+---@field max_bytes? integer The most that one `take` gives: head and tail, with a note between. Default 1 MiB.
 ---@field spill? string Longer output is saved at this path, with `.stdout` or `.stderr` added.
 ---@field max_spill_bytes? integer Default 64 MiB.
 ---@field label? string Its name when it has to be stopped. By default, `argv`.

@@ -80,7 +80,7 @@ function Sandbox:check_read(path) end
 
 ---@param path string
 ---@return string? resolved
----@return dsh.Failure? err `SANDBOX_NOT_WRITABLE`, `SANDBOX_PROTECTED`, `SANDBOX_HOME` or `SANDBOX_UNREADABLE`, with the resolved `path`.
+---@return dsh.Failure? err As above; or `SANDBOX_NOT_WRITABLE`, `SANDBOX_PROTECTED` or `SANDBOX_HOME`.
 function Sandbox:check_write(path) end
 
 --- Parents come before children, and the last rule that contains a path decides. Other paths are readable.
