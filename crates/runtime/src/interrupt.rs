@@ -5,6 +5,7 @@
 //! stretch of Lua has run and installs the hook from its signal handler, as `lua_sethook` permits.
 
 use std::ffi::{CStr, c_int};
+use std::io::{Cursor, Write};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,11 +60,39 @@ pub fn on_forced_exit(hook: fn()) {
 
 fn force_exit(message: &str) -> ! {
     EXIT_HOOKS.iter().filter_map(OnceLock::get).for_each(|hook| hook());
-    // SAFETY: Both calls are async-signal-safe, and the buffer is valid for its length.
+    write_stderr(message.as_bytes());
+    name_the_caller();
+    // SAFETY: `_exit` is async-signal-safe.
+    unsafe { libc::_exit(130) }
+}
+
+/// Says which line of which plugin is running, without allocating.
+fn name_the_caller() {
+    let coroutine = RUNNING.load(Relaxed);
+    // SAFETY: These calls only read the stack, which stands still while Lua is stuck inside a C function.
     unsafe {
-        libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
-        libc::_exit(130)
+        let mut frame: lua_Debug = std::mem::zeroed();
+        let mut level = 0;
+        while !coroutine.is_null() && ffi::lua_getstack(coroutine, level, &mut frame) != 0 {
+            ffi::lua_getinfo(coroutine, c"Sl".as_ptr(), &mut frame);
+            if let Some(file) = plugin_file(CStr::from_ptr(frame.source)) {
+                let mut text = Cursor::new([0; 1024]);
+                writeln!(text, "It was called at {file}:{}.", frame.currentline).ok();
+                return write_stderr(&text.get_ref()[..text.position() as usize]);
+            }
+            level += 1;
+        }
     }
+}
+
+/// The path behind a chunk's name, unless the chunk is the kernel's or has no file.
+fn plugin_file(chunk: &CStr) -> Option<&str> {
+    chunk.to_str().ok().filter(|name| !name.starts_with(KERNEL_CHUNK))?.strip_prefix('@')
+}
+
+fn write_stderr(bytes: &[u8]) {
+    // SAFETY: `write` is async-signal-safe, and the buffer is valid for its length.
+    unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
 }
 
 /// Marks one uninterrupted stretch of Lua, until dropped.
@@ -138,8 +167,7 @@ unsafe extern "C-unwind" fn stop(state: *mut lua_State, frame: *mut lua_Debug) {
             return ffi::lua_sethook(state, None, 0, 0);
         }
         ffi::lua_getinfo(state, c"S".as_ptr(), frame);
-        let source = CStr::from_ptr((*frame).source).to_bytes();
-        if source.starts_with(b"@") && !source.starts_with(KERNEL_CHUNK.as_bytes()) {
+        if plugin_file(CStr::from_ptr((*frame).source)).is_some() {
             ffi::luaL_where(state, 0);
             ffi::lua_pushstring(state, c"stopped for running too long without a wait".as_ptr());
             ffi::lua_concat(state, 2);

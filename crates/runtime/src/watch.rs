@@ -21,6 +21,8 @@ const QUIET: Duration = Duration::from_millis(2);
 const MISSING: Duration = Duration::from_millis(20);
 /// How long to wait for a writer to close its file. Only Linux reports that.
 const HALF_WRITTEN: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 250 } else { 20 });
+/// An empty patch is valid, so one that is read between `>` and its first byte would lose all its rules.
+const EMPTIED: Duration = if cfg!(target_os = "linux") { Duration::from_secs(10) } else { HALF_WRITTEN };
 /// When the system has no watches left to give, callers are woken at this pace instead.
 const POLL: Duration = Duration::from_secs(1);
 /// File times come from a coarse clock.
@@ -133,6 +135,9 @@ impl Saves {
             }
             let delay = match event.kind {
                 EventKind::Create(CreateKind::File) if !path.is_symlink() => HALF_WRITTEN,
+                EventKind::Modify(ModifyKind::Data(_)) if self.targets.contains(&path) && is_empty(&path) => {
+                    EMPTIED
+                }
                 EventKind::Modify(ModifyKind::Data(_)) => HALF_WRITTEN,
                 EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => continue,
                 EventKind::Modify(ModifyKind::Metadata(_)) if self.due.contains_key(&path) => continue,
@@ -171,6 +176,10 @@ impl Saves {
         }
         self.folders = wanted;
     }
+}
+
+fn is_empty(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.len() == 0)
 }
 
 fn is_hidden(path: &Path) -> bool {

@@ -13,6 +13,7 @@ local schema = require("dsh.schema")
 local waiting = require("kernel.waiting")
 
 local LOAD_MS = 10000
+local FIELDS = { name = "string", inject = "table", config = "table", apply = "function" }
 
 ---What a plugin's file returns.
 ---@class dsh.Plugin
@@ -92,9 +93,12 @@ function rows.declaration(module)
   if type(plugin) ~= "table" or type(plugin.apply) ~= "function" then
     error(module.path .. ":1: a plugin must return a table with an apply function", 0)
   end
-  for key, kind in pairs({ inject = "table", config = "table" }) do
-    if plugin[key] ~= nil and type(plugin[key]) ~= kind then
-      error(("%s:1: the plugin's %s must be a %s"):format(module.path, key, kind), 0)
+  for key, value in pairs(plugin) do
+    local meant = not FIELDS[key] and schema.nearest(tostring(key), { "inject", "config" })
+    if meant then
+      error(('%s:1: a plugin has no field "%s"; did you mean "%s"?'):format(module.path, key, meant), 0)
+    elseif FIELDS[key] == "table" and type(value) ~= "table" then
+      error(("%s:1: the plugin's %s must be a table"):format(module.path, key), 0)
     end
   end
   return plugin
