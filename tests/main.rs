@@ -2,7 +2,9 @@
 
 mod composition;
 mod credentials;
+mod files;
 mod process;
+mod rewind;
 mod scripted_model;
 mod settings;
 mod shell;

@@ -11,6 +11,9 @@
     # Sessions
     - { id: session-persistence-jsonl, name: session-persistence-jsonl }
     - { id: sessions, name: sessions }
+    - { id: checkpoints, name: checkpoints }
+    - { id: rewind, name: rewind }
+    - { id: rewind-commands, name: rewind-commands }
 
     # Agents
     - { id: agents, name: agents }
@@ -38,6 +41,10 @@
     - { id: tools, name: tools }
     - { id: repeat-guard, name: repeat-guard }
     - { id: tool-bash, name: tool-bash }
+    - { id: tool-fs, name: tool-fs }
+    - { id: tool-fs-search, name: tool-fs-search }
+    - { id: fs-observation-policy, name: fs-observation-policy }
+    - { id: spill-policy, name: spill-policy }
 
     # The loop
     - { id: agent-loop, name: agent-loop }

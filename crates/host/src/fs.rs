@@ -37,7 +37,11 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
 }
 
 pub(crate) fn failure(error: dsh_workspace::Error) -> Failure {
-    Failure::new(error.code, error.message)
+    let failure = Failure::new(error.code, error.message);
+    match error.denied {
+        Some(path) => failure.with("path", path.to_string_lossy()),
+        None => failure,
+    }
 }
 
 fn outcome<T>(action: &str, path: &Path, result: io::Result<T>) -> Outcome<T> {

@@ -3,6 +3,7 @@
 mod app;
 mod archive;
 mod auth;
+mod checkpoint;
 mod config;
 mod credentials;
 mod engine;
@@ -15,6 +16,7 @@ mod log;
 mod process;
 mod sandbox;
 mod terminal;
+mod workspace;
 
 use mlua::{Lua, Table};
 
@@ -26,6 +28,7 @@ type Register = fn(&Lua) -> mlua::Result<Table>;
 const ABILITIES: &[(&str, Register)] = &[
     ("app", app::register),
     ("archive", archive::register),
+    ("checkpoint", checkpoint::register),
     ("config", config::register),
     ("credentials", credentials::register),
     ("auth", auth::register),
@@ -38,4 +41,5 @@ const ABILITIES: &[(&str, Register)] = &[
     ("process", process::register),
     ("sandbox", sandbox::register),
     ("terminal", terminal::register),
+    ("workspace", workspace::register),
 ];

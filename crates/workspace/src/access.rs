@@ -1,6 +1,7 @@
 //! The model's way to the disk: a sandbox policy, and a flag that stops the work.
 
 use std::fs::{File, Metadata};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,6 +26,11 @@ pub struct Opened {
 impl Opened {
     pub fn size(&self) -> u64 {
         self.metadata.len()
+    }
+
+    /// The whole content, unless it is over `most` bytes.
+    pub fn bytes(&self, most: u64) -> Result<Vec<u8>> {
+        read_at_most(&self.file, &self.path, most)
     }
 }
 
@@ -60,6 +66,19 @@ impl Access {
     pub(crate) fn display(&self, path: &Path) -> String {
         path.strip_prefix(self.policy.workspace()).unwrap_or(path).to_string_lossy().into_owned()
     }
+}
+
+pub(crate) fn read_at_most(file: &File, path: &Path, most: u64) -> Result<Vec<u8>> {
+    let mut size = file.metadata().during("read", path)?.len();
+    let mut bytes = Vec::new();
+    if size <= most {
+        bytes.reserve(size as usize + 1);
+        size = file.take(most.saturating_add(1)).read_to_end(&mut bytes).during("read", path)? as u64;
+    }
+    if size <= most {
+        return Ok(bytes);
+    }
+    Err(Error::new("FS_TOO_LARGE", format!("{} has {size} bytes, and the limit is {most}", path.display())))
 }
 
 pub(crate) fn require_regular(path: &Path, metadata: &Metadata) -> Result<()> {

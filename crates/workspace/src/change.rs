@@ -1,12 +1,12 @@
 //! Writes or edits one file, if it is still what the caller last saw.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Mutex;
 
 use serde::Serialize;
 
+use crate::access::read_at_most;
 use crate::diff::{Diff, diff_files};
 use crate::edit::{self, Replacement};
 use crate::error::During;
@@ -108,17 +108,12 @@ fn plan(
     Ok((after, changed))
 }
 
-fn expected_content(path: &Path, mut file: &File, expect: &Expect) -> Result<Vec<u8>> {
-    if file.metadata().during("read", path)?.len() > MAX_EDIT_BYTES {
-        let message = format!("{} is over {} MB; use a shell command", path.display(), MAX_EDIT_BYTES >> 20);
-        return Err(Error::new("FS_TOO_LARGE", message));
-    }
-    if let Expect::Unseen = expect {
-        return Err(Error::new("FS_NOT_OBSERVED", format!("read {} before changing it", path.display())));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).during("read", path)?;
+fn expected_content(path: &Path, file: &File, expect: &Expect) -> Result<Vec<u8>> {
+    let bytes = read_at_most(file, path, MAX_EDIT_BYTES)?;
     match expect {
+        Expect::Unseen => {
+            Err(Error::new("FS_NOT_OBSERVED", format!("read {} before changing it", path.display())))
+        }
         Expect::Version(seen) if *seen != version(&bytes) => Err(stale(path)),
         _ => Ok(bytes),
     }

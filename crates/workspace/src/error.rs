@@ -1,7 +1,7 @@
 //! Failures, each with a stable code and a message that a model can act on.
 
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -10,11 +10,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     pub code: &'static str,
     pub message: String,
+    /// What the sandbox denied, with links resolved.
+    pub denied: Option<PathBuf>,
 }
 
 impl Error {
     pub fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), denied: None }
     }
 
     /// The failure of `action` ("read", "write") on `path`.
@@ -45,6 +47,9 @@ impl From<dsh_sandbox::Error> for Error {
     fn from(error: dsh_sandbox::Error) -> Self {
         match error {
             dsh_sandbox::Error::Io { path, source } => Self::io("open", &path, source),
+            dsh_sandbox::Error::Denied { ref path, .. } => {
+                Self { denied: Some(path.clone()), ..Self::new(error.code(), error.to_string()) }
+            }
             other => Self::new(other.code(), other.to_string()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
 
@@ -16,7 +16,7 @@ static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get).min(8));
 
 /// A walk of `root` that follows no link and leaves out what is ignored, unreadable or version control's own.
-pub(crate) fn walker(access: &Access, root: &Path) -> WalkBuilder {
+pub(crate) fn walker(access: &Access, root: &Path, except: Option<PathBuf>) -> WalkBuilder {
     // Outside a repository there is no top at which to stop, so only ignore files below the root count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
     let policy = access.policy.clone();
@@ -27,8 +27,11 @@ pub(crate) fn walker(access: &Access, root: &Path) -> WalkBuilder {
         .parents(in_repository)
         .current_dir(root)
         .threads(*THREADS);
-    builder
-        .filter_entry(move |entry| !is_version_control(entry.file_name()) && policy.may_read(entry.path()));
+    builder.filter_entry(move |entry| {
+        !is_version_control(entry.file_name())
+            && policy.may_read(entry.path())
+            && except.as_deref() != Some(entry.path())
+    });
     builder
 }
 

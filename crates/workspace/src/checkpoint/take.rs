@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::Metadata;
-use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -99,10 +98,15 @@ pub fn take(access: &Access, folder: &Path, limits: &Limits) -> Result<String> {
 fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
     let root = access.policy.workspace();
     root.read_dir().during("list", root)?;
+    // Under full access the harness's own folder is readable, but its logs and stores must never go back.
+    let home = access.policy.spec().home.as_deref().map(|home| access.policy.resolve(home)).transpose()?;
+    if home.as_deref() == Some(root) {
+        return Err(Error::new("CHECKPOINT_FAILED", "the workspace is the harness's own folder"));
+    }
     let (files, bytes) = (AtomicU64::new(0), AtomicU64::new(0));
     let too_large = |what| Err(Error::new("CHECKPOINT_TOO_LARGE", format!("the workspace has over {what}")));
     // `.ignore` hides files from searches; they are still the project's.
-    walk::collect(access, walk::walker(access, root).ignore(false), |entry, all| {
+    walk::collect(access, walk::walker(access, root, home).ignore(false), |entry, all| {
         if files.fetch_add(1, Relaxed) > limits.max_files {
             return too_large(format!("{} files and folders", limits.max_files));
         }
@@ -137,13 +141,8 @@ fn copy(access: &Access, store: &Store, path: &Path, limits: &Limits) -> Result<
     access.cancel.check()?;
     let Ok(opened) = access.open_resolved(path) else { return Ok((State::Uncovered, None)) };
     let stamp = Stamp::settled(&opened.metadata);
-    let mut bytes = Vec::with_capacity(opened.size().min(limits.max_file_bytes) as usize + 1);
-    match opened.file.take(limits.max_file_bytes + 1).read_to_end(&mut bytes) {
-        Ok(size) if size as u64 <= limits.max_file_bytes => {
-            Ok((file_state(store.put(Kind::Blob, &bytes)?, &opened.metadata), stamp))
-        }
-        _ => Ok((State::Uncovered, None)),
-    }
+    let Ok(bytes) = opened.bytes(limits.max_file_bytes) else { return Ok((State::Uncovered, None)) };
+    Ok((file_state(store.put(Kind::Blob, &bytes)?, &opened.metadata), stamp))
 }
 
 pub(super) fn file_state(blob: ObjectId, file: &Metadata) -> State {

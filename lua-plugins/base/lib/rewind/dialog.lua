@@ -1,0 +1,155 @@
+-- The questions and answers of `/rewind` and `/diff`. Whatever the command line leaves open is asked.
+local report = require("rewind.report")
+local task = require("dsh.task")
+
+local dialog = {}
+
+local DIFF_BYTES = 400 * 1024
+local WORDS =
+  { both = "what", files = "what", conversation = "what", keep = "conflicts", overwrite = "conflicts" }
+local WHAT = {
+  { value = "both", label = "Conversation and files" },
+  { value = "conversation", label = "Conversation only" },
+  { value = "files", label = "Files only" },
+}
+local CONFLICTS = {
+  { value = "keep", label = "Keep these files as they are, and restore the rest" },
+  { value = "overwrite", label = "Restore these too", description = "/rewind undo brings them back" },
+}
+
+---The prompts, newest first, each under its number.
+---@param points dsh.RewindPoint[]
+---@return dsh.Choice[]
+function dialog.choices(points)
+  local choices = {}
+  for index, point in ipairs(points) do
+    local line = point.prompt:match("%S[^\n]*") or "(no text)"
+    local cut = utf8.offset(line, 100)
+    line = cut and cut <= #line and line:sub(1, cut - 1) .. "..." or line
+    choices[#points - index + 1] = { label = tostring(point.turn), description = line, value = point.turn }
+  end
+  return choices
+end
+
+---@param input string
+---@return { to?: integer|"undo", what?: string, conflicts?: "keep"|"overwrite" }?
+local function parse(input)
+  local given = {}
+  for word in input:gmatch("%S+") do
+    local number = word:find("^%d+$") and math.tointeger(tonumber(word))
+    local key = WORDS[word] or (number or word == "undo") and "to"
+    if not key or given[key] then
+      return nil
+    end
+    given[key] = number or word
+  end
+  return given
+end
+
+---@param rewind dsh.Rewind
+---@param agent dsh.Agent
+---@param ui dsh.Ui
+---@return integer? turn
+---@return string? instead What to show if there is nothing to pick, or nobody to pick it.
+local function pick_prompt(rewind, agent, ui)
+  local choices = dialog.choices(rewind.points(agent))
+  if not choices[1] then
+    return nil, "There is no earlier prompt."
+  elseif ui.interactive then
+    return ui.pick({ title = "Go back to before which prompt?", options = choices })
+  end
+  local lines = { "/rewind N [both|files|conversation] goes back to before prompt N:" }
+  for index, choice in ipairs(choices) do
+    lines[index + 1] = ("%4s  %s"):format(choice.label, choice.description)
+  end
+  return nil, table.concat(lines, "\n")
+end
+
+---@param ui dsh.Ui
+---@param plan dsh.RewindPlan
+---@param successor dsh.Agent
+local function go_on_with(ui, plan, successor)
+  if not pcall(ui.switch, successor) then
+    -- This front end stays where it is. The outcome names the other session, which must be free to resume.
+    return successor:dispose()
+  end
+  if plan.point then
+    pcall(ui.draft, plan.point.prompt)
+  end
+end
+
+---@param rewind dsh.Rewind
+---@param input string
+---@param agent dsh.Agent
+---@param ui dsh.Ui
+---@return string? output
+---@return dsh.Failure? err
+function dialog.rewind(rewind, input, agent, ui)
+  local given = parse(input)
+  if not given then
+    return nil, task.failure("USAGE", "Usage: /rewind [N [both|files|conversation] | undo] [keep|overwrite]")
+  end
+  local to, instead = given.to, nil
+  if not to then
+    to, instead = pick_prompt(rewind, agent, ui)
+  end
+  if not to then
+    return instead
+  end
+  local plan, err = rewind.plan(agent, to, DIFF_BYTES)
+  if not plan then
+    return nil, err
+  end
+  local what = given.what or (to == "undo" or not ui.interactive) and "both"
+  local options = plan.files[1] and WHAT or { WHAT[2] }
+  what = what or ui.pick({ title = "What should go back?", detail = report.plan(plan), options = options })
+  if not what then
+    return nil
+  end
+
+  local choice =
+    { files = what ~= "conversation", conversation = what ~= "files", conflicts = given.conflicts }
+  local rewound, refusal = rewind.apply(agent, plan, choice)
+  if refusal and refusal.code == "REWIND_CONFLICT" then
+    local title, dropped = "These files were changed outside the agent's turns too.", report.diff(plan, true)
+    if not ui.interactive then
+      local advice = "Add `keep` to leave them as they are, or `overwrite` to drop these changes:"
+      return nil, task.failure(refusal.code, table.concat({ title, advice, dropped }, "\n"))
+    end
+    local detail = { text = dropped, format = "diff" }
+    choice.conflicts =
+      ui.pick({ title = title .. " Restoring drops all of the above.", detail = detail, options = CONFLICTS })
+    if not choice.conflicts then
+      return nil
+    end
+    rewound, refusal = rewind.apply(agent, plan, choice)
+  end
+  if not rewound then
+    return nil, refusal
+  end
+  if rewound.agent ~= agent then
+    go_on_with(ui, plan, rewound.agent)
+  end
+  return report.outcome(plan, rewound, choice)
+end
+
+---@param rewind dsh.Rewind
+---@param input string
+---@param agent dsh.Agent
+---@return (dsh.Output|string)? output
+---@return dsh.Failure? err
+function dialog.diff(rewind, input, agent)
+  local points = rewind.points(agent)
+  if not points[1] then
+    return "No files changed."
+  end
+  local named = { [""] = points[1].turn, last = points[#points].turn }
+  local turn = named[input] or input:find("^%d+$") and math.tointeger(tonumber(input))
+  if not turn then
+    return nil, task.failure("USAGE", "Usage: /diff [N|last]")
+  end
+  local plan, err = rewind.plan(agent, turn, DIFF_BYTES)
+  return plan and { text = report.diff(plan), format = "diff" }, err
+end
+
+return dialog

@@ -1,0 +1,82 @@
+-- Reads from a session's log where it can go back to, and what changed the files since.
+
+---A prompt to go back to.
+---@class dsh.RewindPoint
+---@field turn integer
+---@field seq integer The event that began the turn.
+---@field prompt string
+
+---@class dsh.LoggedSpan
+---@field seq integer
+---@field turn? integer
+---@field rewind? boolean Whether it is a rewind's own doing.
+---@field store string
+---@field before? string
+---@field after? string
+---@field problem? string Why there is no `before`.
+
+local history = {}
+
+---@param message dsh.Message
+---@return string
+local function text_of(message)
+  local texts = {}
+  for _, block in ipairs(message.content) do
+    texts[#texts + 1] = block.type == "text" and block.text or nil
+  end
+  return table.concat(texts, "\n")
+end
+
+---The turns that the user began, oldest first.
+---@param session dsh.Session
+---@return dsh.RewindPoint[]
+function history.points(session)
+  local points, start = {}, nil
+  for event in session:events({ types = { "turn/start", "user/message" } }) do
+    if event.type == "turn/start" then
+      start = event
+    elseif start and event.data.source.kind == "user" then
+      points[#points + 1] = { turn = start.data.turn, seq = start.seq, prompt = text_of(event.data) }
+      start = nil
+    end
+  end
+  return points
+end
+
+---The spans of changes from the event `seq` on, oldest first.
+---@param session dsh.Session
+---@param seq integer
+---@return dsh.LoggedSpan[]
+function history.spans(session, seq)
+  local spans = {}
+  for event in session:events({ types = { "checkpoint/before", "checkpoint/after" } }) do
+    local data = event.data
+    if event.type == "checkpoint/after" and spans[1] then
+      spans[#spans].after = data.id
+    elseif event.type == "checkpoint/before" and event.seq >= seq then
+      data.seq, data.before = event.seq, data.id
+      spans[#spans + 1] = data
+    end
+  end
+  return spans
+end
+
+---What the latest rewind did: its span if it changed files, and the session it left if it made this one.
+---@param session dsh.Session
+---@return dsh.LoggedSpan? span
+---@return string? origin
+function history.last_rewind(session)
+  local fork = { seq = 0, data = {} }
+  for event in session:events({ types = { "rewind/forked" } }) do
+    fork = event.data.to == session.id and event or fork
+  end
+  local span, origin = fork.data.span, fork.data.from
+  for _, later in ipairs(history.spans(session, session.header.seedLength or 0)) do
+    if later.rewind and later.before then
+      span, origin = later, nil
+    end
+  end
+  return span, origin
+end
+
+return history

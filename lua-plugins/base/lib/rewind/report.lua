@@ -1,0 +1,103 @@
+-- Puts a rewind's plan and outcome into words.
+
+local report = {}
+
+local MOST_LISTED = 30
+local VERBS = { added = "delete ", changed = "restore", deleted = "restore" }
+
+---@param lines string[]
+---@param title string
+---@param items string[]
+local function add_list(lines, title, items)
+  lines[#lines + 1] = items[1] and title or nil
+  for index = 1, math.min(#items, MOST_LISTED) do
+    lines[#lines + 1] = "  " .. items[index]
+  end
+  lines[#lines + 1] = #items > MOST_LISTED and ("  and %d more"):format(#items - MOST_LISTED) or nil
+end
+
+---@param lines string[]
+---@param plan dsh.RewindPlan
+local function add_limits(lines, plan)
+  add_list(lines, "Not covered (ignored, too large or unreadable), so left as they are:", plan.uncovered)
+  add_list(lines, "Changes that no checkpoint covers:", plan.gaps)
+end
+
+---@param file dsh.FileChange
+---@return string
+local function counts(file)
+  return file.diff and (" (+%d -%d)"):format(file.diff.added, file.diff.removed) or ""
+end
+
+---What going back would do to the files.
+---@param plan dsh.RewindPlan
+---@return string
+function report.plan(plan)
+  local lines, items = {}, {}
+  for index, file in ipairs(plan.files) do
+    items[index] = ("%s %s%s"):format(VERBS[file.status], file.path, file.conflict and "  (conflict)" or "")
+  end
+  add_list(lines, "Restoring the files would:", items)
+  lines[1] = lines[1] or "There are no files to restore."
+  add_limits(lines, plan)
+  return table.concat(lines, "\n")
+end
+
+---The changes that going back would drop, as a unified diff.
+---@param plan dsh.RewindPlan
+---@param only_conflicts? boolean
+---@return string
+function report.diff(plan, only_conflicts)
+  local lines = {}
+  for _, file in ipairs(plan.files) do
+    if file.conflict or not only_conflicts then
+      local diff = file.diff
+      lines[#lines + 1] = "--- " .. (file.status == "added" and "/dev/null" or "a/" .. file.path)
+      lines[#lines + 1] = "+++ " .. (file.status == "deleted" and "/dev/null" or "b/" .. file.path)
+      lines[#lines + 1] = diff and diff.text ~= "" and diff.text:sub(1, -2) or nil
+      if not diff or diff.truncated then
+        lines[#lines + 1] = "Binary, or too long to show in full" .. counts(file)
+      elseif diff.text == "" then
+        lines[#lines + 1] = file.status == "changed" and "Only its mode or encoding changed" or "Empty file"
+      end
+      lines[#lines + 1] = file.conflict and not only_conflicts and "Changed outside the agent's turns too"
+        or nil
+    end
+  end
+  if not only_conflicts then
+    lines[1] = lines[1] or "No files changed."
+    add_limits(lines, plan)
+  end
+  return table.concat(lines, "\n")
+end
+
+---What a rewind did.
+---@param plan dsh.RewindPlan
+---@param rewound dsh.Rewound
+---@param choice dsh.RewindChoice
+---@return string
+function report.outcome(plan, rewound, choice)
+  local lines, files = {}, rewound.files or { restored = {}, kept = {}, failed = {} }
+  if choice.conversation and plan.point and plan.point.turn == 1 then
+    -- A session with no turns is not kept, so its id would be of no use.
+    lines[1] = "Back before the first prompt, in an empty session."
+  elseif choice.conversation and plan.point then
+    lines[1] = ("Back before prompt %d, in the new session %s."):format(plan.point.turn, rewound.agent.id)
+  elseif choice.conversation and plan.origin then
+    lines[1] = ("Back in the session %s."):format(plan.origin)
+  end
+  if choice.files then
+    lines[#lines + 1] = not files.restored[1] and "No files were restored." or nil
+    add_list(lines, "Restored:", files.restored)
+    add_list(lines, "Kept as they are, with their conflicts:", files.kept)
+    add_list(lines, "Could not be restored:", files.failed)
+    add_limits(lines, plan)
+  end
+  lines[#lines + 1] = plan.point
+      and (choice.conversation or rewound.files)
+      and "/rewind undo takes this back."
+    or nil
+  return table.concat(lines, "\n")
+end
+
+return report

@@ -1,0 +1,40 @@
+-- The commands `/rewind` and `/diff`. Their work is in `rewind.dialog`, which loads on first use.
+
+---@type dsh.Plugin
+return {
+  name = "rewind-commands",
+  inject = { "commands", "rewind" },
+  config = {},
+  apply = function(ctx)
+    ---@param _ string
+    ---@param agent dsh.Agent
+    ---@return dsh.Choice[]
+    local function prompts(_, agent)
+      return require("rewind.dialog").choices(ctx.rewind.points(agent))
+    end
+
+    ctx.commands.register({
+      name = "rewind",
+      description = "Go back to an earlier prompt: the conversation, the files or both",
+      usage = "[N [both|files|conversation] | undo] [keep|overwrite]",
+      complete = function(prefix, agent)
+        local choices = prompts(prefix, agent)
+        table.insert(choices, { label = "undo", description = "Take back the latest rewind" })
+        return choices
+      end,
+      run = function(input, agent, ui)
+        return require("rewind.dialog").rewind(ctx.rewind, input, agent, ui)
+      end,
+    })
+
+    ctx.commands.register({
+      name = "diff",
+      description = "Show what the agent changed in this session, or since prompt N",
+      usage = "[N|last]",
+      complete = prompts,
+      run = function(input, agent)
+        return require("rewind.dialog").diff(ctx.rewind, input, agent)
+      end,
+    })
+  end,
+}

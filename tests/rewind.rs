@@ -1,0 +1,217 @@
+//! Checkpoints, `/rewind` and `/diff`.
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// Runs a slash command on a stored session. Any further words answer its questions, as a user at a terminal would.
+const RUN_COMMAND: &str = r#"
+    local said, asked = {}, 2
+    local ui = words[3] and {
+      pick = function(question)
+        asked = asked + 1
+        local detail = question.detail
+        said[#said + 1] = type(detail) == "table" and detail.text or detail
+        for _, option in ipairs(question.options) do
+          if tostring(option.value) == words[asked] then return option.value end
+        end
+      end,
+      switch = function(agent) said[#said + 1] = "switched to " .. agent.id end,
+      draft = function(text) said[#said + 1] = "drafted " .. text end,
+    }
+    local output, err = ctx.commands.run(words[2], ctx.agents.create({ session_id = words[1] }), ui)
+    said[#said + 1] = output and output.text or err and "failed: " .. tostring(err)
+    return table.concat(said, "\n")"#;
+
+struct Session {
+    project: Project,
+    id: String,
+}
+
+impl Session {
+    fn new() -> Self {
+        let project = Project::new([]);
+        project.script(&["agents", "commands"], RUN_COMMAND);
+        project.write("a", "0\n");
+        project.write("b", "0\n");
+        Self { project, id: String::new() }
+    }
+
+    /// A turn in which the model runs `command`. Returns what the user was told besides the answer.
+    fn turn(&mut self, prompt: &str, command: &str) -> String {
+        self.project
+            .model
+            .push([call("bash", json!({ "command": command, "description": "Work" })), say("done")]);
+        let flags = if self.id.is_empty() { vec![] } else { vec!["--session-id", &self.id] };
+        let output = self.project.headless_with(&flags, prompt);
+        output.ok();
+        if self.id.is_empty() {
+            self.id = self.project.log().id().into();
+        }
+        output.stderr.clone()
+    }
+
+    fn command(&self, words: &[&str]) -> String {
+        self.project.run(&[&["try", &self.id], words].concat()).answer().into()
+    }
+
+    fn files(&self) -> String {
+        let content = |name| if self.project.exists(name) { self.project.read(name) } else { "-\n".into() };
+        ["a", "b", "new"].map(content).concat().trim().replace('\n', " ")
+    }
+}
+
+fn new_session_in(output: &str) -> String {
+    output.split("in the new session ").nth(1).expect(output).split('.').next().unwrap().into()
+}
+
+#[test]
+fn a_rewind_takes_back_what_the_shell_did_and_can_be_undone() {
+    for in_git in [true, false] {
+        let mut session = Session::new();
+        if !in_git {
+            std::fs::remove_dir_all(session.project.path(".git")).unwrap();
+        }
+        session.turn("first prompt", "echo 1 > a");
+        session.turn("second prompt", "echo 2 > a; mv b new");
+        assert_has(&session.command(&["/rewind"]), "   2  second prompt\n   1  first prompt");
+
+        assert_has(&session.command(&["/rewind 2 files"]), "Restored:\n  a\n  b\n  new\n");
+        assert_eq!(session.files(), "1 0 -");
+        session.command(&["/rewind undo"]);
+        assert_eq!(session.files(), "2 - 0");
+        session.command(&["/rewind 1 files"]);
+        assert_eq!(session.files(), "0 0 -");
+
+        session.turn("third prompt", "true");
+        assert_has(
+            &session.project.model.last().texts("user").join("\n"),
+            "this conversation: a, b, new (3 in all)",
+        );
+        session.command(&["/rewind 2 files"]);
+        assert_eq!(session.files(), "1 0 -");
+    }
+}
+
+#[test]
+fn the_conversation_goes_back_as_a_fork_and_undo_returns_to_the_original() {
+    let mut session = Session::new();
+    session.turn("first prompt", "echo 1 > a");
+    session.turn("second prompt", "echo 2 > a");
+    let output = session.command(&["/rewind", "2", "both"]);
+    let fork = new_session_in(&output);
+    assert_has(&output, &format!("would:\n  restore a\nswitched to {fork}\ndrafted second prompt\n"));
+    assert_eq!(session.files(), "1 0 -");
+
+    let original = std::mem::replace(&mut session.id, fork);
+    session.turn("another way", "echo 3 > b");
+    let prompts = session.project.model.last().texts("user").join("\n");
+    assert_has(&prompts, "first prompt");
+    assert_lacks(&prompts, "second prompt");
+
+    assert_has(&session.command(&["/rewind undo"]), &format!("Back in the session {original}."));
+    assert_eq!(session.files(), "2 3 -");
+    session.id = original;
+    session.command(&["/rewind 1 files"]);
+    assert_eq!(session.files(), "0 3 -");
+}
+
+#[test]
+fn the_conversation_can_go_back_alone() {
+    let mut session = Session::new();
+    session.turn("first prompt", "echo 1 > a");
+    session.turn("second prompt", "echo 2 > a");
+    assert_has(&session.command(&["/rewind 1 conversation"]), "in an empty session");
+    session.id = new_session_in(&session.command(&["/rewind 2 conversation"]));
+    session.turn("again", "true");
+    assert_lacks(&session.project.model.last().texts("user").join("\n"), "second prompt");
+    assert_eq!(session.files(), "2 0 -");
+}
+
+#[test]
+fn the_users_edit_is_shown_before_anything_is_touched() {
+    let mut session = Session::new();
+    session.turn("first prompt", "echo 1 | tee a b");
+    session.project.write("a", "mine\n");
+    session.project.write("new", "mine\n");
+    for words in [&["/rewind 1 files"][..], &["/rewind 1 files", "dismiss"]] {
+        let output = session.command(words);
+        assert_has(&output, "--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-0\n+mine");
+        assert_lacks(&output, "b/b");
+        assert_eq!(session.files(), "mine 1 mine");
+    }
+    session.command(&["/rewind 1 files", "keep"]);
+    assert_eq!(session.files(), "mine 0 mine");
+    session.command(&["/rewind 1 files overwrite"]);
+    assert_eq!(session.files(), "0 0 mine");
+    session.command(&["/rewind undo"]);
+    assert_eq!(session.files(), "mine 0 mine");
+}
+
+#[test]
+fn diff_shows_the_agents_changes_and_not_the_users() {
+    let mut session = Session::new();
+    session.turn("first prompt", "echo 1 > a");
+    session.project.write("b", "mine\n");
+    session.turn("second prompt", "echo 2 > new");
+    let added = "--- /dev/null\n+++ b/new\n@@ -0,0 +1,1 @@\n+2";
+    assert_eq!(session.command(&["/diff last"]), added);
+    assert_eq!(session.command(&["/diff"]), format!("--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-0\n+1\n{added}"));
+    for (line, words) in
+        [("/diff 9", "no prompt 9"), ("/rewind 1 2", "Usage"), ("/rewind undo", "no rewind to undo")]
+    {
+        assert_has(&session.command(&[line]), words);
+    }
+}
+
+#[test]
+fn only_a_turn_that_may_write_takes_checkpoints_and_only_two() {
+    let bash = || call("bash", json!({ "command": "true", "description": "Nothing" }));
+    let project =
+        Project::new([call("glob", json!({ "pattern": "*" })), say("looked"), bash(), bash(), say("ran")]);
+    project.headless("look").ok();
+    assert!(!project.dsh_home.join("checkpoints").exists());
+    project.resume("run").ok();
+    let log = project.log();
+    assert_eq!((log.all("checkpoint/before").len(), log.all("checkpoint/after").len()), (1, 1));
+}
+
+#[test]
+fn an_interrupted_turn_is_covered_and_a_killed_one_conflicts() {
+    for (killed, expected) in [(false, "0 0 -"), (true, "1 0 -")] {
+        let (mut session, gate) = (Session::new(), Gate::new());
+        let work = call("bash", json!({ "command": "echo 1 > a", "description": "Work" }));
+        session.project.model.push([work, think("hm").wait(&gate).say("never")]);
+        let dsh = session.project.spawn_headless("work");
+        gate.reached();
+        dsh.signal(if killed { libc::SIGKILL } else { libc::SIGINT });
+        let _ = dsh.wait();
+        gate.open();
+        session.id = Log::read(&session.project.log_path()).id().into();
+        session.command(&["/rewind 1 files keep"]);
+        assert_eq!(session.files(), expected);
+    }
+}
+
+#[test]
+fn a_tree_past_the_limit_says_that_it_is_not_covered() {
+    let mut session = Session::new();
+    session.project.patch("- { id: checkpoints, config: { maxFiles: 1 } }");
+    assert_has(&session.turn("first prompt", "echo 1 > a"), "/rewind does not cover files here");
+    let output = session.command(&["/rewind 1 files"]);
+    assert_has(
+        &output,
+        "No files were restored.\nChanges that no checkpoint covers:\n  prompt 1: the workspace has over",
+    );
+    assert_eq!(session.files(), "1 0 -");
+}
+
+#[test]
+fn the_harnesss_own_folder_never_goes_back_even_inside_the_workspace() {
+    let mut session = Session::new();
+    session.project.workspace = session.project.root.clone();
+    session.project.patch("- { id: sandbox-policy, config: { mode: danger-full-access } }");
+    session.turn("first prompt", "echo 1 | tee new dsh-home/note");
+    assert_has(&session.command(&["/rewind 1 files"]), "Restored:\n  new\n/rewind undo");
+    assert!(session.project.exists("dsh-home/note"));
+}
