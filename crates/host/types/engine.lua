@@ -72,10 +72,10 @@ function Request:messages() end
 ---The messages as a JSON array. `encoder` returns any number of items for a message, and is called once a
 ---message for as long as the same function is passed. It cannot wait.
 ---
----`first` is put in front. `merge` joins each run of user messages into one. `last` encodes the final message
----instead, every time. Here a `tool-result` block also has its tool's `name`.
+---`first` is put in front. `merge` joins each run of user messages, or only of tool results, into one.
+---`last` encodes the final message instead, every time. Here a `tool-result` block also has its tool's `name`.
 ---@param encoder fun(message: dsh.Message): ...
----@param options? { first?: any, merge?: boolean, last?: fun(message: dsh.Message): ... }
+---@param options? { first?: any, merge?: "user"|"results", last?: fun(message: dsh.Message): ... }
 ---@return dsh.Raw
 function Request:encode(encoder, options) end
 

@@ -69,11 +69,15 @@ impl Request {
 
     fn encode(lua: &Lua, this: &Self, (encoder, options): (Function, Option<Table>)) -> mlua::Result<Raw> {
         let option = |name| options.as_ref().map_or(Ok(Value::Nil), |options| options.get::<Value>(name));
-        let (first, last, merge) =
-            (option("first")?, option("last")?, option("merge")? == Value::Boolean(true));
-        let is_user = |entry: &Entry| entry.message.role == Role::User;
+        let (first, last) = (option("first")?, option("last")?);
+        let joins: fn(&Entry) -> bool = match lua.unpack::<Option<String>>(option("merge")?)?.as_deref() {
+            None => |_| false,
+            Some("results") => |entry| entry.message.answers().is_some(),
+            Some("user") => |entry| entry.message.role == Role::User,
+            Some(_) => return Err(mlua::Error::runtime("merge is \"user\" or \"results\"")),
+        };
         let mut runs: Vec<_> =
-            this.sent.request.entries().chunk_by(|a, b| merge && is_user(a) && is_user(b)).collect();
+            this.sent.request.entries().chunk_by(|a, b| joins(a) && joins(b)).collect();
         let tail = last.as_function().filter(|_| !runs.is_empty()).map(|last| encode_last(lua, last, &runs));
         let tail = tail.transpose()?;
         runs.truncate(runs.len() - usize::from(tail.is_some()));

@@ -307,6 +307,12 @@ function context.new(version)
     events.log({ level = "info", plugin = version.id, text = context.join(...) })
   end
 
+  ---Like `log`, for something that the user should act on.
+  ---@param ... any
+  function ctx.warn(...)
+    events.log({ level = "warn", plugin = version.id, text = context.join(...) })
+  end
+
   ---Shows an error of this row, with its file, line and traceback.
   ---@param err any
   ---@param during? string What the row was doing.

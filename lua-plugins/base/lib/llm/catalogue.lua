@@ -79,7 +79,7 @@ return {
     baseURLEnv = "DEEPSEEK_BASE_URL",
     apiKeyEnv = "DEEPSEEK_API_KEY",
     keyPage = "https://platform.deepseek.com/api_keys",
-    compat = { thinkingFormat = "deepseek" },
+    compat = { thinkingFormat = "deepseek", supportsConsecutiveUserMessages = true },
     defaultContextWindow = 1000000,
     models = {
       {

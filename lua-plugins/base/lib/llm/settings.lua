@@ -27,6 +27,7 @@ local compat = object({
   supportsBlockBinding = flag,
   requiresToolResultName = flag,
   requiresAssistantAfterToolResult = flag,
+  supportsConsecutiveUserMessages = flag,
   requiresReasoningContentOnAssistantMessages = flag,
   forceAdaptiveThinking = flag,
   toolCallIdLength = { type = "integer", minimum = 8, maximum = 16 },

@@ -85,7 +85,7 @@ local function build(request, target)
     or nil
   body.tools = request:encode_tools(encode_tool)
   body.messages = request:encode(target.encode, {
-    merge = true,
+    merge = "user",
     last = function(message)
       local wire = encode(message, target)
       if wire then

@@ -107,7 +107,7 @@ local function build(request, target)
     {
       system = (request.system or ""):find("%S") and { { text = request.system }, mark } or nil,
       messages = request:encode(target.encode, {
-        merge = true,
+        merge = "user",
         last = function(message)
           local wire = encode(message, target)
           if wire then

@@ -104,7 +104,7 @@ local function build(request, target)
     {
       systemInstruction = (request.system or ""):find("%S") and { parts = { { text = request.system } } }
         or nil,
-      contents = request:encode(target.encode, { merge = true }),
+      contents = request:encode(target.encode, { merge = "user" }),
       tools = tools and { { functionDeclarations = tools } },
       generationConfig = {
         maxOutputTokens = config.maxTokens or target.model.maxTokens,

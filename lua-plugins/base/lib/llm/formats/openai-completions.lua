@@ -42,9 +42,11 @@ local function build(request, target)
   local config, compat, system = request.config, target.compat, request.system or ""
   local role = compat.supportsDeveloperRole and "developer" or "system"
   local first = system:find("%S") and { role = role, content = system } or nil
+  -- Many local chat templates insist that roles alternate.
+  local merge = compat.supportsConsecutiveUserMessages and "results" or "user"
   local body = {
     model = config.model,
-    messages = request:encode(target.encode, { first = first, merge = true }),
+    messages = request:encode(target.encode, { first = first, merge = merge }),
     tools = request:encode_tools(encode_tool),
     stream = true,
     stream_options = compat.supportsUsageInStreaming ~= false and { include_usage = true } or nil,

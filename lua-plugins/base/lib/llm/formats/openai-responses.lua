@@ -28,7 +28,7 @@ local function build(request, target, session_id)
   local body = {
     model = config.model,
     instructions = (request.system or ""):find("%S") and request.system or nil,
-    input = request:encode(target.encode, { merge = true }),
+    input = request:encode(target.encode, { merge = "results" }),
     prompt_cache_key = target.compat.supportsPromptCaching and session_id and session_id:sub(-64) or nil,
     store = false,
     stream = true,
