@@ -5,6 +5,7 @@ mod credentials;
 mod files;
 mod process;
 mod rewind;
+mod plugin_cli;
 mod scripted_model;
 mod settings;
 mod shell;

@@ -7,6 +7,7 @@
     - { id: hot-reload, name: hot-reload }
     - { id: credentials, name: credentials }
     - { id: settings, name: settings }
+    - { id: plugin-cli, name: plugin-cli }
 
     # Sessions
     - { id: session-persistence-jsonl, name: session-persistence-jsonl }

@@ -123,8 +123,9 @@ impl<'a> Catalog<'a> {
     /// `dsh plugin edit` keeps the text that it copied in `.originals/`, beside the copy.
     pub fn outdated_copy(&mut self, folder: &Path, name: &str) -> Result<Option<String>> {
         let Some(original) = self.bundled(name)?.map(|bundled| bundled.file.clone()) else { return Ok(None) };
-        let copied = std::fs::read(folder.join(".originals").join(format!("{name}.lua")));
-        Ok(copied.is_ok_and(|copied| self.files.read(&original).is_ok_and(|now| now != copied)).then(|| {
+        let whole = original.parent().filter(|_| original.ends_with("init.lua")).unwrap_or(&original);
+        let copied = folder.join(".originals").join(whole.file_name().unwrap_or_default());
+        Ok((copied.exists() && self.files.differ(&copied, whole)?).then(|| {
             format!(
                 "the plugin {name} has changed since you copied it to {}, and your copy still runs; see \
                  `dsh plugin diff {name} --upgrade`",

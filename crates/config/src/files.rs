@@ -68,6 +68,16 @@ impl Files {
         names.filter(|name| self.is_file(&folder.join(name).join(marker))).collect()
     }
 
+    /// Whether two files, or two folders, hold different things.
+    pub(crate) fn differ(&self, a: &Path, b: &Path) -> Result<bool> {
+        let children = self.list(a)?;
+        let mut differ = children != self.list(b)? || self.read(a).ok() != self.read(b).ok();
+        for child in children {
+            differ = differ || self.differ(&a.join(&child.name), &b.join(&child.name))?;
+        }
+        Ok(differ)
+    }
+
     /// A configuration file's text, or `None` if there is no such file.
     pub fn text(&self, path: &Path) -> Result<Option<String>> {
         match embedded_name(path) {

@@ -121,9 +121,9 @@ impl Composer {
         Self::new(Options { safe_mode: true, ..self.options.clone() })
     }
 
-    /// Every plugin that a row can name. A broken patch does not hide them: it may be what needs editing.
+    /// Every plugin that a row can name. Neither a broken patch nor safe mode hides one: it may need editing.
     pub fn plugins(&self) -> Result<Vec<PluginFile>> {
-        Pass::new(&self.options).plugins()
+        Pass::new(&Options { safe_mode: false, ..self.options.clone() }).plugins()
     }
 
     /// The presets on offer, in their order.

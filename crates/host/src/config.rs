@@ -42,7 +42,10 @@ pub(crate) fn composer(lua: &Lua) -> Composer {
 }
 
 fn compose(lua: &Lua, (preset, draft): (Option<String>, Option<PathBuf>)) -> Outcome<Value> {
-    let composer = Composer::new(Options { draft, ..composer(lua).options().clone() });
+    let options = composer(lua).options().clone();
+    // Safe mode would leave out the very packages that a draft is there to try.
+    let composer =
+        Composer::new(Options { safe_mode: options.safe_mode && draft.is_none(), draft, ..options });
     answer(lua, composer.compose(preset.as_deref()))
 }
 

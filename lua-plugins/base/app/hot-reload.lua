@@ -30,6 +30,8 @@ return {
     ctx.spawn(function()
       while true do
         watcher:wait()
+        -- A command that writes plugins, such as an installer, must not run them by doing so.
+        ctx.parallel("app/before-reload")
         local began = task.now()
         -- In a task of its own, since the reload may replace this very row.
         task

@@ -136,6 +136,13 @@ function app.declaration(file)
   return rows.declaration(modules.open(file))
 end
 
+---Runs a Lua file with a `require` of its own, as a plugin's has, and returns its result.
+---@param file string
+---@return any
+function app.load(file)
+  return modules.run(modules.open(file))
+end
+
 ---Consumers go before the rows that they inject, and private scopes before all.
 local function take_down()
   events.parallel(root, nil, "app/exit")

@@ -1,0 +1,54 @@
+-- File chores that the actions share. Sources may be embedded in the binary.
+local config = require("dsh.config")
+local fs = require("dsh.fs")
+
+local files = {}
+
+---The files below a folder that are not hidden, as sorted paths relative to it.
+---@param folder string
+---@return string[]
+function files.below(folder)
+  local found = {}
+  for _, child in ipairs(assert(config.list(folder))) do
+    if child.is_folder then
+      for _, name in ipairs(files.below(fs.join(folder, child.name))) do
+        found[#found + 1] = child.name .. "/" .. name
+      end
+    else
+      found[#found + 1] = child.name
+    end
+  end
+  return found
+end
+
+---@param from string
+---@param to string
+function files.copy(from, to)
+  assert(fs.write(to, assert(config.read(from))))
+end
+
+---@param path string
+---@return boolean
+function files.is_folder(path)
+  return (fs.stat(path) or {}).type == "directory"
+end
+
+---Whether the path is that of a file inside the binary.
+---@param path string
+---@return boolean
+function files.is_embedded(path)
+  return path:sub(1, 1) ~= "/"
+end
+
+---For a `<close>` variable: removes the folder when the block ends, however it ends.
+---@param folder string
+---@return table
+function files.removing(folder)
+  return setmetatable({}, {
+    __close = function()
+      require("dsh.task").shield(fs.remove, folder, { recursive = true })
+    end,
+  })
+end
+
+return files

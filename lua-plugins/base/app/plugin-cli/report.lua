@@ -1,0 +1,43 @@
+-- What the actions of `dsh plugin` say to the user.
+local app = require("dsh.app")
+local schema = require("dsh.schema")
+local task = require("dsh.task")
+
+local report = {}
+
+---Packages choose much of what is shown, so they get no say over the terminal.
+---@param text string
+---@return string
+function report.plain(text)
+  return (text:gsub("[\0-\8\11-\31\127]", ""):gsub("\xC2[\x80-\x9F]", ""))
+end
+
+---@param format string
+---@param ... any
+function report.say(format, ...)
+  app.stdout(report.plain(format:format(...)) .. "\n")
+end
+
+---@param format string
+---@param ... any
+function report.warn(format, ...)
+  app.stderr("dsh: " .. report.plain(format:format(...)) .. "\n")
+end
+
+---Ends the command with a message and exit code 1.
+---@param format string
+---@param ... any
+---@return any
+function report.fail(format, ...)
+  error(task.failure("PLUGIN", report.plain(format:format(...))), 0)
+end
+
+---@param word string
+---@param known string[]
+---@return string hint To follow a sentence that says `word` is unknown. Empty if nothing is near.
+function report.suggest(word, known)
+  local nearest = schema.nearest(word, known)
+  return nearest and ('; did you mean "%s"?'):format(nearest) or ""
+end
+
+return report

@@ -1,0 +1,112 @@
+//! `dsh plugin test`, and the Lua tests that it runs: the built-ins' and the documentation's.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::plugin;
+use crate::support::*;
+
+fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+#[test]
+fn the_built_ins_pass_their_lua_tests() {
+    let bundles = fs::read_dir(checkout().join("lua-plugins")).unwrap().map(|entry| entry.unwrap().path());
+    let tested: Vec<_> = bundles.filter(|bundle| bundle.join("tests").is_dir()).collect();
+    assert!(!tested.is_empty());
+    for bundle in tested {
+        plugin(&Project::new([]), &["test", bundle.to_str().unwrap()]).ok();
+    }
+}
+
+#[test]
+fn the_examples_pass_their_tests_and_are_the_ones_in_the_tutorial() {
+    let (project, examples) = (Project::new([]), checkout().join("docs/examples"));
+    let tutorial = project.read(checkout().join("docs/plugins.md"));
+    for name in ["greet", "no-force-push", "review", "echo-provider", "agent-loop"] {
+        let file = examples.join(format!("{name}.lua"));
+        plugin(&project, &["test", file.to_str().unwrap()]).ok();
+        assert_has(&tutorial, &format!("```lua\n{}```", project.read(file)));
+    }
+    assert_has(&tutorial, &project.read(examples.join("greet_test.lua")));
+}
+
+#[test]
+fn every_way_to_fail_is_a_failure_with_its_cause() {
+    let project = Project::new([]);
+    project.write(
+        "p.lua",
+        r#"return { apply = function(ctx) ctx.on("boom", function() error("thrown in a listener") end) end }"#,
+    );
+    project.write(
+        "p_test.lua",
+        r#"return {
+          passes = function(t) t.equal({ a = { 1 } }, { a = { 1 } }) end,
+          unequal = function(t) t.equal({ a = 1 }, { a = 1, b = 2 }) end,
+          lacking = function(t) t.contains("abc", "a.c") end,
+          listener = function(t) t.ctx.emit("boom") end,
+          short = function(t) t.ask("hi", {}) end,
+          long = function(t) t.ask("hi", { "one", "two" }) end,
+          quits = function() os.exit(0) end,
+        }"#,
+    );
+    let output = plugin(&project, &["test", "p.lua"]);
+    for cause in [
+        "ok    passes",
+        "p_test.lua:3: expected {\"a\":1,\"b\":2}",
+        "p_test.lua:4: expected \"a.c\"",
+        "thrown in a listener",
+        "replies have all been played",
+        "ended before the model's reply 2",
+        "it exited before its end",
+        "1 passed, 6 failed",
+    ] {
+        assert_has(&output.exits(1).stdout, cause);
+    }
+}
+
+#[test]
+fn nothing_to_run_is_not_a_pass() {
+    let project = Project::new([]);
+    let good = "return { apply = function() end }";
+    project.write("p.lua", good);
+    plugin(&project, &["test", "p.lua"]).fails(&["has no tests"]);
+    for (source, tests, cause) in [
+        (good, "return {}", "returns no tests"),
+        (good, "return {\n}}", "p_test.lua:2:"),
+        (good, "return { function() end }", "is not a test"),
+        ("\nreturn }", "return { a = function() end }", "p.lua:2:"),
+        (
+            "return { inject = { 'godot' }, apply = print }",
+            "return { a = function() end }",
+            "waits for godot",
+        ),
+    ] {
+        project.write("p.lua", source);
+        project.write("tests/p_test.lua", tests);
+        assert_has(&plugin(&project, &["test", "."]).exits(1).stdout, cause);
+    }
+}
+
+#[test]
+fn a_test_has_its_patch_and_its_helpers_and_nothing_of_the_users() {
+    let project = Project::new([]);
+    project.apply("users", &[], r#"ctx.provide("users", {})"#);
+    project.write(
+        "p/init.lua",
+        r#"return { apply = function(ctx, config) ctx.provide("p", { require("part"), config.n }) end }"#,
+    );
+    project.write("p/part.lua", "return 'part'");
+    project.write(
+        "p/own_test.lua",
+        r#"local function test(t)
+             t.equal(t.ctx.p, { require("part"), 2 })
+             t.equal({ t.ctx.get("users"), os.getenv("DEEPSEEK_API_KEY"), t.read("left") }, {})
+             t.write("left", "behind")
+           end
+           return { patch = "- { id: p, config: { n: 2 } }", first = test, second = test }"#,
+    );
+    assert_has(plugin(&project, &["test", "./p"]).answer(), "2 passed");
+    assert!(!project.exists("left"));
+}
