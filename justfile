@@ -12,7 +12,7 @@ default:
     @just --list --unsorted
 
 # Formatting, lints and types, for every language in the repository.
-check: check-lua check-scripts check-rust
+check: check-lua check-scripts check-rust check-api
 
 check-rust:
     cargo fmt --all --check
@@ -28,6 +28,13 @@ check-scripts:
     .ci/sources python | xargs -r ruff format --check --no-cache
     .ci/sources python | xargs -r ruff check --no-cache
     .ci/sources python | sed '/^tests\//d' | xargs -r mypy --strict --scripts-are-modules --cache-dir=/dev/null
+
+check-api:
+    .ci/api-reference --check
+
+# Writes docs/api.md from the Lua annotations.
+api:
+    .ci/api-reference
 
 # Rewrites every source file in its formatter's style.
 fmt:

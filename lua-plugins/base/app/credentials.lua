@@ -7,7 +7,7 @@ local task = require("dsh.task")
 
 ---@return dsh.credentials
 local function store()
-  return require("dsh.credentials")
+  return (require("dsh.credentials"))
 end
 
 ---@param ctx dsh.Context

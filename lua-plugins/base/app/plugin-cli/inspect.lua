@@ -103,16 +103,20 @@ local function then_config(condition, definition)
 end
 
 function inspect.schema()
-  local definitions, by_file, cases, names, ids = {}, {}, json.array(), {}, json.array()
+  local definitions, cases, names, ids = {}, json.array(), {}, json.array()
+  local by_file = {} ---@type table<string, string>
   ---@param file string
   ---@return string? definition
   local function define(file)
     if by_file[file] == nil then
       local rules = file ~= "" and config_schema(file)
-      by_file[file] = rules and "config-" .. #cases + 1 or false
-      definitions[by_file[file] or ""] = rules and as_in_a_patch(rules) or nil
+      by_file[file] = ""
+      if rules then
+        by_file[file] = "config-" .. #cases + 1
+        definitions[by_file[file]] = as_in_a_patch(rules)
+      end
     end
-    return by_file[file] or nil
+    return by_file[file] ~= "" and by_file[file] or nil
   end
 
   for _, plugin in ipairs(assert(config.plugins())) do

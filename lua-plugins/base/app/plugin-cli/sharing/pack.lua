@@ -8,6 +8,7 @@ local report = require("report")
 local pack = {}
 
 ---@param words string[]
+---@return integer?
 function pack.pack(words)
   local folder = fs.absolute(words[1] or ".")
   local bundle, err = config.bundle(folder)

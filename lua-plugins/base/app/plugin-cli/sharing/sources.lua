@@ -104,7 +104,7 @@ local function export_commit(source, pin, scratch)
       timeout_ms = FETCH_MS,
     })
     if not result then
-      return report.fail("installing from a repository needs git: %s", err)
+      return report.fail("installing from a repository needs git: %s", err), ""
     end
     return result.code == 0 and result.stdout:match("%S*") or nil,
       result.timed_out and "it took over five minutes" or result.stderr:match("[^\n]*")
@@ -122,7 +122,7 @@ local function export_commit(source, pin, scratch)
     problem = fetched and "it has no commit " .. ref or problem
   end
   if not commit then
-    return report.fail("cannot fetch %s: %s", sources.show(source.spec), sources.show(problem))
+    return report.fail("cannot fetch %s: %s", sources.show(source.spec), sources.show(problem)), ""
   end
   local tarball = scratch .. "/export.tar.gz"
   assert(git("archive", "--format=tar.gz", "--prefix=package/", "--output=" .. tarball, commit))

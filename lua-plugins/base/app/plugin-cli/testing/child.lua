@@ -47,7 +47,8 @@ local function bundle_profile(folder)
   local function add(path)
     local bundle, err = config.bundle(path)
     if not bundle then
-      return err and error(err, 0)
+      assert(not err, err)
+      return
     end
     profile.dependencies[bundle.name] = { source = path }
     for _, name in ipairs(Plan.names(bundle.dependencies)) do

@@ -1,0 +1,137 @@
+---@meta
+
+-- The events of the built-in plugins, as overloads of `ctx.on`, so that an editor knows each listener's arguments.
+-- luacheck: max line length 200
+
+---Runs the rest of a waterfall, on the same value unless another is given. Not calling it ends the waterfall.
+---@alias dsh.Next fun(value?: any): any
+
+---@alias dsh.ListenOptions { order?: number }
+
+---@class dsh.FailedRequest
+---@field agent dsh.Agent
+---@field step dsh.Step|dsh.Side
+---@field request dsh.Request
+---@field error dsh.Failure
+---@field attempt integer
+
+---@class dsh.FileEvent
+---@field agent dsh.Agent
+---@field call dsh.Call
+---@field path string
+---@field version? string Identifies the content that was seen.
+
+---@class dsh.Reload
+---@field id string
+---@field preset? string
+---@field file string
+---@field change "added"|"changed"|"removed"
+---@field cause "source"|"services"
+
+---@class dsh.Context
+---Emit. Its turn has been told to stop.
+---@field on fun(event: "agent/cancelled", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Emit. A piece of the reply, as it streams.
+---@field on fun(event: "agent/chunk", listener: fun(agent: dsh.Agent, chunk: dsh.Chunk), options?: dsh.ListenOptions): fun()
+---Emit. A new or resumed agent exists.
+---@field on fun(event: "agent/created", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Emit. It is about to go, with all that was registered on its `ctx`.
+---@field on fun(event: "agent/disposed", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Emit. A turn has failed.
+---@field on fun(event: "agent/error", listener: fun(agent: dsh.Agent, err: dsh.Failure), options?: dsh.ListenOptions): fun()
+---Emit. Input has left the inbox, for the next step.
+---@field on fun(event: "agent/inbox/claimed", listener: fun(agent: dsh.Agent, messages: dsh.Message[]), options?: dsh.ListenOptions): fun()
+---Emit. A cancel has dropped input.
+---@field on fun(event: "agent/inbox/discarded", listener: fun(agent: dsh.Agent, messages: dsh.Message[]), options?: dsh.ListenOptions): fun()
+---Emit. Input has been queued.
+---@field on fun(event: "agent/inbox/inserted", listener: fun(agent: dsh.Agent, message: dsh.Message, queue: dsh.Queue), options?: dsh.ListenOptions): fun()
+---Waterfall. Change or reject a step's input.
+---@field on fun(event: "agent/pre-step", listener: (fun(proposal: dsh.PreStep, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the config for one attempt at a request.
+---@field on fun(event: "agent/request", listener: (fun(config: dsh.ModelConfig, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return `{ kind = "retry" }` to try again.
+---@field on fun(event: "agent/request-error", listener: (fun(failed: dsh.FailedRequest, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. Follows `agent/created`: the time to inject context.
+---@field on fun(event: "agent/session-start", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Emit. It has begun or finished working.
+---@field on fun(event: "agent/status", listener: fun(agent: dsh.Agent, status: "idle"|"running"), options?: dsh.ListenOptions): fun()
+---Serial. Steer the agent to keep its turn going.
+---@field on fun(event: "agent/turn-stopping", listener: (fun(stopping: { agent: dsh.Agent, turn: dsh.Turn }): any), options?: dsh.ListenOptions): fun()
+---Parallel. Hot reload waits for every listener.
+---@field on fun(event: "app/before-reload", listener: fun(), options?: dsh.ListenOptions): fun()
+---Parallel. The rows are about to be taken down.
+---@field on fun(event: "app/exit", listener: fun(), options?: dsh.ListenOptions): fun()
+---Serial. SIGINT. Return true if it is handled; otherwise the process exits with 130.
+---@field on fun(event: "app/interrupt", listener: (fun(): any), options?: dsh.ListenOptions): fun()
+---Emit. The files that are worth watching may have changed.
+---@field on fun(event: "app/sources", listener: fun(), options?: dsh.ListenOptions): fun()
+---Emit. Every row that can start has.
+---@field on fun(event: "app/start", listener: fun(), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the user's answer.
+---@field on fun(event: "approval/request", listener: (fun(request: table, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. An image has been stored.
+---@field on fun(event: "attachment/added", listener: fun(agent: dsh.Agent, attachment: dsh.Attachment), options?: dsh.ListenOptions): fun()
+---Serial. A front end has its first agent. Return true to hold back its prompt.
+---@field on fun(event: "frontend/start", listener: (fun(agent: dsh.Agent, ui: dsh.Ui): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return `{ version }` to edit only that version of the file.
+---@field on fun(event: "fs/edit-intent", listener: (fun(intent: dsh.FileEvent, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. A file tool has read or written a file.
+---@field on fun(event: "fs/observed", listener: fun(file: dsh.FileEvent), options?: dsh.ListenOptions): fun()
+---Waterfall. Return `{ version }` to overwrite only that version of the file.
+---@field on fun(event: "fs/write-intent", listener: (fun(intent: dsh.FileEvent, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. The session's goal has been set, changed or cleared.
+---@field on fun(event: "goal/changed", listener: fun(agent: dsh.Agent, goal: table?, operation: string), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the `dsh.ModelConfig` that an agent uses.
+---@field on fun(event: "llm/choose", listener: (fun(query: { agent?: dsh.Agent }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return a `function(emit)` that emits the reply's chunks.
+---@field on fun(event: "llm/stream", listener: (fun(request: dsh.Request, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. A line for the user. With no listener, it goes to stderr.
+---@field on fun(event: "log", listener: fun(record: dsh.LogRecord), options?: dsh.ListenOptions): fun()
+---Parallel. What the agent may do has changed.
+---@field on fun(event: "permission/change", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Emit. A reload has been refused.
+---@field on fun(event: "plugin/failed", listener: fun(failure: { id: string, message: string, traceback?: string }), options?: dsh.ListenOptions): fun()
+---Emit. A row has been added, changed or removed.
+---@field on fun(event: "plugin/reloaded", listener: fun(reload: dsh.Reload), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the user's answers.
+---@field on fun(event: "question/request", listener: (fun(request: { agent: dsh.Agent, questions: table[] }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. An event of the session on screen.
+---@field on fun(event: "repl/event", listener: fun(event: dsh.Event, replayed: boolean), options?: dsh.ListenOptions): fun()
+---Serial. Return true to keep a key from its binding.
+---@field on fun(event: "repl/input", listener: (fun(event: dsh.TerminalEvent): any), options?: dsh.ListenOptions): fun()
+---Emit. The user has sent a line.
+---@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "followup"|"steer"): any), options?: dsh.ListenOptions): fun()
+---Emit. Another agent is on screen.
+---@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the mode and grant that a call runs under.
+---@field on fun(event: "sandbox/access", listener: (fun(access: dsh.Access, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. Processes were stopped for having more access than is now allowed.
+---@field on fun(event: "sandbox/narrowed", listener: fun(agent: dsh.Agent, stopped: string[]), options?: dsh.ListenOptions): fun()
+---Emit. A session has been created or opened.
+---@field on fun(event: "session/created", listener: fun(session: dsh.Session), options?: dsh.ListenOptions): fun()
+---Emit. A session is closing.
+---@field on fun(event: "session/disposed", listener: fun(session: dsh.Session), options?: dsh.ListenOptions): fun()
+---Emit. An event has been written to the log.
+---@field on fun(event: "session/event", listener: fun(session: dsh.Session, event: dsh.Event), options?: dsh.ListenOptions): fun()
+---Parallel. A turn has ended, and the log is on disk.
+---@field on fun(event: "session/flush", listener: fun(session: dsh.Session), options?: dsh.ListenOptions): fun()
+---Emit. A child agent has finished a run.
+---@field on fun(event: "subagent/end", listener: fun(notice: table), options?: dsh.ListenOptions): fun()
+---Emit. A child agent has begun a run.
+---@field on fun(event: "subagent/start", listener: fun(notice: table), options?: dsh.ListenOptions): fun()
+---Waterfall. Change a step's prompt sections and tools.
+---@field on fun(event: "system-prompt/assemble", listener: (fun(assembly: dsh.Assembly, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. The tools on offer may have changed.
+---@field on fun(event: "tools/change", listener: fun(), options?: dsh.ListenOptions): fun()
+---Waterfall. Wraps the tool's body. Return a `dsh.ToolResult`.
+---@field on fun(event: "tools/execute", listener: (fun(call: dsh.Call, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return `{ kind = "accept", content?, value? }` or `{ kind = "block", feedback }`.
+---@field on fun(event: "tools/post-execute", listener: (fun(done: { call: dsh.Call, result: dsh.ToolResult }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return `{ kind = "allow" }`, or the kind `"deny"` or `"ask"` with a `reason`.
+---@field on fun(event: "tools/pre-execute", listener: (fun(call: dsh.Call, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. Output of a tool that is still running.
+---@field on fun(event: "tools/progress", listener: fun(call: dsh.Call, text: string), options?: dsh.ListenOptions): fun()
+---Emit. A call's final result.
+---@field on fun(event: "tools/result", listener: fun(call: dsh.Call, result: dsh.ToolResult), options?: dsh.ListenOptions): fun()
+---A plugin may emit events of its own.
+---@field on fun(event: string, listener: function, options?: dsh.ListenOptions): fun()
