@@ -150,6 +150,20 @@ impl Project {
         self.run(&[&["--profile", "headless"], flags, &[task]].concat())
     }
 
+    /// Pipes lines to the REPL, which handles each as if it were typed.
+    #[track_caller]
+    pub fn commands(&self, lines: &[&str]) -> Output {
+        self.commands_with(&[], lines)
+    }
+
+    #[track_caller]
+    pub fn commands_with(&self, flags: &[&str], lines: &[&str]) -> Output {
+        let mut dsh = self.spawn(flags);
+        dsh.send(lines.join("\n") + "\n");
+        dsh.close_stdin();
+        dsh.wait()
+    }
+
     /// Continues the project's only session.
     #[track_caller]
     pub fn resume(&self, task: &str) -> Output {

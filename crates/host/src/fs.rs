@@ -28,6 +28,7 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     module.set("realpath", lua.create_function(realpath)?)?;
     module.set("temp_dir", lua.create_function(temp_dir)?)?;
     module.set("exists", lua.create_function(|_, path: PathBuf| Ok(path.exists()))?)?;
+    module.set("text", lua.create_function(|_, bytes: BString| Ok(dsh_workspace::show(&bytes, false)))?)?;
     module.set("join", lua.create_function(join)?)?;
     module.set("dirname", lua.create_function(dirname)?)?;
     module.set("basename", lua.create_function(basename)?)?;

@@ -93,6 +93,11 @@ function fs.realpath(path) end
 ---@return dsh.Failure? err
 function fs.temp_dir(prefix) end
 
+---A file's bytes as UTF-8 with LF line ends, whatever its byte-order mark says. Nil if they are binary.
+---@param bytes string
+---@return string?
+function fs.text(bytes) end
+
 --- Joins parts of a path. An absolute part starts over.
 ---@param ... string
 ---@return string

@@ -28,6 +28,7 @@ pub use error::{Error, Result};
 pub use read::{Page, Window, read};
 pub use save::save_path;
 pub use search::{Files, GlobQuery, GrepQuery, Matches, glob, grep};
+pub use text::show;
 
 /// An edit holds a few copies of the file in memory.
 pub const MAX_EDIT_BYTES: u64 = 256 << 20;

@@ -103,7 +103,7 @@ impl Shown {
 }
 
 /// The text of a whole file as shown, or `None` if it is binary.
-pub(crate) fn show(bytes: &[u8], keep_crlf: bool) -> Option<String> {
+pub fn show(bytes: &[u8], keep_crlf: bool) -> Option<String> {
     let text = Text::decode(bytes);
     (!is_binary(&text.body)).then(|| Shown::new(&text.body, keep_crlf).text)
 }

@@ -76,8 +76,7 @@ impl Request {
             Some("user") => |entry| entry.message.role == Role::User,
             Some(_) => return Err(mlua::Error::runtime("merge is \"user\" or \"results\"")),
         };
-        let mut runs: Vec<_> =
-            this.sent.request.entries().chunk_by(|a, b| joins(a) && joins(b)).collect();
+        let mut runs: Vec<_> = this.sent.request.entries().chunk_by(|a, b| joins(a) && joins(b)).collect();
         let tail = last.as_function().filter(|_| !runs.is_empty()).map(|last| encode_last(lua, last, &runs));
         let tail = tail.transpose()?;
         runs.truncate(runs.len() - usize::from(tail.is_some()));
