@@ -1,0 +1,67 @@
+-- Lets the model ask the user. A front end answers the waterfall `question/request`.
+local json = require("dsh.json")
+local task = require("dsh.task")
+
+---@type dsh.Plugin
+return {
+  name = "tool-ask-user",
+  inject = { "tools" },
+  apply = function(ctx)
+    ctx.tools.register({
+      name = "ask_user_question",
+      description = "Ask the user what only they can decide. They may also answer in their own words.",
+      parameters = {
+        questions = {
+          type = "array",
+          required = true,
+          minItems = 1,
+          maxItems = 8,
+          items = {
+            properties = {
+              { name = "id", type = "string", required = true },
+              { name = "question", type = "string", required = true },
+              { name = "header", type = "string" },
+              {
+                name = "options",
+                type = "array",
+                items = {
+                  properties = {
+                    { name = "label", type = "string", required = true },
+                    { name = "description", type = "string" },
+                  },
+                },
+              },
+              { name = "multi_select", type = "boolean" },
+            },
+          },
+        },
+      },
+      read_only = true,
+      available = function(agent)
+        local ui = ctx.get("ui")
+        return ui ~= nil and ui.interactive ~= false and not (agent and agent.parent)
+      end,
+      summary = function(args)
+        return args.questions[1].question
+      end,
+      execute = function(args, call)
+        local answers = ctx.waterfall(
+          "question/request",
+          { agent = call.agent, questions = args.questions },
+          function() end
+        )
+        if not answers then
+          return nil,
+            task.failure(
+              "NO_ANSWER",
+              "the user did not answer; decide for yourself, or stop and say what you need"
+            )
+        end
+        for _, answer in ipairs(answers) do
+          answer.selected = json.array(answer.selected)
+        end
+        return { answers = json.array(answers) }
+      end,
+    })
+  end,
+}

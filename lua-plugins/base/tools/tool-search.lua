@@ -1,0 +1,172 @@
+-- Keeps rarely used tools out of the prompt until the model asks for them.
+--
+-- A tool that sets `deferred` is offered by name alone. Its schema arrives as the result of `tool_search`,
+-- so the declared tools, and with them the provider's cached prefix, never change. It then runs under its
+-- own name or, for a model that can call only what is declared, through `tool_call`.
+local json = require("dsh.json")
+local task = require("dsh.task")
+
+local SEARCH, CALL = "tool_search", "tool_call"
+local MOST_NAMES = 40
+
+---@param tool dsh.Tool
+---@param always string[]
+---@return boolean
+local function is_deferred(tool, always)
+  local deferred = tool.deferred
+  for _, name in ipairs(deferred and always or {}) do
+    deferred = deferred and name ~= tool.name
+  end
+  return deferred == true or type(deferred) == "function" and deferred() == true
+end
+
+---The names, or if there are too many, their families: `mcp__github__* (93)`.
+---@param tools dsh.Tool[]
+---@return string
+local function catalogue(tools)
+  local entries, counts = {}, {}
+  for _, tool in ipairs(tools) do
+    local entry = #tools > MOST_NAMES and tool.name:match("^(.+__)") or tool.name
+    entries[#entries + 1] = not counts[entry] and entry or nil
+    counts[entry] = (counts[entry] or 0) + 1
+  end
+  for index, entry in ipairs(entries) do
+    entries[index] = entry:find("__$") and ("%s* (%d)"):format(entry, counts[entry]) or entry
+  end
+  return table.concat(entries, ", ")
+end
+
+---@param tools dsh.Tool[]
+---@param query string
+---@return dsh.Tool[]
+local function rank(tools, query)
+  local scores, found = {}, {}
+  for _, tool in ipairs(tools) do
+    local name, description, score = tool.name:lower(), tool.description:lower(), 0
+    for word in query:lower():gmatch("[%w_\x80-\xFF-]+") do
+      score = score
+        + (
+          name == word and 100
+          or name:find(word, 1, true) and 10
+          or description:find(word, 1, true) and 1
+          or 0
+        )
+    end
+    scores[tool], found[#found + 1] = score, score > 0 and tool or nil
+  end
+  table.sort(found, function(a, b)
+    return scores[a] > scores[b] or scores[a] == scores[b] and a.name < b.name
+  end)
+  return found
+end
+
+---@param tool dsh.Tool
+---@return string
+local function declaration(tool)
+  local shown = { name = tool.name, description = tool.description, parameters = tool.encoded }
+  return json.encode(json.ordered(shown, { "name", "description" }))
+end
+
+---@type dsh.Plugin
+return {
+  name = "tool-search",
+  inject = { "tools" },
+  config = {
+    always = {
+      type = "array",
+      items = { type = "string" },
+      default = {},
+      description = "Tools never to defer.",
+    },
+    maxResults = { type = "integer", default = 8, minimum = 1, description = "Schemas in one result." },
+  },
+  apply = function(ctx, config)
+    ---@return dsh.Tool[]
+    local function deferred()
+      local tools = {}
+      for _, tool in ipairs(ctx.tools.list()) do
+        tools[#tools + 1] = is_deferred(tool, config.always) and tool or nil
+      end
+      return tools
+    end
+
+    ctx.tools.register({
+      name = SEARCH,
+      description = "Get the parameters of more tools, by name or keyword. They are: ",
+      parameters = { query = { type = "string", required = true } },
+      concurrency_safe = true,
+      read_only = true,
+      execute = function(args)
+        local tools = deferred()
+        local found, lines = rank(tools, args.query), {}
+        for index = 1, math.min(#found, config.maxResults) do
+          lines[index] = declaration(found[index])
+        end
+        if not found[1] then
+          return "No tool matches. They are: " .. catalogue(tools)
+        end
+        local rest = #found - #lines
+        lines[#lines + 1] = ("Call one by its name, or through %s."):format(CALL)
+          .. (rest > 0 and (" %d more match; narrow the query to see them."):format(rest) or "")
+        return table.concat(lines, "\n")
+      end,
+    })
+
+    ctx.tools.register({
+      name = CALL,
+      description = ("Run a tool found with %s."):format(SEARCH),
+      parameters = {
+        { name = "name", type = "string", required = true },
+        { name = "arguments", type = "object", default = {} },
+      },
+      -- The inner call goes through the whole pipeline, and is judged there.
+      read_only = true,
+      spill = false,
+      summary = function(args)
+        return ("%s %s"):format(args.name, json.encode(args.arguments))
+      end,
+      execute = function(args, call)
+        local result =
+          ctx.tools.call(call.agent, { id = call.id, name = args.name, args = args.arguments, parent = call })
+        if result.isError then
+          local text = (result.content[1].text or ""):gsub("^Error: ", "")
+          return nil, task.failure(result.error and result.error.code or "TOOL_ERROR", text)
+        end
+        return result
+      end,
+      output = {
+        render = function(_, result)
+          return result.content
+        end,
+      },
+      meta = function(_, result)
+        return result.meta
+      end,
+    })
+
+    ctx.on("system-prompt/assemble", function(assembly, next)
+      local tools, can_search = deferred(), ctx.tools.get(SEARCH) ~= nil
+      local hidden, offered = { [SEARCH] = not tools[1], [CALL] = not (tools[1] and can_search) }, {}
+      for _, tool in ipairs(can_search and tools or {}) do
+        hidden[tool.name] = true
+      end
+      for _, offer in ipairs(assembly.tools) do
+        offered[#offered + 1] = not hidden[offer.name] and offer or nil
+        if offer.name == SEARCH then
+          offer.description = offer.description .. catalogue(tools)
+        end
+      end
+      assembly.tools = offered
+      return next()
+    end, { order = -150 })
+
+    -- A model that guessed a deferred tool's parameters gets the real ones with the error.
+    ctx.on("tools/post-execute", function(subject, next)
+      local tool, result = subject.call.tool, subject.result
+      if tool and result == subject.call.flaw and is_deferred(tool, config.always) then
+        result.content[1].text = result.content[1].text .. "\n" .. declaration(tool)
+      end
+      return next()
+    end)
+  end,
+}

@@ -1,0 +1,57 @@
+//! Tools that load on demand.
+
+use crate::support::*;
+
+const TOOLS: &str = r#"
+for name, deferred in pairs({ rare_sum = true, own_tool = false }) do
+  ctx.tools.register({ name = name, description = "Add two numbers.", deferred = deferred,
+    parameters = { a = { type = "integer", required = true }, b = { type = "integer", default = 1 } },
+    execute = function(args) return args.a + args.b end })
+end
+ctx.tools.guard(function(call) return call.args.a == 13 and "unlucky" or nil end)"#;
+
+#[test]
+fn a_deferred_tool_is_found_and_run_without_changing_the_declared_tools() {
+    let project = Project::new([
+        call("tool_search", json!({ "query": "add numbers" })),
+        call("rare_sum", json!({ "a": 1, "b": 2 })),
+        call("tool_call", json!({ "name": "rare_sum", "arguments": { "a": 4 } })),
+        call("tool_call", json!({ "name": "rare_sum", "arguments": { "a": 13 } })),
+        call("rare_sum", json!({ "x": 1 })),
+        say("done"),
+    ]);
+    project.apply("sums", &["tools"], TOOLS);
+    project.headless("go").answer();
+
+    let first = project.model.request(0);
+    assert!(first.tool_names().contains(&"own_tool") && !first.tool_names().contains(&"rare_sum"));
+    assert_has(&first.tool("tool_search").to_string(), "rare_sum");
+    assert!(project.model.requests().iter().all(|request| request.body["tools"] == first.body["tools"]));
+
+    let results = project.model.last().results();
+    assert_has(&results[0], r#"{"name":"rare_sum","description":"Add two numbers.","parameters":{"#);
+    assert_eq!(results[1..4], ["3", "5", "Error: denied: unlucky"]);
+    assert_has(&results[4], r#""required":["a"]"#);
+}
+
+#[test]
+fn a_setting_or_a_missing_search_tool_declares_it_outright() {
+    for patch in
+        ["- { id: tool-search, config: { always: [rare_sum] } }", "- { id: tool-search, disabled: true }"]
+    {
+        let project = Project::new([say("done")]);
+        project.apply("sums", &["tools"], TOOLS);
+        project.patch(patch);
+        project.headless("go").answer();
+        assert!(project.model.last().tool_names().contains(&"rare_sum"), "{patch}");
+    }
+}
+
+#[test]
+fn the_standard_prompt_and_schemas_fit_in_11_kb() {
+    let project = Project::new([say("done")]);
+    project.headless("Carry on with the task.").answer();
+    let body = project.model.last().body;
+    let size = json!([body["messages"], body["tools"]]).to_string().len();
+    assert!(size <= 11_000, "{size} bytes");
+}

@@ -1,0 +1,100 @@
+//! AGENTS.md and CLAUDE.md.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::*;
+
+fn instructions(request: &Request) -> Vec<String> {
+    request.texts("user").into_iter().filter(|text| text.starts_with("<system-reminder>")).collect()
+}
+
+#[test]
+fn the_home_and_each_folder_from_the_git_root_down_arrive_as_one_message() {
+    let project = Project::new([say("done")]);
+    project.write(project.dsh_home.join("AGENTS.md"), "rule of the home");
+    project.write(project.root.join("AGENTS.md"), "rule outside the repository");
+    project.write("AGENTS.md", "rule of the root");
+    project.write("CLAUDE.md", "rule of the root\n");
+    project.write("app/CLAUDE.local.md", "rule of the app");
+    project.write("other/AGENTS.md", "rule of a sibling");
+    Running::spawn(project.command(DSH, &["headless", "go"]).current_dir(project.path("app")))
+        .wait()
+        .answer();
+
+    let sent = instructions(&project.model.last());
+    assert_eq!(sent.len(), 1);
+    let rules: Vec<_> = sent[0].lines().filter(|line| line.starts_with("rule")).collect();
+    assert_eq!(rules, ["rule of the home", "rule of the root", "rule of the app"]);
+}
+
+#[test]
+fn a_deeper_folder_s_rules_come_once_a_file_in_it_is_touched_and_again_when_they_change() {
+    let project = Project::new([
+        call("read", json!({ "file_path": "lib/deep/a.txt" })),
+        call("read", json!({ "file_path": "lib/AGENTS.md" })),
+        call("edit", json!({ "file_path": "lib/AGENTS.md", "old_string": "tabs", "new_string": "spaces" })),
+        say("done"),
+    ]);
+    project.write("lib/AGENTS.md", "use tabs");
+    project.write("lib/deep/a.txt", "a");
+    project.headless("go").answer();
+
+    let counts: Vec<_> = project.model.requests().iter().map(|request| instructions(request).len()).collect();
+    assert_eq!(counts, [0, 1, 1, 2]);
+    assert_has(&instructions(&project.model.last())[1], "use spaces");
+}
+
+#[test]
+fn a_resumed_session_is_told_only_of_changes() {
+    let project = Project::new([say("one"), say("two"), say("three"), say("four")]);
+    let file = project.write("AGENTS.md", "first");
+    project.headless("go").answer();
+    project.resume("again").answer();
+    assert_eq!(instructions(&project.model.last()).len(), 1);
+
+    project.write("AGENTS.md", "second");
+    project.resume("again").answer();
+    assert_has(&instructions(&project.model.last())[1], "second");
+
+    std::fs::remove_file(file).unwrap();
+    project.resume("again").answer();
+    assert_has(&project.model.last().texts("user").join("\n"), "instruction files are gone");
+}
+
+#[test]
+fn past_the_size_limit_the_broadest_file_is_named_and_left_out() {
+    let project = Project::new([say("done")]);
+    project.settings("agent-instructions: { maxBytes: 30 }");
+    project.write(project.dsh_home.join("AGENTS.md"), "a broad rule of some length");
+    project.write("AGENTS.md", "a narrow rule");
+    project.headless("go").answer();
+
+    let sent = instructions(&project.model.last()).join("");
+    assert_has(&sent, "a narrow rule");
+    assert_has(&sent, "Left out for size");
+    assert_lacks(&sent, "a broad rule");
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_like_a_clean_one() {
+    let utf16: Vec<u8> = "\u{feff}règle\r\ntwo\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in ["\u{feff}règle\r\ntwo\r\n".as_bytes(), &utf16] {
+        let project = Project::new([say("done")]);
+        project.write("AGENTS.md", saved);
+        project.write(project.dsh_home.join("AGENTS.md"), saved);
+        project.headless("go").answer();
+        assert_eq!(instructions(&project.model.last())[0].matches("AGENTS.md\n\nrègle\ntwo\n").count(), 2);
+    }
+}
+
+#[test]
+fn a_link_to_a_secret_is_named_and_not_sent() {
+    let project = Project::new([say("done")]);
+    let key = project.write(project.home.join(".ssh/id_ed25519"), "dummy private key");
+    symlink(key, project.path("AGENTS.md")).unwrap();
+    let output = project.headless("go");
+
+    assert_eq!(output.answer(), "done");
+    assert_has(&output.stderr, "skipped");
+    assert_lacks(&project.model.last().body.to_string(), "dummy private key");
+}
