@@ -2,11 +2,17 @@
 
 mod composition;
 mod credentials;
+mod deferred_tools;
 mod files;
+mod goals;
+mod instructions;
+mod planning;
 mod process;
 mod rewind;
 mod plugin_cli;
 mod scripted_model;
 mod settings;
 mod shell;
+mod skills;
+mod subagents;
 mod support;

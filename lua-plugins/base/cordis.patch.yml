@@ -19,6 +19,7 @@
     # Agents
     - { id: agents, name: agents }
     - { id: agent-presets, name: agent-presets }
+    - { id: command-preset, name: command-preset }
     - { id: system-prompt, name: system-prompt }
     - { id: reload-log, name: reload-log }
 
@@ -40,12 +41,35 @@
 
     # Tools
     - { id: tools, name: tools }
+    - { id: tool-search, name: tool-search }
     - { id: repeat-guard, name: repeat-guard }
     - { id: tool-bash, name: tool-bash }
     - { id: tool-fs, name: tool-fs }
     - { id: tool-fs-search, name: tool-fs-search }
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
+
+    # What the model is told
+    - { id: agent-instructions, name: agent-instructions }
+    - { id: skills, name: skills }
+    - { id: skill-filesystem, name: skill-filesystem }
+
+    # Planning
+    - { id: tool-todo, name: tool-todo }
+    - { id: tool-ask-user, name: tool-ask-user }
+
+    # Delegation
+    - { id: subagents, name: subagents }
+    - { id: subagent-in-process, name: subagent-in-process }
+    - { id: tool-subagent, name: tool-subagent }
+    - id: tool-subagent-fork
+      name: tool-subagent
+      config: { provider: fork, toolName: subagent_fork, deferred: true }
+    - { id: tool-subagent-control, name: tool-subagent-control }
+    - { id: goals, name: goals }
+    - { id: tool-goal, name: tool-goal }
+    - { id: command-goal, name: command-goal }
+    - { id: tool-ralph, name: tool-ralph }
 
     # The loop
     - { id: agent-loop, name: agent-loop }

@@ -17,6 +17,7 @@ local root = events.root
 ---Registrations made on `ctx` are seen only by code that runs in the scope, and shadow outer ones.
 ---@class dsh.Scope
 ---@field ctx dsh.Context `ctx.call` runs code in the scope; tasks that it starts stay there.
+---@field use_preset fun(self: dsh.Scope, preset: string) Moves it under another preset, keeping what it holds.
 ---@field close fun(self: dsh.Scope) Undoes everything that was registered on `ctx`.
 
 local scopes = {
@@ -143,6 +144,11 @@ function context.open_scope(opener, options)
   end)
   return {
     ctx = ctx,
+    use_preset = function(_, preset)
+      scope.parent = mount(preset)
+      scope.depth = scope.parent.depth + 1
+      registry.invalidate()
+    end,
     close = function()
       version:retire()
     end,

@@ -185,6 +185,14 @@ function Agent:children()
   return children
 end
 
+---Carries on under another preset, from the next step. Raises if that preset cannot be mounted.
+---@param preset string
+function Agent:use_preset(preset)
+  self.scope:use_preset(preset)
+  self.preset = preset
+  assert(self.session:append("agent-preset/selected", { preset = preset }))
+end
+
 ---Prepares a request outside the conversation, such as for a summary. Pass it to `ctx.llm.ask`.
 ---@param options dsh.SideOptions
 ---@return dsh.Side

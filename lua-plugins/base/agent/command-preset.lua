@@ -1,0 +1,36 @@
+-- `/preset`: shows the presets, and carries the session on under another.
+local task = require("dsh.task")
+
+---@return dsh.Choice[]
+local function choices()
+  local options = {}
+  for index, preset in ipairs(require("dsh.config").presets()) do
+    options[index] = { label = preset.name, description = preset.description }
+  end
+  return options
+end
+
+---@type dsh.Plugin
+return {
+  name = "command-preset",
+  inject = { "commands", "agents" },
+  apply = function(ctx)
+    ctx.commands.register({
+      name = "preset",
+      description = "Change the agent's tools and prompt",
+      usage = "[NAME]",
+      complete = choices,
+      run = function(input, agent, ui)
+        local name = input ~= "" and input
+          or ui.interactive and ui.pick({ title = "Preset", options = choices(), current = agent.preset })
+        if not name or name == agent.preset then
+          return "The preset is " .. agent.preset .. "."
+        elseif agent.status ~= "idle" then
+          return nil, task.failure("BUSY", "a preset cannot change during a turn; stop it first")
+        end
+        agent:use_preset(name)
+        return "The preset is now " .. name .. "."
+      end,
+    })
+  end,
+}

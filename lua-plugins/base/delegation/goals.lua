@@ -1,0 +1,183 @@
+-- A goal: a durable objective on a session. While it is active and armed, each idle starts another round.
+--
+-- The goal is in the log. Being armed is not, so a resumed or forked session never spends money unasked.
+local task = require("dsh.task")
+
+---@class dsh.Context
+---@field goals dsh.Goals
+
+---@class dsh.Goal: dsh.Limits
+---@field id string
+---@field revision integer Counts the changes that a model must have seen before it makes its own.
+---@field objective string
+---@field phase "active"|"paused"|"blocked"|"complete"
+---@field roundsStarted integer
+---@field maxGoalRounds integer
+---@field blockedReason? string
+
+local ROUND = [[
+<goal_round number="%d" of="%d" goal_id="%s" revision="%d">
+%s
+</goal_round>
+Keep working towards this goal.
+When all of it is done and checked, call update_goal with this goal_id and revision, and the action "complete".
+If only the user can help, use the action "blocked" and give a blocked_reason.]]
+
+---@param agent dsh.Agent
+---@return { armed?: boolean }
+local function activation(agent)
+  return agent.ctx.keep("goal", function()
+    return {}
+  end)
+end
+
+---@param config { maxGoalRounds: integer }
+---@return dsh.Goals
+local function service(config)
+  ---@class dsh.Goals
+  local goals = {}
+
+  ---@param agent dsh.Agent
+  ---@return dsh.Goal? goal
+  ---@return boolean armed
+  function goals.get(agent)
+    local goal = (agent.session:last("goal/change") or {}).goal
+    return goal, goal ~= nil and goal.phase == "active" and activation(agent).armed == true
+  end
+
+  ---@param agent dsh.Agent
+  ---@param operation string
+  ---@param goal dsh.Goal?
+  ---@return dsh.Goal?
+  local function save(agent, operation, goal)
+    assert(agent.session:append("goal/change", { operation = operation, goal = goal }))
+    agent.ctx.emit("goal/changed", agent, goal, operation)
+    return goal
+  end
+
+  ---Changes the goal. Making it active arms it, and starts a round if the agent is idle.
+  ---@param agent dsh.Agent
+  ---@param operation string For the log.
+  ---@param changes table Fields of `dsh.Goal`.
+  ---@return dsh.Goal
+  function goals.update(agent, operation, changes)
+    local goal = operation ~= "create" and goals.get(agent) or { revision = 0, roundsStarted = 0 }
+    if changes.maxCost then
+      changes.costBefore = require("delegation.limits").cost_now(agent, changes)
+    end
+    changes.maxGoalRounds, changes.maxRounds = changes.maxRounds, nil
+    goal.blockedReason, goal.revision = nil, goal.revision + 1
+    for key, value in pairs(changes) do
+      goal[key] = value
+    end
+    goal.maxGoalRounds = goal.maxGoalRounds or config.maxGoalRounds
+    save(agent, operation, goal)
+    if changes.phase == "active" then
+      activation(agent).armed = true
+      -- Later, so that a prompt which comes with the goal goes first.
+      local release = agent:hold()
+      task.spawn(function()
+        pcall(goals.advance, agent)
+        release()
+      end)
+    end
+    return goal
+  end
+
+  ---Sets a new goal, in place of any other.
+  ---@param agent dsh.Agent
+  ---@param objective string
+  ---@param limits? dsh.Limits
+  ---@return dsh.Goal
+  function goals.create(agent, objective, limits)
+    local fields = limits or {} --[[@as table]]
+    fields.id, fields.objective, fields.phase = "goal-" .. agent.session.turns + 1, objective, "active"
+    return goals.update(agent, "create", fields)
+  end
+
+  ---@param agent dsh.Agent
+  function goals.clear(agent)
+    save(agent, "clear", nil)
+  end
+
+  ---Completes the goal, unless its check fails.
+  ---@param agent dsh.Agent
+  ---@return dsh.Goal? goal
+  ---@return dsh.Failure? err
+  function goals.complete(agent)
+    local failure = require("delegation.limits").failed_check(agent, assert(goals.get(agent)))
+    if failure then
+      return nil, task.failure("CHECK_FAILED", "the goal is not complete. " .. failure)
+    end
+    return goals.update(agent, "complete", { phase = "complete" })
+  end
+
+  ---Blocks an armed goal that has spent its money.
+  ---@param agent dsh.Agent
+  ---@return string? reason
+  function goals.enforce_cost(agent)
+    local goal, armed = goals.get(agent)
+    local reason = goal and armed and goal.maxCost and require("delegation.limits").overspent(agent, goal)
+      or nil
+    if reason then
+      goals.update(agent, "blocked", { phase = "blocked", blockedReason = reason })
+    end
+    return reason
+  end
+
+  ---Starts the next round, if the agent is idle and its goal is armed and within its limits.
+  ---@param agent dsh.Agent
+  function goals.advance(agent)
+    local goal, armed = goals.get(agent)
+    if not (goal and armed and agent.status == "idle") or goals.enforce_cost(agent) then
+      return
+    elseif goal.roundsStarted >= goal.maxGoalRounds then
+      local reason = ("it has used all %d of its rounds"):format(goal.maxGoalRounds)
+      goals.update(agent, "blocked", { phase = "blocked", blockedReason = reason })
+      return
+    end
+    goal.roundsStarted = goal.roundsStarted + 1
+    save(agent, "round", goal)
+    local text = ROUND:format(goal.roundsStarted, goal.maxGoalRounds, goal.id, goal.revision, goal.objective)
+    agent:followup(text, { kind = "goal", round = goal.roundsStarted })
+  end
+
+  return goals
+end
+
+---@type dsh.Plugin
+return {
+  name = "goals",
+  config = {
+    maxGoalRounds = {
+      type = "integer",
+      default = 256,
+      minimum = 1,
+      description = "Unless a goal has its own cap.",
+    },
+  },
+  apply = function(ctx, config)
+    local goals = service(config)
+    ctx.provide("goals", goals)
+
+    -- Last, so that other listeners hear "idle" before the next round's "running".
+    ctx.on("agent/status", function(agent, status)
+      if status ~= "idle" or not select(2, goals.get(agent)) then
+        return
+      end
+      -- After a cancel the user wants a word, and after an error another round would only fail again.
+      local kind = agent.session:last("turn/end").reason.kind
+      if kind == "completed" or kind == "max-tokens" then
+        goals.advance(agent)
+      else
+        goals.update(agent, "pause", { phase = "paused" })
+      end
+    end, { order = 1000 })
+
+    -- One round can be long, so money is watched at every step.
+    ctx.on("agent/pre-step", function(proposal, next)
+      local reason = proposal.step > 1 and goals.enforce_cost(proposal.agent)
+      return reason and { kind = "reject", reason = "the goal is blocked: " .. reason } or next()
+    end)
+  end,
+}

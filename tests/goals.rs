@@ -1,0 +1,153 @@
+//! Goals and Ralph.
+
+use crate::subagents::prompt;
+use crate::support::*;
+
+fn update(action: &str, revision: u64) -> Reply {
+    call(
+        "update_goal",
+        json!({ "goal_id": "goal-1", "revision": revision, "action": action, "blocked_reason": "stuck" }),
+    )
+}
+
+fn handoff(status: &str, summary: &str) -> Reply {
+    call("handoff", json!({ "status": status, "summary": summary }))
+}
+
+fn costly(reply: Reply) -> Reply {
+    reply.usage(json!({ "prompt_tokens": 10, "completion_tokens": 500_000 }))
+}
+
+#[test]
+fn rounds_go_on_until_the_goal_is_complete_and_its_check_passes() {
+    let project = Project::new([
+        say("started"),
+        update("complete", 1),
+        call("bash", json!({ "command": "touch made" })),
+        update("complete", 1),
+        say("done"),
+    ]);
+    let output = project.run(&["headless", "--goal", "make the file", "--goal-check", "ls made"]);
+
+    assert_eq!(output.answer(), "done");
+    assert_has(&prompt(&project.model.request(1)), "<goal_round number=\"2\" of=\"256\"");
+    assert_has(&project.model.request(2).last_result(), "The check `ls made` failed");
+    assert_eq!(project.log().last("goal/change")["goal"]["phase"], "complete");
+}
+
+#[test]
+fn the_caps_on_rounds_and_money_block_a_goal() {
+    let project = Project::with(|_| say("not yet"));
+    project
+        .run(&["headless", "--goal", "more", "--goal-max-rounds", "3"])
+        .fails(&["GOAL_BLOCKED", "all 3 of its rounds"]);
+    assert_eq!(project.model.count(), 3);
+
+    let project = Project::new([costly(call("glob", json!({ "pattern": "*" })))]);
+    project
+        .run(&["headless", "--goal", "more", "--goal-max-cost", "0.25"])
+        .fails(&["GOAL_BLOCKED", "the cap is $0.25"]);
+}
+
+#[test]
+fn a_cap_on_money_is_refused_when_the_price_is_unknown() {
+    let project = Project::new([]);
+    let flags =
+        ["headless", "--model", "deepseek-official/unlisted", "--goal", "more", "--goal-max-cost", "1"];
+    project.run(&flags).fails(&["UNKNOWN_PRICE", "unlisted"]);
+}
+
+#[test]
+fn a_model_alone_can_neither_pause_a_goal_nor_give_up_early() {
+    let project = Project::new([
+        update("pause", 1),
+        update("blocked", 1),
+        update("complete", 7),
+        say("round 1"),
+        say("round 2"),
+        update("blocked", 1),
+        say("sorry"),
+    ]);
+    project.run(&["headless", "--goal", "more"]).fails(&["GOAL_BLOCKED: stuck"]);
+    assert_eq!(project.log().outcomes(), ["GOAL_REFUSED", "GOAL_REFUSED", "GOAL_REFUSED", "ok"]);
+}
+
+#[test]
+fn the_model_sets_a_goal_when_the_user_asks() {
+    let create = call("create_goal", json!({ "objective": "tidy up" }));
+    let complete = call("update_goal", json!({ "goal_id": "goal-2", "revision": 1, "action": "complete" }));
+    let project = Project::new([create, say("set"), complete, say("done")]);
+    assert_eq!(project.headless("make it a goal").answer(), "done");
+    assert_has(&prompt(&project.model.request(2)), "tidy up");
+}
+
+#[test]
+fn a_cancel_pauses_a_goal_and_a_resumed_session_waits_to_be_told() {
+    let streaming = Gate::new();
+    let project =
+        Project::new([say("working").wait(&streaming), say("hello"), update("complete", 3), say("done")]);
+    let dsh = project.spawn(&["headless", "--goal", "more"]);
+    streaming.reached();
+    dsh.interrupt();
+    dsh.wait().exits(130);
+    assert_eq!(project.log().last("goal/change")["goal"]["phase"], "paused");
+
+    assert_eq!(project.resume("hi").answer(), "hello");
+    assert_has(
+        &project.commands_with(&["-c"], &["/goal resume", "/goal"]).ok().stdout,
+        "It is complete, after 2 of 256",
+    );
+}
+
+#[test]
+fn each_ralph_round_sees_only_the_objective_and_the_last_handoff() {
+    let project = Project::new([
+        call("ralph", json!({ "objective": "port it" })),
+        handoff("continue", "did part one"),
+        say("I forgot to hand off"),
+        handoff("continue", "did part two"),
+        handoff("complete", "did the rest"),
+        say("done"),
+    ]);
+    assert_eq!(project.headless("use Ralph").answer(), "done");
+
+    let third = project.model.request(4).body["messages"].to_string();
+    assert!(third.contains("port it") && third.contains("did part two"));
+    assert!(!third.contains("did part one") && !third.contains("use Ralph"));
+    assert_eq!(
+        project.model.last().last_result(),
+        "Ralph is complete after 3 rounds.\nsummary: did the rest"
+    );
+}
+
+#[test]
+fn ralph_keeps_to_its_check_and_its_caps() {
+    let project = Project::with(|_| handoff("complete", "claimed"));
+    let output = project.commands(&["/ralph --check 'echo red; false' --max-rounds 2 make it green"]);
+    assert_has(&output.ok().stdout, "Ralph is budget-limited after 2 rounds");
+    assert_has(&prompt(&project.model.last()), "failed with status 1:\nred");
+
+    let project = Project::new([costly(handoff("continue", "spent it"))]);
+    assert_has(&project.commands(&["/ralph --max-cost 0.25 more"]).ok().stdout, "the cap is $0.25");
+}
+
+#[test]
+fn ralph_carries_on_from_its_last_handoff_after_a_crash() {
+    let streaming = Gate::new();
+    let project = Project::new([
+        call("ralph", json!({ "objective": "port it" })),
+        handoff("continue", "did part one"),
+        say("working").wait(&streaming),
+        handoff("complete", "did the rest"),
+    ]);
+    let dsh = project.spawn_headless("use Ralph");
+    streaming.reached();
+    dsh.signal(libc::SIGKILL);
+    dsh.wait().exits(-libc::SIGKILL);
+
+    assert_has(
+        &project.commands_with(&["-c"], &["/ralph resume"]).ok().stdout,
+        "Ralph is complete after 2 rounds",
+    );
+    assert_has(&prompt(&project.model.last()), "did part one");
+}
