@@ -4,17 +4,19 @@ local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
+local QUICK_MS = 200
+
 ---@class dsh.Context
 ---@field prompts dsh.Prompts
 
 ---@class repl.Unsent
 ---@field id string
 ---@field text string
----@field queued boolean
+---@field label string
 
 ---@class repl.Prompts
 ---@field unsent repl.Unsent[]
----@field busy table<dsh.Task, string> Commands that are running.
+---@field busy table<dsh.Task, string|false> What is running, with its line once that is worth showing.
 
 ---@param ctx dsh.Context
 ---@param err any
@@ -66,9 +68,13 @@ local function submit(ctx, state, line, mode)
   local work = task.spawn(function()
     return select(2, pcall(run, ctx, line, mode))
   end)
-  state.busy[work] = line
+  state.busy[work] = false
+  if not work.done:wait_for(QUICK_MS) and state.busy[work] == false then
+    state.busy[work] = line
+    repl.redraw()
+  end
   local _, err = work:join()
-  local stopped = not state.busy[work]
+  local stopped = state.busy[work] == nil
   state.busy[work] = nil
   if err and not stopped then
     complain(ctx, err)
@@ -128,7 +134,8 @@ local function apply(ctx)
   ctx.on("agent/inbox/inserted", function(agent, message, queue)
     if agent == repl.agent() and message.source.kind == "user" then
       local said = text.of({ message.content[1] })
-      table.insert(state.unsent, { id = message.id, text = said, queued = queue == "next-turn" })
+      local label = agent.status == "running" and queue:gsub("-", " ") or "sending"
+      table.insert(state.unsent, { id = message.id, text = said, label = label })
     end
   end)
 
@@ -175,12 +182,12 @@ local function apply(ctx)
     draw = function(columns)
       local rows = {}
       for _, unsent in ipairs(state.unsent) do
-        local label = unsent.queued and "next turn" or "next step"
         rows[#rows + 1] =
-          terminal.clip(style.dim(("  ↳ %s: %s"):format(label, text.brief(unsent.text))), columns)
+          terminal.clip(style.dim(("  ↳ %s: %s"):format(unsent.label, text.brief(unsent.text))), columns)
       end
       for _, line in pairs(ctx.dialogs.is_open() and {} or state.busy) do
-        rows[#rows + 1] = terminal.clip(style.dim("  ctrl-c stops " .. text.brief(line)), columns)
+        rows[#rows + 1] = line and terminal.clip(style.dim("  ctrl-c stops " .. text.brief(line)), columns)
+          or nil
       end
       return rows
     end,

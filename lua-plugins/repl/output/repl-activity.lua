@@ -90,7 +90,7 @@ local function apply(ctx, config)
     local activity, data = find(session.id), event.data
     if not activity then
       return
-    elseif event.type == "user/message" then
+    elseif event.type == "user/message" and not data.source.context then
       activity.task = activity.task or text.brief(text.of(data.content))
     elseif event.type == "step/start" or event.type == "compaction/end" then
       activity.doing, activity.bytes, activity.retry_at = "Working", nil, nil

@@ -3,6 +3,15 @@ local text = require("repl.text")
 
 local DIFF_ROWS = 24
 
+---@param rows integer
+---@return fun(call: dsh.CallView): dsh.Look
+local function command(rows)
+  return function(call)
+    local code = call.meta.exitCode
+    return { lines = text.lines(call.text), rows = rows, tail = true, failed = code ~= nil and code ~= 0 }
+  end
+end
+
 ---@param ctx dsh.Context
 local function apply(ctx)
   local style = ctx.repl.style
@@ -23,10 +32,8 @@ local function apply(ctx)
     end
   end
 
-  ctx.calls.look("bash", function(call)
-    local code = call.meta.exitCode
-    return { lines = text.lines(call.text), rows = 6, tail = true, failed = code ~= nil and code ~= 0 }
-  end)
+  ctx.calls.look("bash", command(6))
+  ctx.calls.look("!", command(30))
   ctx.calls.look("read", function(call)
     return { note = style.dim(text.count(select(2, ("\n" .. call.text):gsub("\n%d+: ", "")), "line")) }
   end)

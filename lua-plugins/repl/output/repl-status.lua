@@ -64,6 +64,10 @@ local function apply(ctx)
           rows[#rows + 1] = terminal.clip(part, columns)
         end
       end
+      local folder = rows[1] and text.brief(text.from_home(repl.agent().cwd))
+      if folder and terminal.width(rows[#rows] .. folder) + 3 <= columns then
+        rows[#rows] = text.pad(rows[#rows], columns - terminal.width(folder)) .. style.dim(folder)
+      end
       return rows
     end,
   })

@@ -14,9 +14,7 @@ local function parse(unified)
     local sign, body = line:sub(1, 1), line:sub(2)
     local from, from_count, to, to_count = line:match("^@@ %-(%d+),?(%d*) %+(%d+),?(%d*) @@")
     if from then
-      old, new =
-        tonumber(from), --[[@as integer]]
-        tonumber(to) --[[@as integer]]
+      old, new = math.tointeger(tonumber(from)) or 0, math.tointeger(tonumber(to)) or 0
       old_left, new_left = math.tointeger(tonumber(from_count)) or 1, math.tointeger(tonumber(to_count)) or 1
       rows[#rows + 1] = rows[1] and rows[#rows].number and { sign = "@", text = "" } or nil
     elseif old_left + new_left <= 0 or not sign:find("^[-+ ]?$") then
