@@ -10,6 +10,8 @@ mod planning;
 mod process;
 mod rewind;
 mod plugin_cli;
+mod repl;
+mod rewind;
 mod scripted_model;
 mod settings;
 mod shell;

@@ -18,6 +18,7 @@ mod probe;
 mod process;
 mod project;
 mod reply;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -30,6 +31,7 @@ pub use process::{Output, Running};
 pub use project::{API_KEY, DSH, Project};
 pub use reply::{Gate, Part, Reply, call, raw, say, status, think};
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 
 /// Only a hang should ever reach this, however loaded the machine is.
 pub const DEADLINE: Duration = Duration::from_secs(60);

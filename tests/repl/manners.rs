@@ -1,0 +1,128 @@
+//! Being a good guest in a terminal, a pipe and a shell.
+
+use rustix::process::Signal;
+
+use super::*;
+
+#[test]
+fn controls_in_model_and_tool_text_are_never_obeyed() {
+    let hostile = |reply: Reply| {
+        reply.say("a\x1b").pause(5).say("[?1049hb\x1b]0;ti").pause(5).say("tle\x07c\x1b[8md\re")
+    };
+    let project = Project::new([hostile(think("x\x1b[2Jy")).call("noisy", "{}"), say("Done.")]);
+    tool(
+        &project,
+        "noisy",
+        "call:progress('\\27[?1049h') print('\\27]0;log\\7p') return 'f\\27[?1049hg\\27[31m\\8h'",
+    );
+    let repl = project.repl(&["go"]);
+    repl.settle("✻ xy\n\nabcd\ne\n\n[noisy] p\n\n● noisy\n  fgh\n\nDone.");
+    for control in ["\x1b[?1049", "\x1b]", "\x1b[8m", "\x1b[2J", "\x07", "\x08"] {
+        assert_lacks(&repl.written(), control);
+    }
+}
+
+#[test]
+fn no_color_leaves_only_emphasis() {
+    let mut project = Project::new([say("**bold** `code`\n```sh\necho 'hi'\n```")]);
+    project.set_env("NO_COLOR", "1");
+    let repl = project.repl(&["go"]);
+    repl.settle("echo 'hi'");
+    assert!(repl.cell("bold").bold());
+    for colour in [";3", ";4", ";9"]
+        .map(|code| (0..10).map(move |digit| format!("{code}{digit}m")))
+        .into_iter()
+        .flatten()
+    {
+        assert_lacks(&repl.written(), &colour);
+    }
+}
+
+#[test]
+fn the_terminal_is_restored_however_the_process_ends() {
+    let endings: [(fn(&Terminal), i32); 5] = [
+        (|repl| repl.press("\x04"), 0),
+        (|repl| repl.send("/exit"), 0),
+        (|repl| repl.send("/lua os.exit(3)"), 3),
+        (|repl| repl.signal(Signal::TERM), 0),
+        (|repl| repl.signal(Signal::HUP), 129),
+    ];
+    for (end, code) in endings {
+        let project = Project::new([say("So far").stall()]);
+        let mut repl = project.repl(&["go"]);
+        repl.wait_for("So far");
+        end(&repl);
+        assert_eq!(repl.wait(), code);
+    }
+}
+
+#[test]
+fn a_second_ctrl_c_escapes_a_plugin_stuck_in_c() {
+    let project = Project::new([]);
+    let mut repl = project.repl(&[]);
+    repl.send("/lua io.open('stuck', 'w'):close() return ('a'):rep(99):find(('.-'):rep(20) .. 'b')");
+    wait_until("it is stuck", || project.exists("stuck"));
+    repl.wait_until("dsh gives up", |screen| {
+        repl.press(CTRL_C);
+        screen.contains("stuck inside a C function")
+    });
+    assert_eq!(repl.wait(), 130);
+}
+
+#[test]
+fn ctrl_z_suspends_and_the_line_is_there_afterwards() {
+    let project = Project::new([]);
+    let script = format!("set -m; '{DSH}'; echo suspended; read -r _; fg");
+    let repl = Terminal::spawn(project.command("sh", &["-c", &script]), 80, 100);
+    repl.wait_for_input("");
+    repl.press("half\x1a");
+    repl.wait_for("suspended");
+    repl.send("");
+    repl.wait_for_input("half");
+    repl.press(" more");
+    repl.wait_for_input("half more");
+}
+
+#[test]
+fn piped_lines_are_handled_one_at_a_time_as_plain_text() {
+    let project = Project::new([say("**One**\x1b[2J."), say("Two.")]);
+    let mut dsh = project.spawn(&[]);
+    dsh.send("\u{feff}first\r\n\n/lua 6 * 7\nsecond\n/exit\nnever\n");
+    assert_eq!(dsh.wait().answer(), "› first\n\nOne.\n\n› /lua 6 * 7\n\n42\n\n› second\n\nTwo.\n\n› /exit");
+    assert_eq!(project.log().endings(), ["completed", "completed"]);
+}
+
+#[test]
+fn piped_input_is_the_subject_of_a_prompt_and_a_failure_is_the_exit_code() {
+    let project = Project::new([status(400, json!({ "error": { "message": "no" } }))]);
+    let mut dsh = project.spawn(&["review", "this"]);
+    dsh.send("/exit\n+ a line");
+    dsh.close_stdin();
+    dsh.wait().exits(1);
+    assert_eq!(last_prompt(&project), "review this\n\n/exit\n+ a line");
+}
+
+#[test]
+fn a_silent_pipe_does_not_hold_a_prompt_for_ever() {
+    let project = Project::new([say("Done.")]);
+    assert_eq!(project.spawn(&["go"]).wait().answer(), "› go\n\nDone.");
+}
+
+#[test]
+fn completions_know_flags_values_and_what_plugins_add() {
+    let project = Project::new([]);
+    project.apply(
+        "mine",
+        &["cli"],
+        "ctx.cli.command({ name = 'deploy', description = 'Ship it', run = print })",
+    );
+    let after = |words: &[&str]| {
+        project.run(&[&["completions", "--words", "--"], words].concat()).answer().to_owned()
+    };
+    for candidate in ["deploy\tShip it", "headless\t", "--patch\t"] {
+        assert_has(&after(&[]), candidate);
+    }
+    assert!(after(&["--preset"]).lines().any(|line| line.starts_with("standard\t")));
+    assert_eq!(after(&["--patch"]), "");
+    project.run(&["completions", "csh"]).fails(&["bash|zsh|fish"]);
+}

@@ -1,0 +1,154 @@
+//! The input stays live while the agent works, and while plugins reload.
+
+use super::*;
+
+#[test]
+fn enter_steers_at_the_next_step_and_alt_enter_waits_for_the_next_turn() {
+    let gate = Gate::new();
+    let project = Project::new([
+        say("Looking.").wait(&gate).call("look", "{}"),
+        say("First done."),
+        say("Second done."),
+    ]);
+    tool(&project, "look", "return 'seen'");
+    let repl = project.repl(&["first"]);
+    gate.reached();
+    repl.press(&format!("second{ALT_ENTER}left a bit\rstill typing"));
+    repl.wait_for("  ↳ next turn: second\n  ↳ next step: left a bit\n");
+    gate.open();
+    repl.settle(
+        "› first\n\nLooking.\n\n● look\n  seen\n\n› left a bit\n\nFirst done.\n\n› second\n\nSecond done.\n",
+    );
+    repl.wait_for_input("still typing");
+    assert_eq!(project.log().endings(), ["completed", "completed"]);
+}
+
+#[test]
+fn stopping_keeps_the_partial_reply_and_gives_unsent_text_back() {
+    for stop in [CTRL_C, "\x1b"] {
+        let project = Project::new([say("So far").stall()]);
+        let repl = project.repl(&["go"]);
+        repl.wait_for("So far");
+        repl.press(&format!("steered\rqueued{ALT_ENTER}typing"));
+        repl.wait_for("next turn: queued");
+        repl.press(stop);
+        repl.settle("So far\n\n■ Stopped.");
+        repl.wait_for_input("steered\n  queued\n  typing");
+        assert_eq!(project.log().endings(), ["aborted"]);
+    }
+}
+
+#[test]
+fn ctrl_c_stops_a_tool_and_a_retry_wait_and_the_session_lives() {
+    let busy = status(429, json!({ "error": { "message": "slow down" } })).header("retry-after", 9);
+    let project = Project::new([
+        call("bash", json!({ "command": "echo be$((1))gun; sleep 600", "description": "Wait" })),
+        busy,
+        say("Here."),
+    ]);
+    let mut repl = project.repl(&[]);
+    repl.send("run");
+    repl.wait_for("  be1gun\n");
+    repl.press(CTRL_C);
+    repl.settle("■ Stopped.");
+
+    repl.send("again");
+    repl.wait_for("Retrying in ");
+    assert_has(&repl.text(), "slow down");
+    repl.press(CTRL_C);
+    repl.wait_until("the second turn has stopped", |screen| screen.matches("■ Stopped.").count() == 2);
+    repl.settle("");
+
+    repl.send("still there?");
+    repl.settle("Here.");
+    repl.press(&format!("draft{CTRL_C}"));
+    repl.press(&CTRL_C.repeat(2));
+    assert_eq!(repl.wait(), 0);
+    assert_eq!(project.log().endings(), ["aborted", "aborted", "completed"]);
+}
+
+#[test]
+fn ctrl_c_stops_a_command_that_waits_or_spins() {
+    let project = Project::new([]);
+    let repl = project.repl(&[]);
+    repl.send("/lua require('dsh.task').sleep(1e9)");
+    repl.wait_for("ctrl-c stops /lua");
+    repl.press(CTRL_C);
+    repl.settle("");
+    repl.send("/lua io.open('spinning', 'w'):close() while true do end");
+    wait_until("it spins", || project.exists("spinning"));
+    repl.press(CTRL_C);
+    repl.settle("stopped for running too long");
+}
+
+#[test]
+fn reloading_every_row_of_the_repl_loses_neither_the_line_nor_the_turn() {
+    let gate = Gate::new();
+    let project = Project::new([say("Half of ").wait(&gate).say("a **reply**.")]);
+    let repl = project.repl(&["go"]);
+    repl.press(&format!("half a lne{LEFT}{LEFT}"));
+    repl.wait_for("Half of");
+
+    let bundle = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../lua-plugins/repl");
+    let folders =
+        ["", "input", "output", "commands"].map(|folder| std::fs::read_dir(bundle.join(folder)).unwrap());
+    let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
+    for file in files.filter(|file| file.extension() == Some("lua".as_ref())) {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        project.plugin(name, std::fs::read(&file).unwrap());
+        repl.wait_for(&format!("↻ reloaded {name}\n"));
+    }
+
+    repl.press("i");
+    repl.wait_for_input("half a line");
+    gate.open();
+    repl.settle("Half of a reply.");
+    assert_eq!(project.log().endings(), ["completed"]);
+}
+
+#[test]
+fn what_a_plugin_prints_or_gets_wrong_shows_above_the_prompt() {
+    let project = Project::new([]);
+    let repl = project.repl(&[]);
+    repl.press("typing");
+    project.apply("mine", &[], "print('hello', 1) ctx.log('logged')");
+    repl.wait_for("[mine] hello 1\n[mine] logged\n↻ loaded mine\n");
+    project.apply("mine", &[], "\nlocal = 1");
+    repl.wait_until("the error has its place", |screen| screen.replace('\n', "").contains("mine.lua:2:"));
+    repl.wait_for("The last good version keeps running.");
+    repl.wait_for_input("typing");
+}
+
+#[test]
+fn a_widget_that_throws_is_named_once_and_the_rest_are_drawn() {
+    let project = Project::new([]);
+    project.apply(
+        "bad",
+        &["repl"],
+        "ctx.repl.widget({ name = 'bad', order = 5, draw = function() error('oops', 0) end })",
+    );
+    project.apply(
+        "good",
+        &["repl"],
+        "ctx.repl.widget({ name = 'good', order = 6, draw = function() return { 'mine' } end })",
+    );
+    let repl = project.repl(&[]);
+    repl.press("typing");
+    repl.wait_for_input("typing");
+    repl.wait_for("─\nmine\n");
+    repl.wait_for("[bad] ");
+    assert_eq!(repl.text().matches("[bad] ").count(), 1);
+}
+
+#[test]
+fn the_bell_rings_when_a_long_turn_ends() {
+    let project = Project::with(|_| say("Done."));
+    project.settings("repl-activity: { bellAfterMs: 600000 }");
+    let repl = project.repl(&["quick"]);
+    repl.settle("Done.");
+    project.settings("repl-activity: { bellAfterMs: 0 }");
+    repl.wait_for("reloaded repl-activity");
+    assert_lacks(&repl.written(), "\x07");
+    repl.send("long");
+    repl.wait_until("the bell rings", |_| repl.written().contains('\x07'));
+}
