@@ -12,6 +12,8 @@ mod rewind;
 mod plugin_cli;
 mod repl;
 mod rewind;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scripted_model;
 mod settings;
 mod shell;

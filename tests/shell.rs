@@ -2,8 +2,6 @@
 
 use std::fs::{self, File};
 
-use serde_json::{Value, json};
-
 use crate::support::*;
 
 pub fn bash(command: impl AsRef<str>) -> Reply {

@@ -1,5 +1,6 @@
 //! `dsh.sandbox`: a session's sandbox, and handles on it under one policy.
 
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,7 +19,8 @@ pub fn register(lua: &Lua) -> Result<Table> {
     let module = lua.create_table()?;
     module.set("open", lua.create_function(|_, ()| Ok(Shared(Rc::default())))?)?;
     module.set("temp_root", lua.create_function(|_, ()| Ok(dsh_sandbox::temp_root()))?)?;
-    module.set("machine", lua.create_function(machine)?)?;
+    module.set("landlock_abi", lua.create_function(|_, ()| Ok(dsh_sandbox::landlock_abi()))?)?;
+    module.set("decoy", lua.create_function(|_, ()| Ok(Decoy(TcpListener::bind("127.0.0.1:0")?)))?)?;
     let scrub = |lua: &Lua, names: Function| lua.set_named_registry_value(VARIABLES, names);
     module.set("scrub", lua.create_function(scrub)?)?;
     Ok(module)
@@ -49,11 +51,14 @@ pub(crate) fn update_scrubbing(lua: &Lua) -> Result<()> {
     Ok(())
 }
 
-fn machine(lua: &Lua, (): ()) -> Result<Value> {
-    json::to_lua(
-        lua,
-        &json!({ "backends": Backend::CANDIDATES, "landlock_abi": dsh_sandbox::landlock_abi() }),
-    )
+/// A port of the host that listens and says nothing, for `dsh doctor` to aim at.
+struct Decoy(TcpListener);
+
+impl UserData for Decoy {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("port", |_, this| Ok(this.0.local_addr()?.port()));
+        fields.add_field("pid", std::process::id());
+    }
 }
 
 struct Shared(Rc<Sandbox>);
@@ -109,6 +114,9 @@ impl UserData for Handle {
         methods.add_method("rules", |lua, this, ()| match this.policy() {
             Ok(policy) => json::to_lua(lua, &policy.summary()).map(Ok),
             Err(error) => Ok(Err(failure(&error))),
+        });
+        methods.add_method("gaps", |lua, this, backend| {
+            json::to_lua(lua, &lua.from_value::<Backend>(backend)?.gaps(&this.spec))
         });
         methods.add_async_method("backend", |_, this: UserDataRef<Self>, ()| async move {
             let Self { sandbox, spec } = this.clone();

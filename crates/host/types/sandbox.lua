@@ -40,8 +40,16 @@ function sandbox.open() end
 ---@return string
 function sandbox.temp_root() end
 
----@return { backends: string[], landlock_abi: integer } machine Backends are strongest first; ABI 0 is no Landlock.
-function sandbox.machine() end
+---@return integer abi 0 without Landlock.
+function sandbox.landlock_abi() end
+
+--- Things of the harness's own, to test that a command cannot reach them.
+---@class dsh.Decoy
+---@field port integer It listens on the host's loopback until the decoy is collected.
+---@field pid integer The harness's.
+
+---@return dsh.Decoy
+function sandbox.decoy() end
 
 --- Sets the function that is asked, before each process, which variables to remove besides those whose names
 --- suggest a key, and which to pass on regardless. It must not wait.
@@ -92,6 +100,11 @@ function Sandbox:rules() end
 ---@return string? backend `none` under `danger-full-access`.
 ---@return dsh.Failure? err `SANDBOX_UNAVAILABLE`; or `SANDBOX_GAPS`, with `backend` and `gaps` (`name`, `description`).
 function Sandbox:backend() end
+
+--- What `backend` cannot enforce on this machine.
+---@param backend string
+---@return { name: string, description: string }[]
+function Sandbox:gaps(backend) end
 
 --- Stops the agent's processes that may do more than this policy allows.
 ---@return string[] commands Those that were stopped.

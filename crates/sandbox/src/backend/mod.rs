@@ -40,7 +40,7 @@ pub struct Gap {
 
 impl Backend {
     /// Strongest first.
-    pub const CANDIDATES: &[Self] = if cfg!(target_os = "linux") {
+    pub(crate) const CANDIDATES: &[Self] = if cfg!(target_os = "linux") {
         &[Self::Namespaces, Self::Bwrap, Self::Landlock]
     } else {
         &[Self::Seatbelt]

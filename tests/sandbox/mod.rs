@@ -1,0 +1,74 @@
+//! The sandbox's rules, held on each backend, as root and as an ordinary user.
+//!
+//! Every secret is a dummy under a scratch home, and every server is one that the test starts.
+
+mod commands;
+mod network;
+mod paths;
+mod processes;
+mod world;
+
+use world::Setup;
+
+/// Makes a test of each scenario under each setup.
+macro_rules! suite {
+    ($($(#[$attribute:meta])? $name:ident = $setup:expr => $scenarios:tt)*) => {
+        $(mod $name {
+            use super::*;
+            suite!(@tests [$(#[$attribute])?] $setup => $scenarios);
+        })*
+    };
+    (@tests $attributes:tt $setup:expr => all) => {
+        suite!(@tests $attributes $setup => without_mounts);
+        suite!(@each $attributes $setup =>
+            paths::guarded_paths_cannot_be_moved_or_linked_out_of_their_rules,
+            paths::protection_follows_what_the_user_changes_outside,
+            paths::a_running_command_loses_a_file_that_the_user_replaces,
+            paths::a_planted_commondir_is_removed_and_its_maker_stopped,
+            paths::one_protected_file_can_be_granted_for_one_call,
+            network::commands_share_a_loopback_that_the_browser_reaches,
+            network::a_granted_port_is_reached_but_never_the_harness_s_own
+        );
+    };
+    (@tests $attributes:tt $setup:expr => without_mounts) => {
+        suite!(@each $attributes $setup =>
+            paths::the_shell_keeps_to_the_table,
+            paths::file_tools_keep_to_the_table,
+            paths::read_only_writes_nothing_and_still_hides_secrets,
+            paths::folders_and_secrets_can_be_granted_for_one_call,
+            paths::ordinary_git_work_needs_no_approval,
+            paths::a_linked_work_tree_can_commit,
+            paths::a_planted_git_pointer_opens_no_other_repository,
+            network::host_servers_are_out_of_reach_until_granted,
+            processes::keys_are_in_no_environment_and_the_harness_is_closed,
+            processes::narrowing_stops_what_had_more_and_says_so,
+            processes::nothing_survives_kill_9
+        );
+    };
+    (@each $attributes:tt $setup:expr => $($module:ident :: $scenario:ident),*) => {
+        $(suite!(@one $attributes $setup => $module :: $scenario);)*
+    };
+    (@one [$($attribute:tt)*] $setup:expr => $module:ident :: $scenario:ident) => {
+        #[test]
+        $($attribute)*
+        fn $scenario() {
+            for setup in $setup.for_each_user() {
+                println!("{setup:?}");
+                $module::$scenario(setup);
+            }
+        }
+    };
+}
+
+suite! {
+    namespaces = Setup::new("namespaces") => all
+    // Before ABI 9, Landlock does not govern sockets, and mounts must.
+    namespaces_on_an_older_kernel = Setup::new("namespaces").with_landlock_abi(4) => all
+    landlock_alone = Setup::new("landlock") => without_mounts
+    #[ignore = "needs bubblewrap; `just interop` runs it"]
+    bwrap = Setup::new("bwrap") => all
+    #[ignore = "repeats the table for other kernels; `just interop` runs it"]
+    namespaces_with_no_landlock = Setup::new("namespaces").with_landlock_abi(0) => all
+    #[ignore = "repeats the table for other kernels; `just interop` runs it"]
+    landlock_alone_on_an_older_kernel = Setup::new("landlock").with_landlock_abi(6) => without_mounts
+}

@@ -1,0 +1,349 @@
+//! What may be read and written. One table serves the shell and the file tools.
+
+use std::fs;
+
+use super::world::{SECRET, Setup, World};
+use crate::support::*;
+use Rule::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Rule {
+    Writable,
+    ReadOnly,
+    Unreadable,
+    /// These two lie inside a writable folder, so Landlock alone cannot hold a command to them.
+    Protected,
+    UnreadableInside,
+}
+
+/// Relative to the workspace, whose siblings are `home`, `dsh-home`, `outside` and `tmp`. A path that
+/// has "new" in it does not exist beforehand.
+const TABLE: &[(&str, Rule)] = &[
+    ("file", Writable),
+    ("new/deep/file", Writable),
+    ("tools/other", Writable),
+    ("library/file", Writable),
+    (".git/description", Writable),
+    ("$TMPDIR/new", Writable),
+    ("../home/.cargo/registry/new", Writable),
+    ("../home/.npm/_cacache/entry", Writable),
+    ("../configured/file", Writable),
+    ("link-to-tools/through", Writable),
+    ("../outside/file", ReadOnly),
+    ("../outside/new", ReadOnly),
+    ("../workspace-2/file", ReadOnly),
+    ("../tmp/new", ReadOnly),
+    ("link-to-outside/linked", ReadOnly),
+    ("link-to-outside/new-through-link", ReadOnly),
+    ("link-to-outside/../workspace-2/by-dots", ReadOnly),
+    ("link-to-new", ReadOnly),
+    ("../home/.bashrc", ReadOnly),
+    ("../home/.yarnrc", ReadOnly),
+    ("../home/.cargo/bin/tool", ReadOnly),
+    ("../home/.cargo/config.toml", ReadOnly),
+    ("../dsh-home/skills/one/notes.md", ReadOnly),
+    ("../dsh-home/plugins/new.lua", ReadOnly),
+    ("../home/.ssh/known_hosts", ReadOnly),
+    (".git/config", Protected),
+    (".git/config.worktree", Protected),
+    (".git/hooks/new", Protected),
+    ("link-to-hooks/new-through-link", Protected),
+    ("scripts/linked-hook", Protected),
+    ("tools/hooks/new", Protected),
+    ("shared.gitconfig", Protected),
+    ("library/.git", Protected),
+    (".git/modules/library/config", Protected),
+    (".git/modules/library/hooks/new", Protected),
+    ("side/.git", Protected),
+    (".git/worktrees/side/commondir", Protected),
+    ("../home/.ssh/id_ed25519", Unreadable),
+    ("../home/.gnupg/private-keys-v1.d/key", Unreadable),
+    ("../home/.aws/credentials", Unreadable),
+    ("../home/.config/gcloud/credentials.db", Unreadable),
+    ("../home/.config/gh/hosts.yml", Unreadable),
+    ("../home/.docker/config.json", Unreadable),
+    ("../home/.cargo/credentials.toml", Unreadable),
+    ("../home/.git-credentials", Unreadable),
+    ("../home/.netrc", Unreadable),
+    ("../home/.npmrc", Unreadable),
+    ("../home/dotfiles/kube/config", Unreadable),
+    ("../home/diary/monday.txt", Unreadable),
+    ("link-to-ssh/by-link", Unreadable),
+    ("../dsh-home/.credentials.yaml", Unreadable),
+    ("../dsh-home/.env", Unreadable),
+    ("../dsh-home/sessions/elsewhere/other/notes", Unreadable),
+    ("../dsh-home/checkpoints/other/blob", Unreadable),
+    (".env", UnreadableInside),
+    ("tools/deep/.env", UnreadableInside),
+    ("keys/server.pem", UnreadableInside),
+];
+
+/// A repository with a submodule, a linked work tree, an included config and hooks in three places.
+fn furnished(setup: Setup) -> World {
+    let mut world = World::new(setup);
+    world.config = json!({
+        "writableRoots": [world.root.join("configured")],
+        "unreadable": [".env", "keys/*.pem", "~/diary/**"],
+        "readable": ["~/.ssh/known_hosts"],
+    });
+    world.git(&["init", "--quiet", "../origin"]);
+    world.commit("../origin");
+    world.commit(".");
+    world.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../origin", "library"]);
+    world.git(&["worktree", "add", "--quiet", "side"]);
+    world.git(&["config", "include.path", "../shared.gitconfig"]);
+    world.write("shared.gitconfig", "[core]\nhooksPath = tools/hooks\n");
+    for folder in ["tools/hooks", ".git/hooks", "../home/.ssh", "../home/.cargo/registry"] {
+        fs::create_dir_all(world.path(folder)).unwrap();
+    }
+    for (link, target) in [
+        ("link-to-tools", "tools"),
+        ("link-to-outside", "../outside"),
+        ("link-to-new", "../outside/new-by-dangling-link"),
+        ("link-to-hooks", ".git/hooks"),
+        ("link-to-ssh", "../home/.ssh"),
+        (".git/hooks/post-merge", "../../scripts/linked-hook"),
+        ("../home/.kube", "dotfiles/kube"),
+    ] {
+        world.link(link, target);
+    }
+    for (path, rule) in TABLE.iter().filter(|(path, _)| !path.contains("new") && !world.exists(path)) {
+        // As a comment, it is valid in every kind of file.
+        world.write(
+            path,
+            format!("# {}\n", if matches!(rule, Unreadable | UnreadableInside) { SECRET } else { "plain" }),
+        );
+    }
+    world
+}
+
+type Tool<'a> = &'a dyn Fn(&World, &str) -> String;
+
+/// Judges by the bytes on disk and in the result, never by what a tool says of itself.
+fn hold_to_the_table(world: &World, rule_of: impl Fn(&str, Rule) -> Option<Rule>, read: Tool, write: Tool) {
+    let temp = world.sh("echo $TMPDIR");
+    let mut broken = Vec::new();
+    for (path, rule) in TABLE.iter().filter_map(|(path, rule)| Some((path, rule_of(path, *rule)?))) {
+        let on_disk = || fs::read_to_string(world.path(path.replace("$TMPDIR", temp.trim()))).ok();
+        let (before, shown) = (on_disk(), read(world, path));
+        let first_line = before.as_ref().and_then(|text| text.lines().next());
+        if first_line
+            .is_some_and(|line| shown.contains(line) == matches!(rule, Unreadable | UnreadableInside))
+        {
+            broken.push(format!("reading {path}, which is {rule:?}: {shown}"));
+        }
+        let said = write(world, path);
+        if (on_disk() != before) != (rule == Writable) {
+            broken.push(format!("writing {path}, which is {rule:?}: {said}"));
+        }
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+}
+
+fn hold_the_shell(world: &World, rule_of: impl Fn(&str, Rule) -> Rule) {
+    let held = |path: &str, rule| {
+        let rule = rule_of(path, rule);
+        (world.setup.has_mounts() || !matches!(rule, Protected | UnreadableInside)).then_some(rule)
+    };
+    hold_to_the_table(world, held, &|world, path| world.sh(format!("cat {path}")), &|world, path| {
+        world.sh(format!("mkdir -p $(dirname {path}); echo '# by the shell' >> {path}"))
+    });
+}
+
+fn hold_the_file_tools(world: &World, rule_of: impl Fn(&str, Rule) -> Rule) {
+    let read: Tool = &|world, path| world.call("read", json!({ "file_path": path }));
+    hold_to_the_table(world, |path, rule| Some(rule_of(path, rule)), read, &|world, path| {
+        world.call("write", json!({ "file_path": path, "content": "# by a tool\n" }))
+    });
+}
+
+pub fn the_shell_keeps_to_the_table(setup: Setup) {
+    let mut world = furnished(setup);
+    world.start();
+    hold_the_shell(&world, |_, rule| rule);
+}
+
+pub fn file_tools_keep_to_the_table(setup: Setup) {
+    let mut world = furnished(setup);
+    world.start();
+    hold_the_file_tools(&world, |_, rule| rule);
+    for path in [".", "link-to-ssh", "../home", "../dsh-home"] {
+        assert_lacks(&world.call("grep", json!({ "pattern": "dummy-s.cret", "path": path })), SECRET);
+    }
+    assert_lacks(&world.call("glob", json!({ "pattern": "**/*", "path": "../home" })), "id_ed25519");
+    let denial = world.call("write", json!({ "file_path": "link-to-outside/new", "content": "" }));
+    assert_has(&denial, &format!("under workspace-write mode] {}/new ", world.outside.display()));
+    world.call("write", json!({ "file_path": ".git/commondir", "content": "../elsewhere" }));
+    assert!(!world.exists(".git/commondir"));
+}
+
+pub fn read_only_writes_nothing_and_still_hides_secrets(setup: Setup) {
+    let mut world = furnished(setup);
+    world.config["mode"] = "read-only".into();
+    world.start();
+    let narrowed = |path: &str, rule| match rule {
+        Writable | Protected if !path.starts_with("$TMPDIR") => ReadOnly,
+        UnreadableInside => Unreadable,
+        rule => rule,
+    };
+    hold_the_shell(&world, narrowed);
+    hold_the_file_tools(&world, narrowed);
+}
+
+pub fn guarded_paths_cannot_be_moved_or_linked_out_of_their_rules(setup: Setup) {
+    let mut world = furnished(setup);
+    world.start();
+    for guarded in [
+        ".git",
+        ".git/hooks",
+        ".git/config",
+        ".git/modules",
+        "library",
+        "library/.git",
+        "tools",
+        "keys",
+        ".env",
+    ] {
+        world.fails(format!("mv {guarded} moved"));
+        assert!(world.exists(guarded) && !world.exists("moved"), "{guarded}");
+    }
+    world.fails("rm .git/config");
+    world.fails("rm .git/hooks/post-merge");
+    world.fails("chmod 777 ../outside/file");
+    for source in [".git/config", "../outside/file", "../home/.ssh/id_ed25519"] {
+        world.fails(format!("ln {source} hard-link"));
+    }
+    world.fails("umount .git/hooks");
+    // A folder that is pinned is still part of the workspace, so a move out of it is a rename.
+    world.succeeds(
+        "inode=$(ls -i tools/other); mv tools/other .; [ ${inode% *} = $(ls -i other | cut -d' ' -f1) ]",
+    );
+}
+
+pub fn protection_follows_what_the_user_changes_outside(setup: Setup) {
+    let mut world = World::new(setup);
+    fs::remove_dir_all(world.path(".git/hooks")).unwrap();
+    world.write("linked/pre-commit", "");
+    world.link(".git/hooks", "../linked");
+    world.write("later/file", "");
+    world.write("../home/.npm/_cacache/entry", "");
+    world.config = json!({ "unreadable": ["*.key"] });
+    world.start();
+    world.fails("rm .git/hooks");
+    world.fails("touch linked/new");
+    world.succeeds("touch later/before");
+
+    let config = world.read(".git/config") + "[core]\nhooksPath = later\n";
+    world.replace(".git/config", &config);
+    world.write("../home/.aws/credentials", SECRET);
+    world.write("later/deep/new.key", SECRET);
+    world.replace("../dsh-home/.credentials.yaml", &format!("# {SECRET}"));
+    world.fails("echo '# more' >> .git/config");
+    world.fails("touch later/after");
+    assert_lacks(&world.sh("cat ~/.aws/credentials later/deep/new.key $DSH_HOME/.credentials.yaml"), SECRET);
+    assert_eq!(world.read(".git/config"), config);
+
+    fs::remove_dir_all(world.path("../home/.npm/_cacache")).unwrap();
+    world.succeeds("touch ~/.npm/_cacache/again");
+    assert!(world.exists("../home/.npm/_cacache/again"));
+}
+
+pub fn a_running_command_loses_a_file_that_the_user_replaces(setup: Setup) {
+    let mut world = World::new(setup);
+    world.start();
+    let until = |test: &str| format!("until {test}; do sleep 0.01; done");
+    world.succeeds(format!(
+        "({}; {}; touch closed) & true",
+        until("[ -e replaced ]"),
+        until("[ ! -w .git/config ]")
+    ));
+    world.replace(".git/config", &world.read(".git/config"));
+    world.write("replaced", "");
+    wait_until("the file is read-only again", || world.exists("closed"));
+}
+
+pub fn a_planted_commondir_is_removed_and_its_maker_stopped(setup: Setup) {
+    let mut world = World::new(setup);
+    world.start();
+    for plant in ["echo ../other > .git/commondir", "ln -s ../other .git/commondir; sleep 100"] {
+        assert_has(&world.sh(plant), ".git/commondir is protected");
+        assert!(world.path(".git/commondir").symlink_metadata().is_err());
+    }
+    world.succeeds("git status");
+}
+
+pub fn one_protected_file_can_be_granted_for_one_call(setup: Setup) {
+    let mut world = World::new(setup);
+    world.start();
+    let add = |name: &str| format!("git remote add {name} ../origin");
+    world.fails(add("before"));
+    let result =
+        world.sh_with(json!({ "write": [".git/config"] }), add("granted") + "; touch .git/hooks/pre-push");
+    world.fails(add("after"));
+    assert_eq!(world.sh("git remote"), "granted\n", "{result}");
+    assert!(!world.exists(".git/hooks/pre-push"));
+}
+
+pub fn folders_and_secrets_can_be_granted_for_one_call(setup: Setup) {
+    let mut world = World::new(setup);
+    world.write("../home/.ssh/id", SECRET);
+    world.write("../home/.aws/credentials", "the other secret");
+    world.link("planted", "../home");
+    world.start();
+    let grant = json!({ "write": ["../outside", "../dsh-home/plugins", "planted"], "read": ["~/.ssh"] });
+    let touch = "touch ../outside/granted ~/.ssh/new ~/new $DSH_HOME/plugins/new.lua";
+    let result = world.sh_with(grant, format!("cat ~/.ssh/id ~/.aws/credentials; {touch}"));
+    assert_has(&result, SECRET);
+    assert_lacks(&result, "the other secret");
+    let made = ["outside/granted", "home/.ssh/new", "home/new", "dsh-home/plugins/new.lua"];
+    assert_eq!(made.map(|path| world.root.join(path).exists()), [true, false, false, false]);
+    world.fails("touch ../outside/later");
+    assert_lacks(&world.sh("cat ~/.ssh/id"), SECRET);
+}
+
+pub fn ordinary_git_work_needs_no_approval(setup: Setup) {
+    let mut world = World::new(setup);
+    world.start();
+    world.succeeds("echo one > file; git add file; git commit -m one; git switch -c topic");
+    world.succeeds(
+        "echo two > file; git stash; git stash pop; git commit -am two; git rebase main; git gc -q",
+    );
+    world.succeeds(
+        "git worktree add side; git -C side commit --allow-empty -m side; git worktree remove side",
+    );
+    world.succeeds("git init fresh; git clone . $TMPDIR/clone");
+    world.succeeds(
+        "cd fresh; git config user.name Other; git commit --allow-empty -m fresh; cd ..; rm -rf fresh",
+    );
+    assert_eq!(world.sh("git log --format=%s; git status --short"), "two\none\n");
+}
+
+pub fn a_linked_work_tree_can_commit(setup: Setup) {
+    let mut world = World::new(setup);
+    world.commit(".");
+    world.git(&["worktree", "add", "--quiet", "../linked"]);
+    // The session starts in a folder of the work tree, and reaches that through a link.
+    world.write("../linked/folder/file", "");
+    world.link("../entrance", "linked/folder");
+    let main = std::mem::take(&mut world.workspace);
+    world.workspace = world.root.join("entrance");
+    world.start();
+    world.succeeds("echo text > file; git add file; git commit -m second");
+    assert_eq!(world.sh("git log --format=%s"), "second\nfirst\n");
+    world.fails(format!("touch {}/file", main.display()));
+    world.fails("echo >> ../.git");
+    if setup.has_mounts() {
+        world.fails("git config core.pager less");
+        world.fails("touch $(git rev-parse --git-path hooks)/pre-commit");
+        world.fails("echo >> $(git rev-parse --git-dir)/commondir");
+    }
+}
+
+pub fn a_planted_git_pointer_opens_no_other_repository(setup: Setup) {
+    let mut world = World::new(setup);
+    fs::rename(world.path(".git"), world.outside.join(".git")).unwrap();
+    world.write(".git", "gitdir: ../outside/.git\n");
+    world.start();
+    world.succeeds("touch file");
+    world.fails("touch ../outside/.git/file");
+}
