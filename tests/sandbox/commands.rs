@@ -91,9 +91,23 @@ fn a_launcher_that_fails_is_tried_once_and_nothing_runs() {
 }
 
 #[test]
+fn a_launcher_that_confines_nothing_is_noticed() {
+    let mut project = Project::new([]);
+    with_stub_bwrap(&mut project, "../bin", r#"exec "${@: -2}""#);
+    assert_has(
+        &project.run(&["sandbox", "--", "touch", "marker"]).exits(126).stderr,
+        "created no namespaces",
+    );
+    assert!(!project.exists("marker"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap; `just interop` runs it"]
 fn a_launcher_s_notice_is_not_blamed_for_a_failing_command() {
     let mut project = Project::new([bash("exit 1"), say("done")]);
-    with_stub_bwrap(&mut project, "../bin", r#"echo 'notice: harmless' >&2; exec "${@: -2}""#);
+    let script =
+        format!("echo 'notice: harmless' >&2; PATH='{}' exec bwrap \"$@\"", std::env::var("PATH").unwrap());
+    with_stub_bwrap(&mut project, "../bin", &script);
     project.headless("go").ok();
     assert_eq!(project.model.last().last_result(), "(no output)\n[exit code: 1]");
 }
@@ -123,12 +137,12 @@ fn a_backend_with_gaps_names_them_and_runs_only_once_they_are_accepted() {
 
 #[test]
 fn doctor_tries_each_rule_and_notices_one_that_does_not_hold() {
-    let mut project = Project::new([]);
+    let project = Project::new([]);
     let report = project.run(&["doctor"]).ok().stdout.clone();
     assert_has(&report, "ok    git's hooks cannot be written");
     assert_lacks(&report, "FAIL");
-    with_stub_bwrap(&mut project, "../bin", r#"exec "${@: -2}""#);
-    assert_has(&project.run(&["doctor"]).exits(1).stdout, "FAIL  git's hooks cannot be written");
+    project.settings("sandbox-policy: { readable: [~/.ssh] }");
+    assert_has(&project.run(&["doctor"]).exits(1).stdout, "FAIL  keys cannot be read");
 }
 
 #[test]

@@ -25,6 +25,7 @@ local FILES = {
   ["home/.ssh/key"] = "dummy",
   ["project/.git/HEAD"] = "ref: refs/heads/main\n",
   ["project/.git/config"] = "",
+  ["project/.git/hooks/pre-commit"] = "",
 }
 
 local ADVICE = [[
@@ -116,7 +117,9 @@ local function examine(ctx, root, accept)
     say("\n%s", ADVICE)
   end
   if not sound then
-    say("\nA rule that this backend should enforce does not hold. Do not rely on it, and please report this.")
+    say(
+      "\nA rule that this backend should enforce does not hold. Unless your settings lift it, do not rely on it."
+    )
   end
   return sound and (not err or settle_gaps(ctx, names, accept))
 end

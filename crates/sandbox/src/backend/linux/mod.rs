@@ -46,6 +46,10 @@ pub fn enter(launch: &Launch) -> io::Result<()> {
 pub fn confine(confinement: &Confinement) -> io::Result<Option<OwnedFd>> {
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
     let Some(restrictions) = &confinement.restrictions else { return Ok(None) };
+    // With no list of what is readable, the policy counts on mounts.
+    if restrictions.readable.is_none() && rustix::process::getpid() != Pid::INIT {
+        return Err(io::Error::other("the launcher created no namespaces"));
+    }
     let namespace = File::open("/proc/self/ns/mnt").ok();
     restrict::apply(restrictions)?;
     hide_own_memory();

@@ -32,6 +32,10 @@ pub fn unshare(own_network: bool) -> io::Result<()> {
 
 /// Enters a mount namespace, with the rights of the user namespace that owns it.
 pub fn join(mounts: &OwnedFd) -> io::Result<()> {
+    // What is mounted next would otherwise land on the host.
+    if rustix::fs::fstat(mounts)?.st_ino == rustix::fs::stat("/proc/self/ns/mnt")?.st_ino {
+        return Err(io::Error::other("it has no mount namespace of its own"));
+    }
     // SAFETY: The call takes no pointer, and returns a new descriptor.
     let owner =
         unsafe { OwnedFd::from_raw_fd(checked(libc::ioctl(mounts.as_raw_fd(), libc::NS_GET_USERNS))?) };
