@@ -7,13 +7,13 @@ mod files;
 mod goals;
 mod instructions;
 mod planning;
-mod process;
-mod rewind;
 mod plugin_cli;
+mod process;
 mod repl;
 mod rewind;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod rewind;
 mod scripted_model;
 mod settings;
 mod shell;

@@ -1,11 +1,5 @@
 -- The interactive front end. This row owns the terminal and the agent, and decides nothing about how they
--- look or what keys do: the bundle's other rows do that through the `repl` service and these events.
---
---   frontend/start (agent, ui)  serial; before the first prompt. A listener that returns true holds it back
---   repl/switch (agent)      the screen now follows this agent; its history comes next
---   repl/event (event, old)  a session event of that agent; `old` while its history is replayed
---   repl/input (event)       serial; a `dsh.TerminalEvent`. A key that no listener claims edits the line
---   repl/submit (text, mode) the user sent something
+-- look or what keys do: the bundle's other rows do that through the `repl` service and the `repl/` events.
 local app = require("dsh.app")
 local fs = require("dsh.fs")
 local screen = require("repl.screen")

@@ -117,3 +117,18 @@ fn a_first_run_without_a_key_takes_one_and_goes_on() {
     assert_lacks(&repl.written(), API_KEY);
     assert_has(&project.read(project.dsh_home.join(".credentials.yaml")), API_KEY);
 }
+
+#[test]
+fn the_plugin_in_the_manual_works() {
+    let manual = include_str!("../../docs/repl.md");
+    let project = Project::new([call("grep", json!({ "pattern": "x" })), say("Reviewed.")]);
+    project.plugin("mine", manual.split("```lua").nth(1).unwrap().split("```").next().unwrap());
+    project.settings(manual.split("```yaml").nth(1).unwrap().split("```").next().unwrap());
+    let repl = project.repl(&[]);
+    repl.press("/review\rnam\r");
+    repl.settle(" bytes\n\nReviewed.");
+    repl.press("\x1bOQ");
+    repl.wait_for_input("Keep going.");
+    assert_has(&repl.text(), "\nturn 1\n");
+    assert_eq!(last_prompt(&project), "Review the working tree for naming.");
+}

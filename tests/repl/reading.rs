@@ -43,7 +43,7 @@ return 'sum'
     assert_eq!(repl.cell("return a - b").fgcolor(), Color::Idx(1));
     assert_eq!(repl.cell("return a + b").fgcolor(), Color::Idx(2));
     assert_eq!(repl.cell("return 'sum'").fgcolor(), Color::Idx(5));
-    assert!(repl.cell("+ b").inverse() && repl.cell("subtracted").bold() && repl.cell("Read it").dim());
+    assert!(repl.cell("+ b").underline() && repl.cell("subtracted").bold() && repl.cell("Read it").dim());
 }
 
 #[test]

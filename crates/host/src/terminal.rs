@@ -1,7 +1,7 @@
 //! `dsh.terminal`: safe text, Markdown, fuzzy matching, and the interactive terminal.
 
 use std::cell::RefCell;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
@@ -11,6 +11,8 @@ use dsh_terminal::highlight::{Highlighter, Styles};
 use dsh_terminal::markdown::Markdown;
 use dsh_terminal::{Events, Frame, Input, Line, Terminal, fuzzy, styled, text};
 use mlua::{BString, FromLua, Lua, Table, UserData, UserDataMethods, UserDataRef, Value};
+
+const LONGEST_LINE: usize = 32 << 20;
 
 pub fn register(lua: &Lua) -> mlua::Result<Table> {
     let module = lua.create_table()?;
@@ -79,7 +81,11 @@ impl UserData for Files {
 }
 
 async fn read_line(_: Lua, (): ()) -> mlua::Result<Option<BString>> {
-    let line = blocking(|| io::stdin().lock().split(b'\n').next().transpose()).await??;
+    let read = || io::stdin().lock().take(LONGEST_LINE as u64).split(b'\n').next().transpose();
+    let line = blocking(read).await??;
+    if line.as_ref().is_some_and(|line| line.len() == LONGEST_LINE) {
+        return Err(mlua::Error::runtime("a line of standard input is over 32 MB"));
+    }
     Ok(line.map(BString::from))
 }
 

@@ -73,6 +73,8 @@
 ---@field on fun(event: "attachment/added", listener: fun(agent: dsh.Agent, attachment: dsh.Attachment), options?: dsh.ListenOptions): fun()
 ---Serial. A front end has its first agent. Return true to hold back its prompt.
 ---@field on fun(event: "frontend/start", listener: (fun(agent: dsh.Agent, ui: dsh.Ui): any), options?: dsh.ListenOptions): fun()
+---Serial. A front end is about to send its first prompt. Return true to hold that back.
+---@field on fun(event: "frontend/start", listener: (fun(agent: dsh.Agent, ui: dsh.Ui): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return `{ version }` to edit only that version of the file.
 ---@field on fun(event: "fs/edit-intent", listener: (fun(intent: dsh.FileEvent, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. A file tool has read or written a file.
@@ -107,6 +109,14 @@
 ---@field on fun(event: "sandbox/access", listener: (fun(access: dsh.Access, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. Processes were stopped for having more access than is now allowed.
 ---@field on fun(event: "sandbox/narrowed", listener: fun(agent: dsh.Agent, stopped: string[]), options?: dsh.ListenOptions): fun()
+---Emit. A session event of the agent on the screen. `old` is true while its history is replayed.
+---@field on fun(event: "repl/event", listener: fun(event: dsh.Event, old: boolean), options?: dsh.ListenOptions): fun()
+---Serial. A key, paste or change at the terminal. Return true to keep a key from the line editor.
+---@field on fun(event: "repl/input", listener: (fun(event: dsh.TerminalEvent): any), options?: dsh.ListenOptions): fun()
+---Emit, or serial when piped. The user sent a line.
+---@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "steer"|"followup"): any), options?: dsh.ListenOptions): fun()
+---Emit. The screen now follows this agent, and its history comes next.
+---@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
 ---Emit. A session has been created or opened.
 ---@field on fun(event: "session/created", listener: fun(session: dsh.Session), options?: dsh.ListenOptions): fun()
 ---Emit. A session is closing.

@@ -76,6 +76,8 @@ impl Styled {
                 let breaks =
                     |&at: &usize| self.is_space(at - 1) || (at <= end && self.cells[at - 1].width == 2);
                 end = (word + 1..=end + 1).rev().find(breaks).unwrap_or(end);
+                end =
+                    (end..self.cells.len()).find(|&index| !self.is_space(index)).unwrap_or(self.cells.len());
             }
             rows.push(start..end);
             if end == self.cells.len() {
@@ -236,6 +238,7 @@ mod tests {
             ["one \x1b[0;1;31mtwo\x1b[0m", "\x1b[0;1;31mthree\x1b[0m"]
         );
         assert_eq!(wrap("  abcdefgh\n\nx", 6), ["  abcd", "efgh", "", "x"]);
+        assert_eq!(wrap("abc   de", 3), ["abc", "de"]);
         assert_eq!(wrap("a 日本語です", 7), ["a 日本", "語です"]);
     }
 

@@ -83,7 +83,7 @@ local function apply(ctx)
       question.follow(dialog, (repl.terminal():shown()))
     elseif event.type == "paste" and dialog.unasked and not dialog.text then
       dialog.stale, dialog.selected = true, nil
-    elseif event.type == "key" then
+    elseif event.type == "key" and not (repl.vi and dialog.unasked and event.name == "esc") then
       return question.press(dialog, repl.terminal(), event.name)
     end
   end, { order = -20 })

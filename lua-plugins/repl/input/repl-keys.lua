@@ -3,6 +3,8 @@ local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 
 local EXIT_WINDOW_MS = 2000
+---Every start reads the history, and a longer message is a paste that the session holds anyway.
+local HISTORY_BYTES = 32 * 1024
 
 ---@class dsh.KeyAction
 ---@field name string
@@ -31,9 +33,9 @@ local function add_actions(ctx, keys)
     if line:sub(cursor, cursor) == "\\" then
       repl.terminal():replace(line:sub(1, cursor - 1) .. "\n" .. line:sub(cursor + 1), cursor)
     elseif line:find("%S") then
-      local saved, err = repl.terminal():restart(line)
+      local saved, err = repl.terminal():restart(#line <= HISTORY_BYTES and line or nil)
       if not saved then
-        ctx.log("The history was not saved: " .. tostring(err))
+        ctx.warn("The history was not saved: " .. tostring(err))
       end
       ctx.emit("repl/submit", line, mode)
       -- A command starts before the keys typed ahead are read, since they may be for its question.
@@ -153,7 +155,7 @@ local function apply(ctx, config)
       local opens = select(2, repl.terminal():line()) == 0 and event.text:find("^[/!][^\n]*\n")
       insert(repl, (opens and " " or "") .. event.text)
     elseif event.type == "oversize" then
-      ctx.log(("That paste is over %s. Save it as a file, and name it with @."):format(event.limit))
+      ctx.warn(("That paste is over %s. Save it as a file, and name it with @."):format(event.limit))
     end
     local name = event.type == "key" and bindings()[event.name]
     local action, owner = actions.get(name or "")

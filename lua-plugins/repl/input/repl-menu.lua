@@ -25,7 +25,7 @@ local function menu_for(before, agent, files)
   local menu = { before = before, selected = 1 }
   if before:find("^/[^%s/]*$") then
     for index, command in ipairs((commands.list(agent))) do
-      local description = (command.usage and command.usage .. "  " or "") .. command.description
+      local description = command.description .. (command.usage and " · " .. command.usage or "")
       choices[index] =
         { label = "/" .. command.name, description = description, value = "/" .. command.name .. " " }
     end

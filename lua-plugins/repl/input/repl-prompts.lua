@@ -86,6 +86,16 @@ local function submit(ctx, state, line, mode)
   return err ~= nil
 end
 
+---@param agent dsh.Agent
+---@return boolean working Itself, or through a subagent in the background.
+local function is_working(agent)
+  local working = agent.status == "running"
+  for _, child in ipairs(agent:children()) do
+    working = working or is_working(child)
+  end
+  return working
+end
+
 ---Stops the agent and empties its inbox, but for the output of `!` commands, which is context.
 ---@param agent dsh.Agent
 local function withdraw(agent)
@@ -115,7 +125,7 @@ local function apply(ctx)
     for work in pairs(busy) do
       work:cancel()
     end
-    if next(busy) or agent.status ~= "running" then
+    if next(busy) or not (agent and is_working(agent)) then
       return next(busy) ~= nil
     end
     withdraw(agent)

@@ -14,7 +14,8 @@ local DOING = { ["reasoning-delta"] = "Thinking", ["text-delta"] = "Replying" }
 ---@field since number
 ---@field doing string
 ---@field calls integer
----@field task? string The start of its first message.
+---@field task? string What its parent called it, or else the start of its first message.
+---@field titles table<string, string> What it called its own subagents, by id.
 ---@field bytes? integer Of the tool call being written.
 ---@field retry_at? number
 
@@ -64,9 +65,11 @@ local function apply(ctx, config)
   ctx.on("agent/status", function(agent, status)
     local activity, index = find(agent.session.id)
     if status == "running" and not activity then
-      local _, above = find(agent.parent and agent.parent.session.id)
+      local parent, above = find(agent.parent and agent.parent.session.id)
       local place = above and agent.parent ~= repl.agent() and above + 1 or #active + 1
-      table.insert(active, place, { agent = agent, since = task.now(), doing = "Working", calls = 0 })
+      activity = { agent = agent, since = task.now(), doing = "Working", calls = 0, titles = {} }
+      activity.task = parent and parent.titles[agent.id] and text.brief(parent.titles[agent.id])
+      table.insert(active, place, activity)
     elseif status ~= "running" and activity then
       table.remove(active, index)
       repl.redraw({ bell = agent == repl.agent() and task.now() - activity.since >= config.bellAfterMs })
@@ -92,13 +95,15 @@ local function apply(ctx, config)
       return
     elseif event.type == "user/message" and not data.source.context then
       activity.task = activity.task or text.brief(text.of(data.content))
+    elseif event.type == "subagent/descriptor" then
+      activity.titles[data.id] = data.description
     elseif event.type == "step/start" or event.type == "compaction/end" then
       activity.doing, activity.bytes, activity.retry_at = "Working", nil, nil
     elseif event.type == "compaction/start" then
       activity.doing = "Compacting"
     elseif event.type == "tool/call" then
-      local view = activity.agent ~= repl.agent() and ctx.calls.view(activity.agent, data)
-      activity.doing = view and view.name .. " " .. view.heading or "Working"
+      local view = activity.agent ~= repl.agent() and require("repl.call").view(activity.agent, data)
+      activity.doing = view and view.name .. " " .. text.brief(view.summary) or "Working"
       activity.calls, activity.bytes = activity.calls + 1, nil
     elseif event.type == "llm/retry" then
       activity.retry_at, activity.doing = task.now() + data.delayMs, "Working"
@@ -149,7 +154,7 @@ end
 
 return {
   name = "repl-activity",
-  inject = { "repl", "calls" },
+  inject = { "repl" },
   config = {
     bellAfterMs = {
       type = "integer",

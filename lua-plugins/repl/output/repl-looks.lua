@@ -37,6 +37,15 @@ local function apply(ctx)
   ctx.calls.look("read", function(call)
     return { note = style.dim(text.count(select(2, ("\n" .. call.text):gsub("\n%d+: ", "")), "line")) }
   end)
+  ctx.calls.look("grep", function(call)
+    local all, lines, file = text.lines(call.text), {}, ""
+    for index = 2, #all do
+      local number, match = all[index]:match("^Line (%d+): %s*(.*)")
+      lines[#lines + 1] = number and ("%s:%s: %s"):format(file, number, match) or nil
+      file = number and file or all[index]
+    end
+    return { note = style.dim(all[1]:match("%d+ match%a*") or "no matches"), lines = lines }
+  end)
   ctx.calls.look("edit", change)
   ctx.calls.look("write", change)
   ctx.calls.look("str_replace_editor", change)

@@ -21,6 +21,20 @@ local function apply(ctx)
     return {}
   end)
 
+  ---The start of `whole`, and the way to the rest if there is more.
+  ---@param mark string
+  ---@param whole string
+  ---@param paint dsh.Paint
+  ---@return string
+  local function one_line(mark, whole, paint)
+    local line, columns = mark .. text.brief(whole), repl.columns()
+    if terminal.width(line) > columns or #whole > 1000 then
+      local more = (" (%s)"):format(ctx.folds.keep({ paint(terminal.clean(whole)) }))
+      line = terminal.clip(line, columns - #more) .. more
+    end
+    return paint(line)
+  end
+
   local function settle()
     local reply, thought = live.reply, live.thought
     live.reply, live.thought = nil, nil
@@ -29,14 +43,7 @@ local function apply(ctx)
     end
     local whole = thought and table.concat(thought.parts) or ""
     if whole:find("%S") then
-      local line, columns = "✻ " .. text.brief(whole), repl.columns()
-      if terminal.width(line) > columns or #whole > 1000 then
-        local more = (" (%s)"):format(
-          ctx.folds.keep(terminal.wrap(style.thought(terminal.clean(whole)), columns))
-        )
-        line = terminal.clip(line, columns - #more) .. more
-      end
-      repl.print({ style.thought(line) })
+      repl.print({ one_line("✻ ", whole, style.thought) })
     end
   end
 
@@ -67,9 +74,14 @@ local function apply(ctx)
   local show = {}
 
   ---@param message table
-  show["user/message"] = function(message)
-    if message.source.kind == "user" then
-      local columns = repl.columns()
+  ---@param old boolean
+  show["user/message"] = function(message, old)
+    local kind, columns = message.source.kind, repl.columns()
+    if kind ~= "user" and not message.source.context and (old or kind ~= "shell") then
+      -- Whatever else the model is told, such as a subagent's report, may be why it acts next.
+      local whole = text.of(message.content)
+      repl.print({ one_line(("← %s: "):format(text.brief(kind)), whole, style.dim) }, "told")
+    elseif kind == "user" then
       local said = table.concat(text.lines(text.of({ message.content[1] })), "\n")
       local rows = text.hang(style.accent("› "), style.user(said), columns)
       rows = ctx.folds.fold(rows, columns, { rows = PROMPT_ROWS })
@@ -109,9 +121,9 @@ local function apply(ctx)
   -- What a failed attempt streamed stays on the screen, above the line that says it failed.
   show["llm/retry"], show["llm/fallback"] = settle, settle
 
-  ctx.on("repl/event", function(event)
+  ctx.on("repl/event", function(event, old)
     if show[event.type] then
-      show[event.type](event.data)
+      show[event.type](event.data, old)
     end
   end, { order = -1 })
   -- An error that did not end a turn in the log is a failure of the log itself.

@@ -47,7 +47,7 @@ end
 ---@param selected? integer
 ---@param style dsh.Style
 ---@param columns integer
----@param mark? fun(index: integer): string What goes before a label.
+---@param mark? fun(index: integer): string What goes before a label. With it, choices wrap and are never cut.
 ---@return string[]
 function list.draw(choices, selected, style, columns, mark)
   local first = math.max(math.min((selected or 1) - ROWS // 2, #choices - ROWS + 1), 1)
@@ -63,7 +63,10 @@ function list.draw(choices, selected, style, columns, mark)
     if description then
       line = text.pad(line, math.min(width, columns // 2) + 2) .. "  " .. style.dim(text.brief(description))
     end
-    lines[#lines + 1] = terminal.clip(line, columns)
+    local rows = mark and terminal.wrap(line, columns - 2) or { terminal.clip(line, columns) }
+    for place, row in ipairs(rows) do
+      lines[#lines + 1] = place == 1 and row or "  " .. row
+    end
   end
   lines[#lines + 1] = #choices > ROWS and style.dim(("  %d of %d"):format(selected or 0, #choices)) or nil
   return lines

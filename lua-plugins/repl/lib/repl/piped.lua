@@ -17,12 +17,7 @@ local function with_input(prompt)
       )
     )
   end
-  local lines = { prompt, line and "" }
-  while line do
-    lines[#lines + 1] = line
-    line = terminal.read_line()
-  end
-  return table.concat(lines, "\n")
+  return line and ("%s\n\n%s\n%s"):format(prompt, line, assert(app.read_stdin())) or prompt
 end
 
 ---@param ctx dsh.Context
@@ -34,10 +29,11 @@ return function(ctx, prompt, exited)
 
   ---@param text string
   local function submit(text)
-    local failed = ctx.serial("repl/submit", text, "followup")
     local agent = ctx.repl.agent()
-    agent:settle()
-    local ended = agent.session:last("turn/end")
+    local turns = agent.session.turns
+    local failed = ctx.serial("repl/submit", text, "followup")
+    ctx.repl.agent():settle()
+    local ended = agent == ctx.repl.agent() and agent.session.turns > turns and agent.session:last("turn/end")
     if failed or ended and ended.reason.kind ~= "completed" then
       code = 1
     end

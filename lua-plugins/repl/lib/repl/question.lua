@@ -114,12 +114,16 @@ end
 ---@return string[]
 local function draw(dialog, style, columns)
   local rows = text.hang(style.warning("? "), style.strong(terminal.clean(dialog.title)), columns)
+  ---@param index integer
+  ---@return string
+  local function mark(index)
+    return index
+      .. ". "
+      .. (dialog.multiple and (dialog.ticked[dialog.matches[index]] and "[x] " or "[ ] ") or "")
+  end
   text.append(
     rows,
-    list.draw(dialog.matches, dialog.selected, style, columns, function(index)
-      local box = dialog.multiple and (dialog.ticked[dialog.matches[index]] and "[x] " or "[ ] ") or ""
-      return (dialog.unasked and index .. ". " or "") .. box
-    end)
+    list.draw(dialog.matches, dialog.selected, style, columns, dialog.unasked and mark or nil)
   )
   return rows
 end

@@ -6,8 +6,8 @@ local render = require("shell.render")
 ---@return any err
 return function(ctx, line)
   local agent, command = ctx.repl.agent(), line:match("^!%s*(.*)")
-  local shell, heading = agent.ctx.shell, require("repl.text").brief(command)
-  local view = { name = "!", args = {}, heading = heading, text = "", meta = {}, failed = false }
+  local shell = agent.ctx.shell
+  local view = { name = "!", args = {}, summary = command, text = "", meta = {}, failed = false }
   local id = tostring(view)
   ctx.calls.start(id, view)
   local finished, result, err = pcall(shell.run, {

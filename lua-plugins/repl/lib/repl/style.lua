@@ -11,10 +11,10 @@ local ROLES = {
   bad = "31",
   added = "32",
   removed = "31",
-  changed = "7",
+  changed = "1;4",
   heading = "1;4",
   code = "36",
-  link = "4;34",
+  link = "4;94",
 }
 
 local SCOPES = {
@@ -24,11 +24,11 @@ local SCOPES = {
   keyword = "35",
   ["keyword.operator"] = "0",
   storage = "35",
-  ["entity.name"] = "34",
+  ["entity.name"] = "94",
   ["entity.other.attribute-name"] = "33",
   support = "36",
-  ["variable.function"] = "34",
-  ["meta.mapping.key"] = "34",
+  ["variable.function"] = "94",
+  ["meta.mapping.key"] = "94",
   ["markup.heading"] = "1",
   ["markup.inserted"] = "32",
   ["markup.deleted"] = "31",

@@ -1,0 +1,106 @@
+-- Draws one tool call, running or finished.
+local json = require("dsh.json")
+local terminal = require("dsh.terminal")
+local text = require("repl.text")
+
+local TAIL_ROWS = 5
+local RESULT_ROWS = 4
+local SLOW_MS = 10000
+
+---@class dsh.CallView
+---@field name string
+---@field args table Empty if the model's arguments were not a JSON object.
+---@field summary string What follows the name in its heading. Not cleaned.
+---@field tail? string The end of what it has printed so far.
+---@field text string The result, as the model sees it. Not cleaned.
+---@field meta table What the tool logged for front ends.
+---@field failed boolean
+---@field started? integer Milliseconds since 1970.
+---@field ended? integer
+
+---@class dsh.Look
+---@field note? string Styled text to follow the heading.
+---@field lines? string[] Styled lines to go under it. Those without any style are dimmed.
+---@field rows? integer How many of them to show before folding.
+---@field tail? boolean Whether to show the last ones instead.
+---@field wrap? boolean Whether to wrap long lines, and not clip them.
+---@field failed? boolean
+---@field hidden? boolean Shows nothing, not even the heading.
+
+local call = {}
+
+---@param agent dsh.Agent
+---@param data { name: string, arguments: string } Of a `tool/call` event.
+---@return dsh.CallView
+function call.view(agent, data)
+  local args = json.decode(data.arguments)
+  args = type(args) == "table" and args or {}
+  local tools = agent.ctx.get("tools")
+  local tool = tools and tools.get(data.name)
+  -- The arguments have not been checked yet, so a summary may well throw.
+  local ok, summary = pcall(tool and tool.summary, args)
+  summary = ok and summary or next(args) and data.arguments or ""
+  local name = text.brief(data.name)
+  return { name = name, args = args, summary = tostring(summary), text = "", meta = {}, failed = false }
+end
+
+---@param view dsh.CallView
+---@param style dsh.Style
+---@return string
+local function title(view, style)
+  return (("%s %s"):format(style.strong(view.name), text.brief(view.summary)):gsub(" $", ""))
+end
+
+---@param view dsh.CallView
+---@param style dsh.Style
+---@param columns integer
+---@return string[]
+function call.running(view, style, columns)
+  local rows = { terminal.clip(style.accent("○ ") .. title(view, style), columns) }
+  local tail = text.lines(view.tail or "")
+  for index = math.max(#tail - TAIL_ROWS + 1, 1), #tail do
+    rows[#rows + 1] = terminal.clip(style.dim("  " .. tail[index]), columns)
+  end
+  return rows
+end
+
+---@param view dsh.CallView
+---@param style dsh.Style
+---@param columns integer
+---@return dsh.Look
+function call.ordinary_look(view, style, columns)
+  local lines = text.lines(view.text)
+  if view.failed then
+    return {
+      lines = terminal.wrap(style.bad(table.concat(lines, "\n")), columns - 2),
+      rows = 6,
+      failed = true,
+    }
+  end
+  return { lines = lines }
+end
+
+---@param view dsh.CallView
+---@param look dsh.Look
+---@param ctx dsh.Context
+---@return string[]
+function call.finished(view, look, ctx)
+  local style, columns = ctx.repl.style, ctx.repl.columns()
+  local elapsed = view.ended and view.started and view.ended - view.started or 0
+  local notes = (look.note and "  " .. look.note or "")
+    .. (elapsed >= SLOW_MS and "  " .. style.dim(text.duration(elapsed)) or "")
+  local heading = (look.failed and style.bad("✗ ") or style.good("● ")) .. title(view, style)
+  -- What ran can always be read in full.
+  if terminal.width(heading .. notes) > columns or view.summary:find("\n.") then
+    notes = notes .. style.dim((" (%s)"):format(ctx.folds.keep(text.lines(terminal.escape(view.summary)))))
+  end
+  heading = terminal.clip(heading, math.max(columns - terminal.width(notes), columns // 2)) .. notes
+  local rows = { terminal.clip(heading, columns) }
+  local folding = { rows = look.rows or RESULT_ROWS, tail = look.tail, wrap = look.wrap }
+  for index, line in ipairs(ctx.folds.fold(look.lines or {}, columns - 2, folding)) do
+    rows[index + 1] = "  " .. (line:find("\27") and line or style.dim(line))
+  end
+  return rows
+end
+
+return call
