@@ -13,7 +13,6 @@ mod repl;
 mod rewind;
 #[cfg(target_os = "linux")]
 mod sandbox;
-mod rewind;
 mod scripted_model;
 mod settings;
 mod shell;
