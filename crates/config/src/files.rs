@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use crate::{Error, Result};
 
@@ -42,7 +43,10 @@ impl Files {
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         match embedded_name(path) {
             Some(name) => self.find(&name).map(<[u8]>::to_vec).ok_or(ErrorKind::NotFound.into()),
-            None => fs::read(path),
+            None => match fs::read(path)? {
+                bytes if bytes.is_empty() => once_saved(path).and_then(|_| fs::read(path)),
+                bytes => Ok(bytes),
+            },
         }
     }
 
@@ -105,7 +109,7 @@ impl Files {
 
 /// A configuration file on disk, or `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
-    let Some(metadata) = absent_as_none(fs::metadata(path), path)? else {
+    let Some(metadata) = absent_as_none(once_saved(path), path)? else {
         // A link to a dotfiles folder that has moved must not read as "no rules".
         if path.is_symlink() {
             return Err(Error::in_file(path, "is a link to a file that does not exist; mend or remove it"));
@@ -154,6 +158,18 @@ fn list_on_disk(folder: &Path) -> io::Result<Vec<Child>> {
             Ok(Child { name: entry.file_name().to_string_lossy().into_owned(), is_folder })
         })
         .collect()
+}
+
+/// Saving in place empties a file first, so one that was emptied a moment ago is given the time to fill.
+fn once_saved(path: &Path) -> io::Result<fs::Metadata> {
+    const SAVING: Duration = Duration::from_millis(20);
+    loop {
+        let found = fs::metadata(path)?;
+        if found.len() > 0 || !found.modified()?.elapsed().is_ok_and(|age| age < SAVING) {
+            return Ok(found);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// The key of `path` among the embedded files, if it lies under [`BUILT_IN`].

@@ -191,9 +191,13 @@ unsafe extern "C-unwind" fn switch_to(state: *mut lua_State) -> c_int {
 }
 
 /// `caught()`: an error has reached the kernel, so the code that was spinning is gone.
-unsafe extern "C-unwind" fn caught(_: *mut lua_State) -> c_int {
+/// Returns whether it was Ctrl-C that stopped it.
+unsafe extern "C-unwind" fn caught(state: *mut lua_State) -> c_int {
+    let interrupted = ARMED.load(Relaxed) && REQUESTED_AT.load(Relaxed) != 0;
     if ARMED.load(Relaxed) {
         restart_clock();
     }
-    0
+    // SAFETY: Lua leaves a C function room on the stack for its results.
+    unsafe { ffi::lua_pushboolean(state, interrupted.into()) };
+    1
 }

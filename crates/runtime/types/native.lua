@@ -33,7 +33,7 @@
 ---@field now fun(): number
 ---@field pending lightuserdata What a wait yields to the scheduler.
 ---@field switch_to fun(coroutine?: thread)
----@field caught fun()
+---@field caught fun(): boolean
 ---@field force_exit fun()
 ---@field next_signal fun(): "interrupt"|"terminate"|"hangup"
 ---@field failure metatable

@@ -10,6 +10,7 @@ local switch_to, PENDING = native.switch_to, native.pending
 ---@class kernel.Owner
 ---@field id string
 ---@field handles? table<dsh.Closeable, true>
+---@field running? table<dsh.Closeable, true> The handles that the collector must leave alone.
 ---@field row? kernel.Row
 
 local ambient = {

@@ -6,6 +6,8 @@ local native = require("kernel.native")
 local registry = require("kernel.registry")
 local task = require("dsh.task")
 
+local INTERRUPT_MS = 50
+
 local owners, scopes, running = ambient.owners, ambient.scopes, coroutine.running
 
 local events = {
@@ -27,6 +29,21 @@ function events.scope_of(version)
   return scope and current or own
 end
 
+---The Ctrl-C that stopped a spinning plugin has yet to reach the front end, and nothing new may start before
+---it does. It ends a start-up and cancels a turn, so that no caller is left to name the plugin.
+---@param spinner kernel.Owner?
+---@param err any
+local function after_interrupt(spinner, err)
+  local starting = not events.root.settled
+  if starting then
+    events.report(spinner, err)
+  end
+  pcall(native.pause, nil, INTERRUPT_MS)
+  if not starting and native.cancelled() then
+    events.report(spinner, err)
+  end
+end
+
 ---@param co thread
 ---@param owner kernel.Owner?
 ---@param scope kernel.Scope?
@@ -35,9 +52,10 @@ end
 ---@return boolean ok
 ---@return any ...
 local function leave(co, owner, scope, ok, ...)
+  local callee = owners[co]
   owners[co], scopes[co] = owner, scope
-  if not ok then
-    native.caught()
+  if not ok and native.caught() and coroutine.isyieldable() then
+    after_interrupt(callee, (...))
   end
   return ok, ...
 end

@@ -102,29 +102,42 @@ function Version:own(undo)
   return once
 end
 
----Ties a handle to the code that is running. The set is weak, so finished handles do not pile up.
+---Indexing userdata or a strict table can raise.
+---@param value any
+---@param key string
+---@return any
+local function field_of(value, key)
+  local indexed, found = pcall(function()
+    return (type(value) == "table" or type(value) == "userdata") and value[key]
+  end)
+  return indexed and found
+end
+
+---Ties a handle to the code that is running. The set is weak, so finished handles do not pile up. One that
+---is `running` is held too, or the collector would end a process that nobody happened to store.
 ---@param handle dsh.Closeable
 function Version.adopt(handle)
   local owner = ambient.owners[coroutine.running()]
   if owner then
     owner.handles = owner.handles or setmetatable({}, { __mode = "k" })
-    owner.handles[handle] = true
+    owner.handles[handle], owner.running = true, {}
+    for held in pairs(owner.handles) do
+      owner.running[held] = field_of(held, "running") or nil
+    end
   end
 end
 
 ---@param value any
 ---@return function?
 local function closer_of(value)
-  local indexed, close = pcall(function()
-    return (type(value) == "table" or type(value) == "userdata") and value.close
-  end)
-  return indexed and type(close) == "function" and close or nil
+  local close = field_of(value, "close")
+  return type(close) == "function" and close or nil
 end
 
 ---@param owner kernel.Owner
 function Version:close_handles(owner)
   local handles = owner.handles or {}
-  owner.handles = nil
+  owner.handles, owner.running = nil, nil
   for handle in pairs(handles) do
     -- A weak key outlasts its finalizer by one collection, and has no methods by then.
     local close = closer_of(handle)
