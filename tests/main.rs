@@ -1,14 +1,20 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
+mod coding_task;
 mod composition;
 mod credentials;
 mod deferred_tools;
+mod engine;
 mod files;
 mod goals;
+mod headless;
 mod instructions;
 mod planning;
 mod plugin_cli;
 mod process;
+mod plugins;
+mod process;
+mod reload;
 mod repl;
 mod rewind;
 #[cfg(target_os = "linux")]

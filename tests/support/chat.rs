@@ -75,6 +75,11 @@ impl Request {
         messages.map(|message| text_of(&message["content"])).collect()
     }
 
+    /// Each paragraph in the user's role. An adapter joins the messages of a run, so this is how to find one.
+    pub fn said(&self) -> Vec<String> {
+        self.texts("user").iter().flat_map(|text| text.split("\n\n")).map(String::from).collect()
+    }
+
     pub fn system(&self) -> String {
         self.texts("system").join("\n")
     }

@@ -138,7 +138,17 @@ impl Output {
     /// Checks for exit code 1 and a message that has each of `words`.
     #[track_caller]
     pub fn fails(&self, words: &[&str]) -> &Self {
-        self.exits(1);
+        self.exits(1).complains(words)
+    }
+
+    /// Checks for success and a message that has each of `words`.
+    #[track_caller]
+    pub fn warns(&self, words: &[&str]) -> &Self {
+        self.ok().complains(words)
+    }
+
+    #[track_caller]
+    fn complains(&self, words: &[&str]) -> &Self {
         for word in words {
             assert_has(&self.stderr, word);
         }

@@ -1,0 +1,202 @@
+//! `dsh --profile headless`: its input, its output, and every way in which it ends.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::support::*;
+
+#[test]
+fn stdout_holds_the_last_answer_and_nothing_else() {
+    let project = Project::new([
+        think("private").say("Looking.").call("glob", json!({ "pattern": "*" })),
+        say("Two ").say("lines:\né 🌍"),
+    ]);
+    let output = project.headless("hello");
+    assert_eq!((output.code, &*output.stdout, &*output.stderr), (0, "Two lines:\né 🌍\n", ""));
+    assert!(project.model.request(0).said().contains(&"hello".into()));
+}
+
+#[test]
+fn json_lines_tell_the_turn() {
+    let usage = json!({ "prompt_tokens": 30, "completion_tokens": 7 });
+    let project = Project::new([call("glob", json!({ "pattern": "*" })), say("All done.").usage(usage)]);
+    let lines = project.headless_with(&["--json"], "hello").ok().json();
+    let of = |kind: &'static str| lines.iter().filter(move |line| line["type"] == kind);
+
+    assert_eq!(
+        lines[0],
+        json!({ "type": "session", "sessionId": project.log().id(), "cwd": project.workspace })
+    );
+    let phases: Vec<_> = of("status").map(|line| &line["phase"]).collect();
+    assert_eq!(phases, ["turn_start", "step_start", "step_end", "step_start", "step_end", "turn_end"]);
+    let [.., step_end, turn_end] = of("status").collect::<Vec<_>>()[..] else { unreachable!() };
+    assert_eq!((&step_end["turn"], &step_end["step"]), (&json!(1), &json!(2)));
+    assert_eq!(step_end["usage"], json!({ "inputTokens": 30, "outputTokens": 7, "totalTokens": 37 }));
+    assert_eq!(turn_end["reason"], json!({ "kind": "completed" }));
+    assert_eq!(of("text").map(|line| text_of(&line["text"])).collect::<String>(), "All done.");
+    assert_eq!(lines.last().unwrap(), &json!({ "type": "final", "text": "All done." }));
+}
+
+#[test]
+fn json_lines_stay_json_when_the_turn_fails_or_a_plugin_prints() {
+    let project = Project::new([status(401, json!({ "error": { "message": "bad key" } }))]);
+    project.apply("chatty", &[], "print('hello from chatty')");
+    let output = project.headless_with(&["--json"], "hello");
+    let lines = output.fails(&["hello from chatty"]).json();
+    let end = lines.iter().find(|line| line["phase"] == "turn_end").unwrap();
+    assert_eq!((&end["reason"]["kind"], &end["reason"]["error"]["code"]), (&json!("error"), &json!("AUTH")));
+}
+
+#[test]
+fn a_session_continues_by_id() {
+    let project = Project::new([say("Hello, Ada."), say("You are Ada.")]);
+    project.headless("I am Ada.").ok();
+    assert_eq!(project.resume("Who am I?").answer(), "You are Ada.");
+    let request = project.model.last();
+    assert_eq!(request.texts("assistant"), ["Hello, Ada."]);
+    assert!(request.said().contains(&"I am Ada.".into()));
+    assert_eq!(project.log().endings(), ["completed", "completed"]);
+}
+
+#[test]
+fn a_continued_session_never_repeats_an_old_answer_as_new() {
+    let project = Project::new([say("old answer"), status(401, "{}")]);
+    project.headless("first").ok();
+    assert_eq!(project.resume("second").exits(1).stdout, "");
+}
+
+#[test]
+fn a_session_id_cannot_name_a_path() {
+    let project = Project::with(|_| say("hi"));
+    let _ = project.headless_with(&["--session-id", "../../../escaped"], "hello");
+    let names: Vec<_> = project.root.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(names.len(), 3, "{names:?}");
+}
+
+#[test]
+fn a_session_has_one_writer() {
+    let gate = Gate::new();
+    let project = Project::new([say("first").wait(&gate), say("second")]);
+    let first = project.spawn_headless("one");
+    gate.reached();
+    project.resume("two").fails(&["SESSION_IN_USE"]);
+    gate.open();
+    assert_eq!(first.wait().answer(), "first");
+    assert_eq!(project.resume("two").answer(), "second");
+    assert_eq!(project.log().endings().len(), 2);
+}
+
+#[test]
+fn a_dash_reads_the_task_from_stdin() {
+    let project = Project::new([say("ok")]);
+    let mut dsh = project.spawn_headless("-");
+    dsh.send("--json is text here\nand so is é");
+    dsh.close_stdin();
+    assert_eq!(dsh.wait().answer(), "ok");
+    assert!(project.model.last().said().contains(&"--json is text here\nand so is é".into()));
+}
+
+#[test]
+fn words_after_a_double_dash_are_the_task() {
+    let project = Project::new([say("ok")]);
+    assert_eq!(project.run(&["headless", "--", "--help", "me"]).answer(), "ok");
+    assert!(project.model.last().said().contains(&"--help me".into()));
+}
+
+#[test]
+fn usage_errors_exit_1_before_any_request() {
+    let project = Project::new([]);
+    project.run(&["--profile", "headless"]).fails(&["task"]);
+    project.headless("  \n").fails(&["task"]);
+    project.headless("-").fails(&["task"]);
+    project.headless_with(&["--jsno"], "hello").fails(&["--jsno", "--json"]);
+    project.run(&["--profile", "headless", "hello", "--session-id"]).fails(&["--session-id"]);
+    assert!(project.log_paths().is_empty());
+}
+
+#[test]
+fn help_exits_0() {
+    let output = Project::new([]).run(&["--profile", "headless", "--help"]);
+    for flag in ["--json", "--session-id", "--patch"] {
+        assert_has(output.answer(), flag);
+    }
+}
+
+#[test]
+fn a_failed_turn_exits_1_with_its_code() {
+    let project = Project::new([status(401, json!({ "error": { "message": "That key is revoked." } }))]);
+    let output = project.headless("hello");
+    output.fails(&["dsh: AUTH: ", "That key is revoked."]);
+    assert_eq!(output.stderr.matches("That key is revoked.").count(), 1, "{}", output.stderr);
+    assert_eq!(project.log().endings(), ["error"]);
+}
+
+#[test]
+fn a_cut_off_answer_is_printed_but_is_no_success() {
+    let project = Project::new([say("It was a dark and").finish("length")]);
+    assert_eq!(project.headless("hello").fails(&["MAX_TOKENS"]).stdout, "It was a dark and\n");
+    assert_eq!(project.log().endings(), ["max-tokens"]);
+}
+
+#[test]
+fn a_missing_key_names_its_variable() {
+    let mut project = Project::new([]);
+    project.env.remove("DEEPSEEK_API_KEY");
+    project.headless("hello").fails(&["DEEPSEEK_API_KEY"]);
+}
+
+#[test]
+fn signals_close_the_turn_and_set_the_exit_code() {
+    for (signal, code) in [(libc::SIGINT, 130), (libc::SIGTERM, 0)] {
+        let project = Project::new([say("Half an ans").stall(), say("resumed")]);
+        project.probe(
+            "cleanup",
+            &[],
+            "ctx.effect(function() return function() probe.note('undone') end end)",
+        );
+        let dsh = project.spawn_headless("hello");
+        project.model.request(0);
+        dsh.signal(signal);
+        dsh.wait().exits(code);
+        assert_eq!(project.log().endings(), ["aborted"]);
+        assert_eq!(project.notes(), ["undone"]);
+        assert_eq!(project.resume("go on").answer(), "resumed");
+    }
+}
+
+#[test]
+fn an_interrupt_ends_the_wait_for_stdin() {
+    let project = Project::new([]);
+    project.probe("ready", &[], "ctx.after(1, function() probe.note('ready') end)");
+    let dsh = project.spawn_headless("-");
+    dsh.wait_for_note(&project, "ready");
+    dsh.interrupt();
+    dsh.wait().exits(130);
+}
+
+#[test]
+fn an_open_silent_stdin_holds_nothing_up() {
+    let project =
+        Project::new([call("bash", json!({ "command": "cat", "description": "Read stdin" })), say("ok")]);
+    assert_eq!(project.spawn_headless("hello").wait().answer(), "ok");
+    assert_eq!(project.model.last().last_result(), "(no output)");
+}
+
+#[test]
+fn a_closed_stdout_ends_the_run_quietly() {
+    let gate = Gate::new();
+    let look = call("glob", json!({ "pattern": "*" })).wait(&gate);
+    let project = Project::new([look, say("nobody reads this").stall()]);
+    let mut command = project.command(DSH, &["--profile", "headless", "--json", "hello"]);
+    let stderr = std::fs::File::create(project.home.join("stderr")).unwrap();
+    let mut dsh = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
+    let mut stdout = BufReader::new(dsh.stdout.take().unwrap());
+    stdout.read_line(&mut String::new()).unwrap();
+    gate.reached();
+    drop(stdout);
+    gate.open();
+    wait_until("dsh exits", || dsh.try_wait().unwrap().is_some());
+    assert_eq!(dsh.wait().unwrap().code(), Some(1));
+    assert_lacks(&project.read(project.home.join("stderr")), "panicked");
+    assert_eq!(project.log().endings(), ["aborted"]);
+}
