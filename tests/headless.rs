@@ -165,6 +165,21 @@ fn signals_close_the_turn_and_set_the_exit_code() {
 }
 
 #[test]
+fn a_second_signal_does_not_wait_for_cleanup() {
+    let project = Project::new([Reply::default().stall(), say("resumed")]);
+    let slow = "ctx.on('app/exit', function() probe.await('cleanup') end)";
+    let plugin = project.probe("slow", &[], slow);
+    let dsh = project.spawn_headless("hello");
+    project.model.request(0);
+    dsh.signal(libc::SIGTERM);
+    dsh.wait_for_note(&project, "waiting cleanup");
+    dsh.signal(libc::SIGTERM);
+    assert_lacks(&dsh.wait().exits(130).stderr, "gave up");
+    std::fs::remove_file(plugin).unwrap();
+    assert_eq!(project.resume("go on").answer(), "resumed");
+}
+
+#[test]
 fn an_interrupt_ends_the_wait_for_stdin() {
     let project = Project::new([]);
     project.probe("ready", &[], "ctx.after(1, function() probe.note('ready') end)");

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
+#[cfg(target_os = "linux")]
 mod coding_task;
 mod composition;
 mod credentials;
@@ -11,13 +12,11 @@ mod headless;
 mod instructions;
 mod planning;
 mod plugin_cli;
-mod process;
 mod plugins;
 mod process;
 mod reload;
 mod repl;
 mod rewind;
-#[cfg(target_os = "linux")]
 mod sandbox;
 mod scripted_model;
 mod settings;

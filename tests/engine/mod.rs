@@ -5,6 +5,7 @@ mod guarantees;
 mod history;
 mod hooks;
 mod inbox;
+mod random;
 mod tool_calls;
 mod tool_hooks;
 

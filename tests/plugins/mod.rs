@@ -3,6 +3,7 @@
 mod events;
 mod faults;
 mod loading;
+mod presets;
 mod scopes;
 mod services;
 

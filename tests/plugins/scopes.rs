@@ -1,6 +1,5 @@
-//! What belongs to one agent: its own registrations, and its preset's rows.
+//! What belongs to one agent alone.
 
-use super::project;
 use crate::support::*;
 
 /// Runs a second agent to idle while the first is between its steps.
@@ -66,15 +65,4 @@ fn a_restriction_hides_a_tool_from_the_prompt_and_from_execution() {
     assert_eq!(project.model.last().tool_names(), ["grep", "read"]);
     assert_eq!(project.log().outcomes(), ["UNKNOWN_TOOL"]);
     assert!(!project.exists("a"));
-}
-
-#[test]
-fn the_standard_preset_is_the_default_and_an_unknown_one_is_refused() {
-    let project = project();
-    project.headless_with(&["--preset", "standrad"], "go").fails(&["standrad", "standard"]);
-    project.headless("go").ok();
-    assert_eq!(project.log().header["agentPreset"], "standard");
-    for tool in ["bash", "edit", "glob", "grep", "read", "write"] {
-        project.model.last().tool(tool);
-    }
 }

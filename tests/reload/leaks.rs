@@ -100,6 +100,8 @@ fn twenty_reloads_under_a_running_tool_leave_one_of_everything() {
 #[test]
 fn a_thousand_reloads_leave_memory_descriptors_timers_and_children_flat() {
     let mut live = Live::start(&[], |project| save_owner(project, 0));
+    // The first call loads modules that stay.
+    census(&mut live, 0);
     reload(&live, 1..=200);
     let before = census(&mut live, 200);
     reload(&live, 201..=1000);

@@ -114,7 +114,7 @@ fn kept_state_crosses_versions_and_closes_once_nobody_claims_it() {
     assert_eq!((live.project.count("created"), live.project.count("closed")), (1, 1));
 }
 
-/// Makes a checkout of the built-ins that the test may edit, and gives each row of the headless profile with its file.
+/// Makes a checkout of the built-ins that the test may edit.
 fn copy_built_ins(project: &Project) {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     std::fs::create_dir(project.root.join("checkout")).unwrap();
@@ -168,6 +168,7 @@ fn every_built_in_can_be_edited_under_a_stream_and_under_a_command() {
     let request = live.next_request();
     assert_eq!(request.texts("assistant"), ["Before and after."]);
     assert_eq!(request.last_result().trim(), "survived");
+    assert_eq!(request.connection, live.project.model.request(0).connection);
     assert_eq!(request.texts("user"), live.project.model.request(0).texts("user"));
     assert_eq!(request.body["tools"], live.project.model.request(0).body["tools"]);
     assert_eq!(live.finish(), "");

@@ -162,6 +162,42 @@ fn each_layer_takes_effect() {
 }
 
 #[test]
+fn a_bundle_added_to_the_profile_takes_effect() {
+    let profile = |project: &Project, bundles: &str| {
+        project.write(project.dsh_home.join("profiles/headless/profile.yml"), format!("bundles: [{bundles}]"))
+    };
+    let mut live = Live::start(&[], |project| drop(profile(project, "base, headless")));
+    let bundle = live.project.dsh_home.join("profiles/headless/mine");
+    live.project.write(bundle.join("bundle.yml"), "name: mine\nversion: 1.0.0\n");
+    live.project.write(bundle.join("cordis.patch.yml"), "- insert: [{ id: word, name: ./word.lua }]");
+    live.project.write(bundle.join("word.lua"), word_plugin("'bundled'"));
+    live.change("added word", |project| profile(project, "base, headless, ./mine"));
+    assert_eq!(live.call("word"), "bundled");
+    live.change("changed word", |project| project.write(bundle.join("word.lua"), word_plugin("'edited'")));
+    assert_eq!(live.call("word"), "edited");
+    live.change("removed word", |project| profile(project, "base, headless"));
+    live.finish();
+}
+
+#[test]
+fn a_plugins_folder_that_is_replaced_whole_is_still_watched() {
+    let mut live = Live::start(&["--patch", "../extra.yml"], |project| {
+        project.write("../mine/word.lua", word_plugin("'first'"));
+        project.write("../extra.yml", "- insert: [{ id: word, name: ./mine/word.lua }]");
+    });
+    live.call("word");
+    live.project.write("../next/word.lua", word_plugin("'second'"));
+    live.change("changed word", |project| {
+        fs::rename(project.path("../mine"), project.path("../previous")).unwrap();
+        fs::rename(project.path("../next"), project.path("../mine")).unwrap();
+    });
+    assert_eq!(live.call("word"), "second");
+    live.change("changed word", |project| project.write("../mine/word.lua", word_plugin("'third'")));
+    assert_eq!(live.call("word"), "third");
+    live.finish();
+}
+
+#[test]
 fn a_change_of_model_in_settings_reaches_the_next_request() {
     let mut live = start_with_word("'first'");
     live.change("changed agent-default-model", |project| {
