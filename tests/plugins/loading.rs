@@ -3,7 +3,7 @@
 use super::{notes_of_a_run, project};
 use crate::support::*;
 
-const GREET: &str = include_str!("greet.lua");
+const GREET: &str = include_str!("../../docs/examples/greet.lua");
 
 /// A model that greets Ada and repeats the result.
 fn greeter() -> Project {
