@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod coding_task;
+mod approvals;
 mod composition;
 mod credentials;
 mod deferred_tools;
@@ -13,7 +14,6 @@ mod instructions;
 mod planning;
 mod plugin_cli;
 mod plugins;
-mod process;
 mod reload;
 mod repl;
 mod rewind;
@@ -24,3 +24,4 @@ mod shell;
 mod skills;
 mod subagents;
 mod support;
+mod trust;

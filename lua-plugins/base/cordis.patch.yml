@@ -38,6 +38,11 @@
     - { id: sandbox-session, name: sandbox-session }
     - { id: sandbox-cli, name: sandbox-cli }
     - { id: bash-sandbox, name: bash-sandbox, settings: shell }
+    - { id: approval, name: approval }
+    - { id: permission, name: permission }
+    - { id: escalation, name: escalation }
+    - { id: permission-commands, name: permission-commands }
+    - { id: trust, name: trust }
 
     # Tools
     - { id: tools, name: tools }

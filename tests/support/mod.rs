@@ -10,6 +10,7 @@
 // This is a library in all but name: it serves every topic, and no topic uses all of it.
 #![allow(dead_code, unused_imports)]
 
+mod approver;
 mod chat;
 mod http;
 mod log;
@@ -22,6 +23,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use approver::{asking, shell};
 pub use chat::ChatCompletions;
 pub use http::Request;
 pub use log::Log;

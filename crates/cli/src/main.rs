@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use dsh_config::{Composer, Embedded, Files, Options, Project, is_name};
+use dsh_trust::Trust;
 use flags::{Action, Flags};
 
 static EMBEDDED: Embedded = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -28,20 +29,24 @@ fn launch() -> Result<i32> {
     if flags.action == Action::Version {
         return print(concat!("dsh ", env!("CARGO_PKG_VERSION"), "\n"));
     }
-    let composer = composer(&mut flags)?;
+    let (composer, trust) = composer(&mut flags)?;
     flags.check()?;
     match flags.action {
         Action::DumpConfig => print(&composer.dump(composer.preset())?),
         Action::DumpDefaultConfig => print(&composer.dump_default()?),
         // Only Lua can read what the plugins declare.
-        Action::DumpConfigSchema => {
-            Ok(dsh_host::run(dsh_host::Launch { composer, args: vec!["plugin".into(), "schema".into()] }))
+        Action::DumpConfigSchema => Ok(dsh_host::run(dsh_host::Launch {
+            composer,
+            trust,
+            args: vec!["plugin".into(), "schema".into()],
+        })),
+        Action::Run | Action::Version => {
+            Ok(dsh_host::run(dsh_host::Launch { composer, trust, args: flags.app }))
         }
-        Action::Run | Action::Version => Ok(dsh_host::run(dsh_host::Launch { composer, args: flags.app })),
     }
 }
 
-fn composer(flags: &mut Flags) -> Result<Composer> {
+fn composer(flags: &mut Flags) -> Result<(Composer, Arc<Trust>)> {
     let cwd = env::current_dir().context("the working directory is gone; change to one that exists")?;
     let files = Files::new(EMBEDDED, checkout(flags.checkout.as_deref())?);
     let home = home()?;
@@ -54,16 +59,22 @@ fn composer(flags: &mut Flags) -> Result<Composer> {
         None if flags.app.first().is_some_and(names_profile) => flags.app.remove(0),
         None => DEFAULT_PROFILE.into(),
     };
-    Ok(Composer::new(Options {
-        files,
+    let trust = Arc::new(Trust::new(home.clone(), cwd, files.clone()));
+    let judge = trust.clone();
+    let composer = Composer::new(Options {
+        files: files.guarded(Some(trust.clone())),
         home,
         profile,
         patches: flags.patches.iter().map(path::absolute).collect::<io::Result<_>>()?,
         preset: flags.preset.take(),
-        project: Some(Project { folder: cwd.join(".dsh"), trusted: Arc::new(|_| false) }),
+        project: Some(Project {
+            folder: trust.project(),
+            trusted: Arc::new(move |_| judge.trusts_project()),
+        }),
         safe_mode: flags.safe_mode,
         draft: None,
-    }))
+    });
+    Ok((composer, trust))
 }
 
 /// The checkout that the flag names, or the one whose `target/` holds this binary. The working directory never

@@ -140,8 +140,10 @@ impl<'a> Catalog<'a> {
                 .into_iter()
                 .find(|file| self.files.is_file(file))
                 .ok_or_else(|| {
-                    let path = path.display();
-                    at.error(format!("there is no plugin at {path} (paths are relative to the patch file)"))
+                    let shown = path.display();
+                    let absent =
+                        format!("there is no plugin at {shown} (paths are relative to the patch file)");
+                    at.error(self.files.why_not(path, &absent))
                 }),
             Plugin::Named(name) => {
                 let bundled = self.bundled(name)?.map(|bundled| bundled.file.clone());

@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Error, Result};
@@ -16,10 +18,19 @@ pub(crate) const MAX_TEXT: usize = 4 << 20;
 /// Embedded files by their path in a checkout, sorted by that path.
 pub type Embedded = &'static [(&'static str, &'static [u8])];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     embedded: Embedded,
     checkout: Option<PathBuf>,
+    guard: Option<Arc<dyn Guard>>,
+}
+
+/// Stands between the disk and whatever loads from it. `None` leaves a path to the disk.
+pub trait Guard: Send + Sync {
+    /// The content that may load.
+    fn read(&self, path: &Path) -> Option<io::Result<Vec<u8>>>;
+    /// The children that `folder` may still have, although they are gone from the disk.
+    fn accepted_in(&self, folder: &Path) -> Option<Vec<Child>>;
 }
 
 /// A child of a folder.
@@ -32,7 +43,23 @@ pub struct Child {
 impl Files {
     /// Built-ins come from `checkout` if there is one, and else from `embedded`.
     pub fn new(embedded: Embedded, checkout: Option<PathBuf>) -> Self {
-        Self { embedded, checkout }
+        Self { embedded, checkout, guard: None }
+    }
+
+    /// The same files, as `guard` lets them load or, with none, as they are on disk.
+    pub fn guarded(&self, guard: Option<Arc<dyn Guard>>) -> Self {
+        Self { guard, ..self.clone() }
+    }
+
+    /// Whether `path` is in one of the three folders of built-ins.
+    pub fn is_built_in(&self, path: &Path) -> bool {
+        let folder = path.strip_prefix(self.root()).ok().and_then(|below| below.iter().next());
+        folder.is_some_and(|folder| ["lua-plugins", "presets", "profiles"].iter().any(|name| folder == *name))
+    }
+
+    /// The embedded copy of a file of the checkout.
+    pub fn as_built(&self, path: &Path) -> Option<&'static [u8]> {
+        self.find(path.strip_prefix(self.root()).ok()?.to_str()?)
     }
 
     /// The folder that holds `lua-plugins/`, `presets/` and `profiles/`.
@@ -43,22 +70,32 @@ impl Files {
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         match embedded_name(path) {
             Some(name) => self.find(&name).map(<[u8]>::to_vec).ok_or(ErrorKind::NotFound.into()),
-            None => match fs::read(path)? {
-                bytes if bytes.is_empty() => once_saved(path).and_then(|_| fs::read(path)),
-                bytes => Ok(bytes),
-            },
+            None => self.through_guard(path).unwrap_or_else(|| once_saved(path).and_then(|_| fs::read(path))),
         }
     }
 
     pub fn is_file(&self, path: &Path) -> bool {
-        embedded_name(path).map_or_else(|| path.is_file(), |name| self.find(&name).is_some())
+        match embedded_name(path) {
+            Some(name) => self.find(&name).is_some(),
+            None => match self.through_guard(path) {
+                Some(Ok(_)) => true,
+                Some(Err(error)) if error.kind() == ErrorKind::NotFound => false,
+                _ => path.is_file(),
+            },
+        }
+    }
+
+    /// Why a file that is named cannot be used: `absent`, unless it is there and the guard holds it back.
+    pub(crate) fn why_not(&self, path: &Path, absent: &str) -> String {
+        let held = self.through_guard(path).and_then(io::Result::err).filter(|_| path.is_file());
+        held.map_or_else(|| absent.into(), |why| format!("{} is not loaded: {why}", path.display()))
     }
 
     /// The children of `folder` that are not hidden, sorted. A missing folder has none.
     pub fn list(&self, folder: &Path) -> Result<Vec<Child>> {
         let mut children = match embedded_name(folder) {
             Some(name) => self.list_embedded(&format!("{name}/")),
-            None => absent_as_none(list_on_disk(folder), folder)?.unwrap_or_default(),
+            None => self.list_loadable(folder)?,
         };
         children.retain(|child| !child.name.starts_with('.'));
         children.sort();
@@ -86,8 +123,28 @@ impl Files {
     pub fn text(&self, path: &Path) -> Result<Option<String>> {
         match embedded_name(path) {
             Some(name) => Ok(self.find(&name).map(|bytes| String::from_utf8_lossy(bytes).into_owned())),
-            None => read_text(path),
+            None => self.through_guard(path).map_or_else(|| read_text(path), |read| as_text(read, path)),
         }
+    }
+
+    fn through_guard(&self, path: &Path) -> Option<io::Result<Vec<u8>>> {
+        self.guard.as_ref()?.read(path)
+    }
+
+    /// A plugin is found by listing, so one that the guard holds back must not be listed either.
+    fn list_loadable(&self, folder: &Path) -> Result<Vec<Child>> {
+        let mut children = absent_as_none(list_on_disk(folder), folder)?.unwrap_or_default();
+        if let Some(accepted) = self.guard.as_ref().and_then(|guard| guard.accepted_in(folder)) {
+            children.extend(accepted);
+            children.sort();
+            children.dedup();
+            children.retain(|child| {
+                let read =
+                    child.name.ends_with(".lua").then(|| self.through_guard(&folder.join(&child.name)));
+                !matches!(read, Some(Some(Err(error))) if error.kind() == ErrorKind::NotFound)
+            });
+        }
+        Ok(children)
     }
 
     fn find(&self, name: &str) -> Option<&'static [u8]> {
@@ -109,28 +166,36 @@ impl Files {
 
 /// A configuration file on disk, or `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
-    let Some(metadata) = absent_as_none(once_saved(path), path)? else {
+    as_text(read_regular(path).map(|(bytes, _)| bytes), path)
+}
+
+/// A file that is fit to load, with its metadata as of the end of the read.
+pub fn read_regular(path: &Path) -> io::Result<(Vec<u8>, fs::Metadata)> {
+    let open = |_| fs::File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path);
+    let file = once_saved(path).and_then(open).map_err(|error| match error.kind() {
         // A link to a dotfiles folder that has moved must not read as "no rules".
-        if path.is_symlink() {
-            return Err(Error::in_file(path, "is a link to a file that does not exist; mend or remove it"));
+        ErrorKind::NotFound if path.is_symlink() => {
+            io::Error::other("is a link to a file that does not exist; mend or remove it")
         }
-        return Ok(None);
-    };
+        _ => error,
+    })?;
+    let metadata = file.metadata()?;
     // A pipe could block for ever, and would be empty at the next reload.
     if !metadata.is_file() {
-        return Err(Error::in_file(path, "is not a regular file"));
+        return Err(io::Error::other("is not a regular file"));
     }
     let mut bytes = Vec::with_capacity(MAX_TEXT.min(metadata.len() as usize) + 1);
-    fs::File::open(path)
-        .and_then(|file| file.take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::in_file(path, error))?;
+    (&file).take(MAX_TEXT as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_TEXT {
-        return Err(Error::in_file(path, format!("is larger than the limit of {} MiB", MAX_TEXT >> 20)));
+        return Err(io::Error::other(format!("is larger than the limit of {} MiB", MAX_TEXT >> 20)));
     }
-    match String::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => Ok(Some(text)),
-        _ => Err(Error::in_file(path, "is not UTF-8 text; save it as UTF-8")),
-    }
+    Ok((bytes, file.metadata()?))
+}
+
+fn as_text(read: io::Result<Vec<u8>>, path: &Path) -> Result<Option<String>> {
+    let text = |bytes| String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let not_text = || Error::in_file(path, "is not UTF-8 text; save it as UTF-8");
+    absent_as_none(read, path)?.map(|bytes| text(bytes).ok_or_else(not_text)).transpose()
 }
 
 /// `path` as a user wrote it in a file of `folder`: absolute, relative, or from `~/`.

@@ -29,7 +29,7 @@ pub use catalog::PluginFile;
 use compose::{Extent, Pass};
 pub use credentials::Credentials;
 pub use error::{Error, Location, Result};
-pub use files::{BUILT_IN, Embedded, Files};
+pub use files::{BUILT_IN, Child, Embedded, Files, Guard, read_regular};
 pub use manifest::{Bundle, Dependency, Preset, Profile, is_name};
 
 /// What the launcher chose. Paths are absolute.
@@ -50,7 +50,7 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Project {
     pub folder: PathBuf,
-    /// Asked on every composition that finds plugins or a patch in the folder.
+    /// Asked on every composition.
     pub trusted: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 

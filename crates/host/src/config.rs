@@ -62,14 +62,14 @@ fn bundle(lua: &Lua, folder: PathBuf) -> Outcome<Value> {
 }
 
 fn read(lua: &Lua, path: PathBuf) -> Outcome<Value> {
-    match composer(lua).read(&path) {
+    match composer(lua).files().guarded(None).read(&path) {
         Ok(bytes) => Ok(Ok(Value::String(lua.create_string(bytes)?))),
         Err(error) => Ok(Err(Failure::new("UNREADABLE", format!("{}: {error}", path.display())))),
     }
 }
 
 fn list(lua: &Lua, folder: PathBuf) -> Outcome<Value> {
-    answer(lua, composer(lua).files().list(&folder))
+    answer(lua, composer(lua).files().guarded(None).list(&folder))
 }
 
 /// `!env` reads nothing here: the text may be a project's or a model's.

@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::io;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use dsh_config::{Composer, Composition};
 use dsh_runtime::{Failure, Host, json};
+use dsh_trust::Trust;
 use mlua::{Lua, Table};
 
 use crate::ABILITIES;
@@ -14,6 +16,8 @@ use crate::ABILITIES;
 /// What the launcher hands to the host.
 pub struct Launch {
     pub composer: Composer,
+    /// The guard of the composer's files.
+    pub trust: Arc<Trust>,
     /// The arguments that are not the launcher's, `--` included.
     pub args: Vec<String>,
 }
@@ -41,6 +45,7 @@ pub(crate) struct Launched {
     pub composer: Composer,
     /// The one that the user asked for. Bindings find it as app data.
     chosen: Composer,
+    pub trust: Arc<Trust>,
     pub args: Vec<String>,
     /// Why the user's configuration is not the one in use.
     pub fault: Option<String>,
@@ -49,7 +54,7 @@ pub(crate) struct Launched {
 
 impl Launched {
     /// Broken manifests still start the built-ins, since the commands that mend them are plugins.
-    fn new(Launch { composer: chosen, args }: Launch) -> anyhow::Result<Self> {
+    fn new(Launch { composer: chosen, trust, args }: Launch) -> anyhow::Result<Self> {
         let (composer, first, fault) = match chosen.compose(None) {
             Ok(first) => (chosen.clone(), first, None),
             Err(fault) => {
@@ -59,7 +64,7 @@ impl Launched {
                 (safe, first, Some(fault.message))
             }
         };
-        Ok(Self { composer, chosen, args, fault, first: RefCell::new(Some(first)) })
+        Ok(Self { composer, chosen, trust, args, fault, first: RefCell::new(Some(first)) })
     }
 
     pub fn of(lua: &Lua) -> Rc<Self> {

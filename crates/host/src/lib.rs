@@ -4,6 +4,7 @@ mod app;
 mod archive;
 mod auth;
 mod checkpoint;
+mod bash;
 mod config;
 mod credentials;
 mod engine;
@@ -17,6 +18,7 @@ mod process;
 mod sandbox;
 mod terminal;
 mod workspace;
+mod trust;
 
 use mlua::{Lua, Table};
 
@@ -29,6 +31,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("app", app::register),
     ("archive", archive::register),
     ("checkpoint", checkpoint::register),
+    ("bash", bash::register),
     ("config", config::register),
     ("credentials", credentials::register),
     ("auth", auth::register),
@@ -42,4 +45,5 @@ const ABILITIES: &[(&str, Register)] = &[
     ("sandbox", sandbox::register),
     ("terminal", terminal::register),
     ("workspace", workspace::register),
+    ("trust", trust::register),
 ];

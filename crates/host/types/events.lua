@@ -63,12 +63,14 @@
 ---@field on fun(event: "app/exit", listener: fun(), options?: dsh.ListenOptions): fun()
 ---Serial. SIGINT. Return true if it is handled; otherwise the process exits with 130.
 ---@field on fun(event: "app/interrupt", listener: (fun(): any), options?: dsh.ListenOptions): fun()
+---Emit. A reload has ended, whether or not anything changed.
+---@field on fun(event: "app/reloaded", listener: fun(), options?: dsh.ListenOptions): fun()
 ---Emit. The files that are worth watching may have changed.
 ---@field on fun(event: "app/sources", listener: fun(), options?: dsh.ListenOptions): fun()
 ---Emit. Every row that can start has.
 ---@field on fun(event: "app/start", listener: fun(), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return the user's answer.
----@field on fun(event: "approval/request", listener: (fun(request: table, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---@field on fun(event: "approval/request", listener: (fun(request: dsh.ApprovalRequest, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. An image has been stored.
 ---@field on fun(event: "attachment/added", listener: fun(agent: dsh.Agent, attachment: dsh.Attachment), options?: dsh.ListenOptions): fun()
 ---Serial. A front end has its first agent. Return true to hold back its prompt.

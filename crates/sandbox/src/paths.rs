@@ -56,7 +56,8 @@ impl Policy {
         let path = self.resolve(path)?;
         self.check_write(&path)?;
         let parent = path.parent().ok_or(Errno::ISDIR).map_err(Error::at(&path))?;
-        let active = Active::under(vec![path.clone()]);
+        let active =
+            Active::under(self.recorded_roots().into_iter().filter(|root| path.starts_with(root)).collect());
         let folder = match open_without_links(parent, TRAVERSE) {
             Err(Errno::NOENT) if create_folders => {
                 self.create_temp()?;
@@ -103,14 +104,14 @@ impl Target {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Resolved {
+pub struct Resolved {
     pub path: PathBuf,
     /// The links that were followed: whoever can replace one decides where the path leads.
     pub links: Vec<PathBuf>,
 }
 
 /// Like `realpath`, but the end of the path need not exist, and a dangling link is followed too.
-pub(crate) fn resolve(absolute: &Path) -> io::Result<Resolved> {
+pub fn resolve(absolute: &Path) -> io::Result<Resolved> {
     let mut resolved = Resolved::default();
     follow(absolute, &mut resolved)?;
     Ok(resolved)

@@ -170,7 +170,7 @@ impl Sandbox {
         let unavailable = |error: std::io::Error| Error::Unavailable(error.to_string());
         let plan = backend.map_or_else(|| Ok(Plan::default()), |backend| Plan::new(&policy, backend))?;
         let cell =
-            Cell::start(&plan, policy.writable_roots(), self.changed.clone()).await.map_err(unavailable)?;
+            Cell::start(&plan, policy.recorded_roots(), self.changed.clone()).await.map_err(unavailable)?;
         if let Some(backend) = backend {
             let gaps = backend.gaps(policy.spec());
             if gaps.iter().any(|gap| !policy.spec().accepted_gaps.iter().any(|name| name == gap.name)) {

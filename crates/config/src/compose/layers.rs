@@ -45,7 +45,8 @@ impl Pass<'_> {
             self.project()?;
             for path in &options.patches {
                 if !self.user_patch(path, Serves::ThisProfile)? {
-                    return Err(Error::in_file(path, "there is no such patch file"));
+                    let absent = format!("{}: there is no such patch file", path.display());
+                    return Err(Error::new(options.files.why_not(path, &absent)));
                 }
             }
         }
@@ -194,11 +195,8 @@ impl<'a> Pass<'a> {
         };
         let (plugins, patch) = (project.folder.join("plugins"), project.folder.join(PATCH));
         self.result.watched.extend([plugins.clone(), patch.clone()]);
-        if !plugins.exists() && !patch.exists() {
-            return Ok(());
-        }
         if !(project.trusted)(&project.folder) {
-            self.result.untrusted = Some(project.folder.clone());
+            self.result.untrusted = (plugins.exists() || patch.exists()).then(|| project.folder.clone());
             return Ok(());
         }
         self.add_module_roots([project.folder.join("lib")]);

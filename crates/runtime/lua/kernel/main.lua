@@ -37,7 +37,8 @@ end
 
 local last_failure ---@type string?
 
----Reads the manifests and plugins again, and applies what changed. Failures are logged.
+---Reads the manifests and plugins again, and applies what changed. Failures are logged, and
+---`app/reloaded` follows either way.
 function app.reload()
   local failure = not exited.fired and scopes.reload() or nil
   if failure and failure.message ~= last_failure then
@@ -46,6 +47,7 @@ function app.reload()
     events.emit(root, nil, "plugin/failed", { id = "config", message = failure.message })
   end
   last_failure = failure and failure.message
+  events.emit(root, nil, "app/reloaded")
 end
 
 ---@class dsh.LiveRow

@@ -17,7 +17,7 @@ pub struct Site {
     pub temp: Option<PathBuf>,
     pub user_home: PathBuf,
     repository: Repository,
-    caches: Vec<PathBuf>,
+    pub caches: Vec<PathBuf>,
 }
 
 impl Site {

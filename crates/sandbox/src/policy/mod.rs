@@ -129,6 +129,15 @@ impl Policy {
         self.site.home.as_deref()
     }
 
+    /// The writable folders whose activity is recorded. Nothing loads from the temporary folder or a cache, and
+    /// under `danger-full-access` the model has the user's own rights.
+    pub(crate) fn recorded_roots(&self) -> Vec<PathBuf> {
+        let is_scratch = |path: &PathBuf| self.site.temp.iter().chain(&self.site.caches).any(|it| it == path);
+        let writable =
+            self.rules.iter().filter(|rule| rule.access == Access::Write && !is_scratch(&rule.path));
+        writable.map(|rule| rule.path.clone()).collect()
+    }
+
     pub(crate) fn writable_roots(&self) -> Vec<PathBuf> {
         match self.mode() {
             Mode::DangerFullAccess => vec!["/".into()],

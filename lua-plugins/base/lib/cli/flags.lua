@@ -8,6 +8,7 @@ local schema = require("dsh.schema")
 ---@field value? string What it takes, such as `"FILE"`. Without this it is a switch.
 ---@field optional? boolean Whether the value may be left out, giving `true`.
 ---@field repeatable? boolean Collects its values in a list.
+---@field check? fun(value: string): string? Says what is wrong with a value.
 
 local flags = {}
 
@@ -61,7 +62,10 @@ function flags.parse(arguments, declared)
     if flag and flag.value and not attached and following and following ~= "--" and not split(following) then
       value, index = following, index + 1
     end
-    if flag and flag.value and value == true and not flag.optional then
+    local flaw = flag and flag.check and value ~= true and flag.check(value --[[@as string]])
+    if flaw then
+      unknown = ("%s: %s"):format(spelling, flaw)
+    elseif flag and flag.value and value == true and not flag.optional then
       unknown = ("%s needs a value: %s %s"):format(spelling, spelling, flag.value)
     elseif flag and not flag.value and attached then
       unknown = spelling .. " takes no value"

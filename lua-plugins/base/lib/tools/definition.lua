@@ -11,6 +11,8 @@ local schema = require("dsh.schema")
 ---@field output? dsh.ToolOutput
 ---@field meta? fun(args: any, value: any): table? Logged beside the result, for front ends. Keep it small.
 ---@field summary? fun(args: any): string One line, for a heading.
+---@field preview? fun(args: any, call: dsh.Call): dsh.Preview?, any What the call would run or change. With
+---this, the tool also takes `sandbox_permissions` and `justification`, and `ctx.sandbox.of` honours them.
 ---@field concurrency_safe? boolean|fun(args: any): boolean Whether it may run beside other such calls.
 ---@field read_only? boolean Whether it leaves the workspace as it was.
 ---@field timeout_ms? number
@@ -34,6 +36,7 @@ local KINDS = {
   output = "table",
   meta = "function",
   summary = "function",
+  preview = "function",
   available = "function",
   timeout_ms = "number",
 }
@@ -76,6 +79,20 @@ local function mark_lists(node)
   end
 end
 
+---The prompt says once what they are for, so that each tool need not.
+---@param fields dsh.Fields
+---@return dsh.Fields
+local function with_escalation(fields)
+  local all = {}
+  for key, field in pairs(fields) do
+    all[key] = field
+  end
+  for _, name in ipairs({ "sandbox_permissions", "justification" }) do
+    all[fields[1] and #all + 1 or name] = { name = name, type = "string" }
+  end
+  return all
+end
+
 ---A checked copy of a tool, with `schema` and `encoded` set.
 ---@param tool dsh.Tool
 ---@return dsh.Tool? compiled
@@ -91,7 +108,8 @@ function definition.compile(tool)
   end
   local ok, err = pcall(function()
     mark_lists(tool.schema)
-    compiled.schema = tool.schema or schema.from_fields(tool.parameters or {})
+    local fields = tool.parameters or {}
+    compiled.schema = tool.schema or schema.from_fields(tool.preview and with_escalation(fields) or fields)
     compiled.encoded = json.raw(compiled.schema)
   end)
   if not ok then

@@ -143,14 +143,18 @@ end
 ---@return dsh.ToolResult?
 local function ask_user(call, decision)
   local approval = call.agent.ctx.get("approval")
-  local request = { agent = call.agent, call = call, reason = decision.reason, detail = decision.detail }
+  local request = { agent = call.agent, call = call }
+  for _, key in ipairs({ "reason", "detail", "format", "rules", "remedy" }) do
+    request[key] = decision[key]
+  end
   local outcome, why = "unavailable", nil
   if approval then
     outcome, why = approval.request(request)
   end
   if not outcome:find("^allowed") then
     local answer = outcome == "unavailable" and "there is nobody to ask" or "it was not given"
-    local details = (decision.reason and (" (%s)"):format(decision.reason) or "") .. ", and " .. answer
+    local need = decision.need or decision.reason
+    local details = (need and (" (%s)"):format(need) or "") .. ", and " .. answer
     return failure("APPROVAL_DENIED", "this call needs approval" .. details .. (why and ": " .. why or ""))
   end
 end

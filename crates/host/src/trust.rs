@@ -1,0 +1,58 @@
+//! `dsh.trust`: what waits for the user's approval before it loads.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use dsh_runtime::Failure;
+use dsh_trust::{Cause, Change, Trust};
+use mlua::{BString, Lua, Table};
+
+use crate::launch::Launched;
+
+pub fn register(lua: &Lua) -> mlua::Result<Table> {
+    let module = lua.create_table()?;
+    module.set("project", trust(lua).project())?;
+    module.set("is_trusted", lua.create_function(|lua, ()| Ok(trust(lua).trusts_project()))?)?;
+    module.set("read", lua.create_function(read)?)?;
+    module.set("pending", lua.create_function(pending)?)?;
+    module.set("accept", lua.create_function(accept)?)?;
+    module.set("revoke", lua.create_function(|lua, ()| Ok(saved(trust(lua).revoke())))?)?;
+    Ok(module)
+}
+
+fn trust(lua: &Lua) -> Arc<Trust> {
+    Launched::of(lua).trust.clone()
+}
+
+fn read(lua: &Lua, path: PathBuf) -> mlua::Result<Result<BString, Failure>> {
+    Ok(trust(lua).read_project_file(&std::path::absolute(&path)?).map(BString::from).map_err(|error| {
+        let code = if error.kind() == ErrorKind::NotFound { "NOT_FOUND" } else { "UNREADABLE" };
+        Failure::new(code, format!("{}: {error}", path.display()))
+    }))
+}
+
+fn pending(lua: &Lua, earlier: Option<bool>) -> mlua::Result<Vec<Table>> {
+    let describe = |Change { path, cause, before, after }| {
+        let change = lua.create_table()?;
+        change.set("path", path)?;
+        change.set("cause", if cause == Cause::Model { "model" } else { "project" })?;
+        change.set("before", before.map(BString::from))?;
+        change.set("after", after.map(BString::from))?;
+        Ok(change)
+    };
+    trust(lua).pending(earlier == Some(true)).into_iter().map(describe).collect()
+}
+
+fn accept(lua: &Lua, change: Table) -> mlua::Result<Result<bool, Failure>> {
+    let after: Option<BString> = change.get("after")?;
+    Ok(saved(
+        trust(lua).accept(&change.get::<PathBuf>("path")?, after.as_ref().map(|bytes| bytes.as_slice())),
+    ))
+}
+
+fn saved(outcome: io::Result<()>) -> Result<bool, Failure> {
+    outcome
+        .map(|()| true)
+        .map_err(|error| Failure::new("IO", format!("cannot save to $DSH_HOME/trust: {error}")))
+}

@@ -1,0 +1,43 @@
+---@meta dsh.trust
+
+---What waits for the user's approval before it loads: a project that is not trusted, and changes to plugins,
+---modules and patches that the model could have made.
+---@class dsh.trust
+---@field project string The working directory's `.dsh` folder.
+local trust = {}
+
+---@class dsh.HeldChange
+---@field path string
+---@field cause "model"|"project" The model could have made it, or the project is not trusted as it is now.
+---@field before? string The content that was last accepted. Absent for a new file.
+---@field after? string The content on disk. Absent for a removal.
+
+---Whether the project's `.dsh` folder is a layer.
+---@return boolean
+function trust.is_trusted() end
+
+---Reads a project's file that makes something run, such as `.mcp.json`, as the user last accepted it. Content
+---that they have not accepted joins `pending`, and until then a new file is `NOT_FOUND`.
+---@param path string
+---@return string? bytes
+---@return dsh.Failure? err
+function trust.read(path) end
+
+---The changes that this process has held back, by path.
+---@param earlier? boolean Adds those in the working directory that other runs have held back.
+---@return dsh.HeldChange[]
+function trust.pending(earlier) end
+
+---Accepts `change.after`, whatever the file holds by now. Accepting a file of the project's trusts the
+---project. `app.reload` then loads it.
+---@param change dsh.HeldChange
+---@return true? ok
+---@return dsh.Failure? err
+function trust.accept(change) end
+
+---Takes back the project's trust.
+---@return true? ok
+---@return dsh.Failure? err
+function trust.revoke() end
+
+return trust

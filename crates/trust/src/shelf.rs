@@ -1,0 +1,54 @@
+//! Copies of files, each kept under its own absolute path in one private folder.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+pub struct Shelf(pub PathBuf);
+
+impl Shelf {
+    /// The copy of `path`, and when it was made.
+    pub fn get(&self, path: &Path) -> Option<(Vec<u8>, SystemTime)> {
+        let mut file = fs::File::open(self.place(path)).ok()?;
+        let mut bytes = Vec::new();
+        io::Read::read_to_end(&mut file, &mut bytes).ok()?;
+        Some((bytes, file.metadata().ok()?.modified().ok()?))
+    }
+
+    pub fn put(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let place = self.place(path);
+        let folder = place.parent().unwrap_or(&self.0);
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.persist(&place)?;
+        Ok(())
+    }
+
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(self.place(path))
+            .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
+    /// The files below `folder` that have a copy.
+    pub fn paths_under(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        let copies = walkdir::WalkDir::new(self.place(folder)).into_iter().flatten();
+        let original =
+            |copy: walkdir::DirEntry| Some(Path::new("/").join(copy.path().strip_prefix(&self.0).ok()?));
+        copies.filter(|copy| copy.file_type().is_file()).filter_map(original)
+    }
+
+    pub fn place(&self, path: &Path) -> PathBuf {
+        let mut below = PathBuf::new();
+        for component in path.components() {
+            match component {
+                Component::Normal(name) => below.push(name),
+                Component::ParentDir => drop(below.pop()),
+                _ => {}
+            }
+        }
+        self.0.join(below)
+    }
+}

@@ -1,0 +1,162 @@
+-- Puts questions to the user, logs each with its answer, and keeps the answers that are to last.
+
+---@class dsh.Context
+---@field approval dsh.Approval
+
+---@alias dsh.ApprovalPolicy "ask"|"never"
+
+---Only those that begin with `allowed` let anything run.
+---@alias dsh.ApprovalOutcome
+---| "allowed-once"
+---| "allowed-session"
+---| "allowed-project"
+---| "allowed-by-rule" # An earlier answer covers it.
+---| "rejected"
+---| "cancelled"
+---| "unavailable" # There is nobody to ask.
+
+---@class dsh.ApprovalChoice
+---@field label string
+---@field outcome dsh.ApprovalOutcome
+---@field explain? boolean Whether the front end goes on to ask for a reason.
+
+---Front ends answer the waterfall `approval/request` with an outcome, or with `{ outcome, reason }`.
+---@class dsh.ApprovalRequest
+---@field agent dsh.Agent
+---@field call? dsh.Call
+---@field reason? string The question.
+---@field detail? string Exactly what will run or change.
+---@field format? "diff"
+---@field rules? dsh.Rule[] What a lasting answer would remember. If all are remembered, nobody is asked.
+---@field choices? dsh.ApprovalChoice[] By default: once, for the session and the project if there are rules, no.
+---@field remedy? string How to allow it where there is nobody to ask.
+---@field optional? boolean An offer of the harness's own: put under any policy, and dropped if nobody is there.
+---@field id? string Set by `approval.request`.
+
+local task = require("dsh.task")
+
+local SCOPES = { ["allowed-session"] = "session", ["allowed-project"] = "project" }
+
+---@param rules dsh.Rule[]
+---@return dsh.ApprovalChoice[]
+local function choices_for(rules)
+  local subjects = {}
+  for index, rule in ipairs(rules) do
+    subjects[index] = rule.subject
+  end
+  local choices, subject =
+    { { label = "Allow once", outcome = "allowed-once" } }, table.concat(subjects, ", ")
+  if rules[1] then
+    choices[2] = { label = "Allow for this session: " .. subject, outcome = "allowed-session" }
+    choices[3] = { label = "Always allow in this project: " .. subject, outcome = "allowed-project" }
+  end
+  choices[#choices + 1] = { label = "No", outcome = "rejected" }
+  choices[#choices + 1] = { label = "No, and say why", outcome = "rejected", explain = true }
+  return choices
+end
+
+---@return dsh.ApprovalOutcome
+local function nobody()
+  return "unavailable"
+end
+
+---An answer that was not on offer allows nothing.
+---@param request dsh.ApprovalRequest
+---@return dsh.ApprovalOutcome
+---@return string? why
+local function ask(request)
+  local answer = request.agent.ctx.waterfall("approval/request", request, nobody, nobody)
+  answer = type(answer) == "table" and answer or { outcome = answer }
+  local why = type(answer.reason) == "string" and answer.reason:find("%S") and answer.reason or nil
+  for _, choice in ipairs(request.choices) do
+    if choice.outcome == answer.outcome then
+      return choice.outcome, why
+    end
+  end
+  return (answer.outcome == "unavailable" or answer.outcome == "cancelled") and answer.outcome or "rejected",
+    why
+end
+
+---@param ctx dsh.Context
+---@param request dsh.ApprovalRequest
+---@param cause string
+local function report_denial(ctx, request, cause)
+  local subject = request.call and request.call.name .. ": " or ""
+  local first_line = request.call and request.detail and request.detail:match("[^\n]*"):sub(1, 200)
+  local lines = { ("denied, since %s. %s%s"):format(cause, subject, request.reason or "") }
+  lines[#lines + 1] = first_line
+  lines[#lines + 1] = request.remedy
+  ctx.warn(require("dsh.terminal").escape(table.concat(lines, "\n  ")))
+end
+
+---@param ctx dsh.Context
+---@param request dsh.ApprovalRequest
+---@return dsh.ApprovalOutcome
+---@return string? why
+local function decide(ctx, request)
+  local agent, rules, store = request.agent, request.rules or {}, require("approval.rules")
+  if store.has_all(agent, rules) then
+    return "allowed-by-rule"
+  elseif ctx.approval.policy(agent) == "never" and not request.optional then
+    local cause = agent.parent and "a subagent cannot ask" or "the approval policy is never"
+    report_denial(ctx, request, cause)
+    return "rejected", cause
+  end
+  request.choices = request.choices or choices_for(rules)
+  local outcome, why = ask(request)
+  if outcome == "unavailable" and not request.optional then
+    report_denial(ctx, request, "there is nobody to ask")
+  end
+  for _, rule in ipairs(SCOPES[outcome] and rules or {}) do
+    local saved, err = store.add(agent, rule, SCOPES[outcome])
+    if not saved then
+      ctx.warn("allowed, but not remembered:", err)
+    end
+  end
+  return outcome, why
+end
+
+---@type dsh.Plugin
+return {
+  name = "approval",
+  config = {
+    policy = {
+      type = "string",
+      enum = { "ask", "never" },
+      description = "Where no permission preset is chosen. By default, never only under danger-full-access.",
+    },
+  },
+  apply = function(ctx, config)
+    ---@class dsh.Approval
+    ---@field default_policy? dsh.ApprovalPolicy
+    local approval = { default_policy = config.policy }
+
+    ---@param agent dsh.Agent
+    ---@return dsh.ApprovalPolicy
+    function approval.policy(agent)
+      return (agent.session:last("approval/policy") or config).policy or "ask"
+    end
+
+    ---Asks, and waits for the answer. With nobody to ask, it returns at once and tells the user so.
+    ---@param request dsh.ApprovalRequest
+    ---@return dsh.ApprovalOutcome outcome
+    ---@return string? why The reason for a refusal.
+    function approval.request(request)
+      local session, call = request.agent.session, request.call
+      request.id = require("dsh.hash").uuid()
+      -- Not the detail: the model can read its log, and a diff may show a file that it cannot.
+      session:append("approval/asked", {
+        id = request.id,
+        toolName = call and call.name,
+        callId = call and call.id,
+        reason = request.reason,
+      })
+      local ok, outcome, why = pcall(decide, ctx, request)
+      local logged = ok and outcome or task.cancelled() and "cancelled" or "rejected"
+      session:append("approval/decided", { id = request.id, outcome = logged, reason = why })
+      return (ok or error(outcome, 0)) and outcome, why
+    end
+
+    ctx.provide("approval", approval)
+  end,
+}

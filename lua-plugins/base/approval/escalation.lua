@@ -1,0 +1,110 @@
+-- Lets a call ask for more than the sandbox gives, and applies the answers that last. It serves every tool
+-- that declares a `preview`.
+
+---What a call would do, for the user to judge: a command, or a change to one file.
+---@class dsh.Preview
+---@field command? string
+---@field cwd? string
+---@field path? string With links resolved.
+---@field diff? string
+
+---@class dsh.Call
+---@field permissions? string[] What it has asked for, or has by a rule. It runs only if they are approved.
+
+local HOW_TO_ASK = "If a call needs more than the sandbox allows, set sandbox_permissions to the least that will do "
+  .. "(comma-separated: network, port:N, write:PATH, read:PATH, socket:PATH; else danger-full-access) "
+  .. "and give a one-sentence justification; the user is asked."
+local CANNOT_ASK = "Approval cannot be asked for in this session: do not set sandbox_permissions."
+
+---Commands whose operands do not change what they are. Any other is remembered word for word.
+local FAMILIES = {
+  bun = "add install",
+  bundle = "install update",
+  cargo = "add build check clippy fetch info search test update",
+  composer = "install require update",
+  gh = "issue.list issue.view pr.checks pr.create pr.diff pr.list pr.view run.list run.view",
+  git = "add branch checkout clone commit fetch ls-remote pull push remote.add status submodule.update switch",
+  go = "build get mod.download mod.tidy test",
+  npm = "audit ci i install outdated update view",
+  pip = "download install",
+  pip3 = "download install",
+  pnpm = "add install update",
+  poetry = "add install lock",
+  uv = "add lock pip.install sync",
+  yarn = "add install",
+}
+
+---@param own string[]
+---@return string[]
+local function families_with(own)
+  local families = table.move(own, 1, #own, 1, {})
+  for program, subcommands in pairs(FAMILIES) do
+    for subcommand in subcommands:gmatch("%S+") do
+      families[#families + 1] = program .. " " .. subcommand:gsub("%.", " ")
+    end
+  end
+  return families
+end
+
+---@type dsh.Plugin
+return {
+  name = "escalation",
+  inject = { "approval", "permission", "prompt", "sandbox" },
+  config = {
+    families = {
+      type = "array",
+      items = { type = "string" },
+      default = {},
+      description = 'More commands, such as "make deploy", that are remembered with any operands.',
+    },
+  },
+  apply = function(ctx, config)
+    local families ---@type string[]?
+
+    ctx.on("sandbox/access", function(access, next)
+      local permissions = require("approval.permissions")
+      permissions.apply(access, (require("approval.rules").grants(access.agent, access.mode)))
+      permissions.apply(access, access.call and access.call.permissions or {})
+      return next()
+    end)
+
+    -- Outermost, so that nobody is asked about a call that another policy denies.
+    ctx.on("tools/pre-execute", function(call, next)
+      local decision = next()
+      if not call.tool.preview or type(decision) ~= "table" or decision.kind == "deny" then
+        return decision
+      end
+      local mode = ctx.permission.current(call.agent).sandbox
+      local asks = (call.args.sandbox_permissions or ""):find("%S")
+      local has_rules = call.args.command and select(2, require("approval.rules").grants(call.agent, mode))[1]
+      if mode == "danger-full-access" or not (asks or has_rules) then
+        return decision
+      end
+      families = families or families_with(config.families)
+      return require("approval.asking").decide(ctx, call, decision, families)
+    end, { order = -1000 })
+
+    ctx.on("tools/post-execute", function(subject, next)
+      local call, result = subject.call, subject.result
+      local preset = call.tool and call.tool.preview and ctx.permission.current(call.agent)
+      local hint = preset
+        and preset.sandbox ~= "danger-full-access"
+        and require("approval.hints")(ctx, call, result)
+      local verdict = next()
+      local last = result.content[#result.content]
+      if hint and last.type == "text" then
+        last.text = last.text:gsub("\n$", "") .. "\n" .. hint
+      end
+      return verdict
+    end)
+
+    ctx.prompt.context({
+      name = "approval",
+      text = function(agent)
+        local preset = ctx.permission.current(agent)
+        local is_confined = preset.sandbox ~= "danger-full-access"
+        return is_confined and (preset.approval == "ask" and HOW_TO_ASK or CANNOT_ASK) or nil
+      end,
+    })
+  end,
+}

@@ -1,0 +1,142 @@
+-- Judges shell commands against standing rules, a part at a time, and drafts the rules for new ones.
+local bash = require("dsh.bash")
+local permissions = require("approval.permissions")
+
+---@class dsh.CommandPattern
+---@field words string[] How the command begins.
+---@field options? string[] Without this, `words` is the whole command. With it, any operands and these options.
+
+local commands = {}
+
+---These can neither write nor connect, so `cd web && npm install | tail` needs no rule for its ends.
+local HARMLESS = { cd = true, echo = true, pwd = true, ["true"] = true }
+---These too, but they could print a secret that the grant lets them read.
+local READERS = { cat = true, grep = true, head = true, ls = true, tail = true, wc = true }
+
+---Options can name a program to run, and `+main` or `:main` makes a push destroy a branch.
+---@param word string
+---@return boolean
+local function is_option(word)
+  return word:find("^[-+:]") ~= nil
+end
+
+---@param words string[]
+---@param granted string[]
+---@return boolean
+local function is_harmless(words, granted)
+  local reveals = false
+  for _, permission in ipairs(granted) do
+    reveals = reveals or permission == "danger-full-access" or permission:find("^read:") ~= nil
+  end
+  local only_cuts = (words[1] == "head" or words[1] == "tail")
+    and table.concat(words, "", 2):find("^[-n%d]*$")
+  return HARMLESS[words[1]]
+    or READERS[words[1]] and (only_cuts ~= nil and only_cuts or not reveals) and true
+    or false
+end
+
+---@param pattern dsh.CommandPattern
+---@param words string[]
+---@return boolean
+local function matches(pattern, words)
+  local options = {}
+  for _, option in ipairs(pattern.options or {}) do
+    options[option] = true
+  end
+  for index = 1, math.max(#words, #pattern.words) do
+    local word, fixed = words[index], pattern.words[index]
+    if word ~= fixed and (fixed or not pattern.options or is_option(word) and not options[word]) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param rule dsh.Rule
+---@param words string[]
+---@param wanted string[]
+---@return boolean
+local function allows(rule, words, wanted)
+  for _, permission in ipairs(wanted) do
+    if not permissions.covers(rule.permissions or {}, permission) then
+      return false
+    end
+  end
+  return rule.command ~= nil and matches(rule.command, words)
+end
+
+---@param words string[]
+---@param families string[]
+---@return dsh.CommandPattern
+local function pattern_for(words, families)
+  for _, family in ipairs(families) do
+    local length = select(2, family:gsub("%S+", ""))
+    if #words >= length and table.concat(words, "\0", 1, length) == family:gsub("%s+", "\0") then
+      local options = require("dsh.json").array()
+      for index = length + 1, #words do
+        options[#options + 1] = is_option(words[index]) and words[index] or nil
+      end
+      return { words = table.move(words, 1, length, 1, {}), options = options }
+    end
+  end
+  return { words = words }
+end
+
+---@param pattern dsh.CommandPattern
+---@return string
+local function spell(pattern)
+  local shown = {}
+  for _, words in ipairs({ pattern.words, pattern.options }) do
+    for _, word in ipairs(words) do
+      shown[#shown + 1] = word:find("^[%w%%+,./:=@^_~-]+$") and word or require("dsh.json").encode(word)
+    end
+  end
+  return ("`%s%s`"):format(table.concat(shown, " "), pattern.options and " …" or "")
+end
+
+---The rules that let a script run with `wanted`. The whole script gets the grant, so every part needs one.
+---@param script string
+---@param wanted string[]
+---@param known dsh.Rule[] Used where they fit. The other parts get new rules.
+---@param draft { families: string[], mode: string }
+---@return dsh.Rule[] rules None if what the script runs cannot be told from its text.
+function commands.rules_for(script, wanted, known, draft)
+  local rules, seen = {}, {}
+  local families = permissions.covers(wanted, "danger-full-access") and {} or draft.families
+  for _, words in ipairs(bash.commands(script) or {}) do
+    local found
+    for _, rule in ipairs(known) do
+      found = found or allows(rule, words, wanted) and rule
+    end
+    if not found and not is_harmless(words, wanted) then
+      local pattern = pattern_for(words, families)
+      found = { subject = spell(pattern), command = pattern, permissions = wanted, mode = draft.mode }
+    end
+    if found and not seen[found.subject] then
+      rules[#rules + 1], seen[found.subject] = found, true
+    end
+  end
+  return rules
+end
+
+---The most that known rules grant to every part of a script, which it gets without asking.
+---@param script string
+---@param known dsh.Rule[]
+---@return string[] granted
+function commands.granted(script, known)
+  local parts, best = bash.commands(script) or {}, {}
+  for _, candidate in ipairs(known) do
+    local wanted, fits, needed = candidate.permissions or {}, true, false
+    for _, words in ipairs(#wanted > #best and parts or {}) do
+      local allowed = false
+      for _, rule in ipairs(known) do
+        allowed = allowed or allows(rule, words, wanted)
+      end
+      fits, needed = fits and (allowed or is_harmless(words, wanted)), needed or allowed
+    end
+    best = fits and needed and wanted or best
+  end
+  return best
+end
+
+return commands

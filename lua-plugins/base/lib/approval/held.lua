@@ -1,0 +1,80 @@
+-- Words and diffs for the changes that wait for approval before they load.
+local app = require("dsh.app")
+local fs = require("dsh.fs")
+local trust = require("dsh.trust")
+
+local held = {}
+
+local MOST_NAMED = 5
+local NOTICES = {
+  project = "skipped, since this project is not trusted as it is now",
+  model = "changed while the model could write there, so loaded only as last accepted",
+}
+
+---@param change dsh.HeldChange
+---@return string
+local function name(change)
+  return fs.relative(change.path, app.cwd) or change.path
+end
+
+---@param changes dsh.HeldChange[]
+---@param cause? string
+---@return string? names Nil if no change has that cause.
+local function names(changes, cause)
+  local list = {}
+  for _, change in ipairs(changes) do
+    list[#list + 1] = (cause or change.cause) == change.cause and name(change) or nil
+  end
+  local more = #list > MOST_NAMED and (" and %d more"):format(#list - MOST_NAMED) or ""
+  return list[1]
+    and require("dsh.terminal").escape(table.concat(list, ", ", 1, math.min(#list, MOST_NAMED)) .. more)
+end
+
+---@param changes dsh.HeldChange[]
+---@return string[]
+function held.notices(changes)
+  local notices = {}
+  for _, cause in ipairs({ "project", "model" }) do
+    local list = names(changes, cause)
+    notices[#notices + 1] = list and ("%s: %s. `dsh trust` reviews it."):format(NOTICES[cause], list)
+  end
+  return notices
+end
+
+---@param changes dsh.HeldChange[]
+---@return string?
+function held.note_for_model(changes)
+  local model = names(changes, "model")
+  return model and ("[The harness loads the change to %s only once the user has approved it.]"):format(model)
+end
+
+---@param changes dsh.HeldChange[]
+---@return string
+function held.question(changes)
+  local lead = names(changes, "project") and "Trust this project?" or "Load what the model may have changed?"
+  return lead .. " It runs with your rights, outside the sandbox."
+end
+
+---Every change in full: what is not shown would be accepted unseen.
+---@param changes dsh.HeldChange[]
+---@return string
+function held.diff(changes)
+  local parts = {}
+  for index, change in ipairs(changes) do
+    local diff = require("dsh.workspace").diff(change.before or "", change.after or "", math.maxinteger)
+    local state = not change.before and " (new)" or not change.after and " (removed)" or ""
+    parts[index] = ("+++ %s%s\n%s"):format(name(change):gsub("\n", "\\n"), state, diff.text)
+  end
+  return table.concat(parts)
+end
+
+---@param changes dsh.HeldChange[]
+---@return string summary
+function held.accept(changes)
+  for _, change in ipairs(changes) do
+    assert(trust.accept(change))
+  end
+  return ("Accepted %s."):format(names(changes))
+end
+
+return held
