@@ -19,6 +19,7 @@ mod repl;
 mod rewind;
 mod sandbox;
 mod scripted_model;
+mod sessions;
 mod settings;
 mod shell;
 mod skills;

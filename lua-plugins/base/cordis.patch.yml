@@ -15,6 +15,11 @@
     - { id: checkpoints, name: checkpoints }
     - { id: rewind, name: rewind }
     - { id: rewind-commands, name: rewind-commands }
+    - { id: session-history, name: session-history }
+    - { id: session-commands, name: session-commands }
+    - { id: token-meter, name: token-meter }
+    - { id: compaction-basic, name: compaction-basic }
+    - { id: tool-result-pruner, name: tool-result-pruner }
 
     # Agents
     - { id: agents, name: agents }

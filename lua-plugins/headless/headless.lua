@@ -112,7 +112,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "headless",
-  inject = { "agents", "cli" },
+  inject = { "history", "cli" },
   apply = function(ctx)
     ---@type { agent?: dsh.Agent, run?: headless.Run }
     local current = ctx.keep("run", function()
@@ -136,7 +136,7 @@ return {
       },
       run = function(words, options)
         local prompt = read_task(words)
-        local agent = ctx.agents.create({ session_id = options["session-id"] })
+        local agent = assert(ctx.history.first_agent(options))
         ---@param line table
         local function print_line(line)
           -- With nobody left to read, there is nobody to work for.

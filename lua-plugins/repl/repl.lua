@@ -25,19 +25,18 @@ local function switch(ctx, state, agent, limit)
   local previous = state.agent
   state.agent = agent
   ctx.emit("repl/switch", agent)
-  local recent, count = {}, 0
-  for event in agent.session:events({ types = REPLAYED }) do
-    count = count + 1
-    recent[count], recent[count - limit] = event, nil
+  local recent = {}
+  for event in agent.session:events({ types = REPLAYED, last = limit + 1 }) do
+    recent[#recent + 1] = event
   end
-  if count > limit then
-    screen.print(
-      state,
-      { ("… %d earlier events are not shown; /export has them all"):format(count - limit) }
-    )
+  if #recent > limit then
+    table.remove(recent, 1)
+    screen.print(state, { "… earlier events are not shown; /export has them all" })
   end
-  for index = math.max(count - limit, 0) + 1, count do
-    ctx.emit("repl/event", recent[index], true)
+  for _, event in ipairs(recent) do
+    if type(event.surfaceOp) ~= "table" then
+      ctx.emit("repl/event", event, true)
+    end
   end
   if previous and previous ~= agent then
     previous:dispose()
@@ -73,7 +72,7 @@ local function run(ctx, state, words)
   ctx.repl.switch(agent)
   task.spawn(function()
     local ui = ctx.get("ui")
-    local held = ctx.serial("frontend/start", agent, ui)
+    local held = ctx.serial("frontend/resume", ui) or ctx.serial("frontend/start", state.agent, ui)
     if not state.terminal then
       state.exited:fire(held and 1 or require("repl.piped")(ctx, prompt, state.exited))
     elseif prompt and held then

@@ -68,6 +68,8 @@ impl Log {
                 "expected seq {seq} and a time: {event}"
             );
             let (depth_before, depth_after) = match kind {
+                // Compaction rewrites a result that has already answered its call.
+                _ if event["surfaceOp"].is_object() => continue,
                 "turn/start" => (0, 1),
                 "step/start" => (1, 2),
                 "assistant/chunk" | "assistant/message" | "tool/call" | "tool/result" => (2, 2),

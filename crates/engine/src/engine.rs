@@ -92,10 +92,10 @@ impl Engine {
         self.session.close_turn(reason)
     }
 
-    /// Puts `message` in place of the visible messages logged from `start` to `end`. The log keeps them.
-    pub fn replace(&mut self, start: u64, end: u64, mut message: Message) -> Result<u64> {
+    /// Puts `message` in place of the visible messages logged from `start` to `end`, but for those in `keep`.
+    pub fn replace(&mut self, start: u64, end: u64, mut message: Message, keep: Vec<u64>) -> Result<u64> {
         message.id = self.session.next_message_id();
-        let op = Some(SurfaceOp::replace(start, end));
+        let op = Some(SurfaceOp::replace(start, end, keep));
         match message.answers() {
             Some(_) => self.session.append(kind::TOOL_RESULT, &json!({ "message": message }), op),
             None => self.session.append(kind::USER_MESSAGE, &message, op),

@@ -1,7 +1,11 @@
 //! `dsh.app`: how the process was started, and its standard streams. The kernel adds the rest.
 
 use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
 
+use dsh_config::Composer;
 use dsh_runtime::{Failure, blocking};
 use mlua::{Lua, LuaString, Table};
 
@@ -25,7 +29,22 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     app.set("stderr", lua.create_function(|_, text: LuaString| Ok(write(io::stderr(), &text)))?)?;
     app.set("is_terminal", lua.create_function(is_terminal)?)?;
     app.set("read_stdin", lua.create_async_function(read_stdin)?)?;
+    app.set("relaunch", lua.create_function(relaunch)?)?;
     Ok(app)
+}
+
+fn relaunch(lua: &Lua, profile: String) -> mlua::Result<()> {
+    let launched = Launched::of(lua);
+    let options = lua.app_data_ref::<Composer>().expect("set at launch").options().clone();
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(format!("--profile={profile}"));
+    command.args(options.preset.iter().flat_map(|preset| ["--preset", preset]));
+    command.args(options.patches.iter().flat_map(|patch| [Path::new("--patch"), patch]));
+    command.args(options.safe_mode.then_some("--safe-mode"));
+    if options.files.root().is_absolute() {
+        command.arg("--checkout").arg(options.files.root());
+    }
+    Err(command.args(&launched.args).exec().into())
 }
 
 fn write(mut stream: impl Write, text: &LuaString) -> bool {

@@ -10,6 +10,7 @@ mod credentials;
 mod engine;
 mod fs;
 mod hash;
+mod html;
 mod http;
 mod image;
 mod launch;
@@ -38,11 +39,13 @@ const ABILITIES: &[(&str, Register)] = &[
     ("engine", engine::register),
     ("fs", fs::register),
     ("hash", hash::register),
+    ("html", html::register),
     ("http", http::register),
     ("image", image::register),
     ("log", log::register),
     ("process", process::register),
     ("sandbox", sandbox::register),
+    ("logs", log::store::register),
     ("terminal", terminal::register),
     ("workspace", workspace::register),
     ("trust", trust::register),

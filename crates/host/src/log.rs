@@ -1,8 +1,8 @@
 //! `dsh.log`: creates, opens, forks and reads session logs.
 
 mod session;
+pub(crate) mod store;
 
-use std::cell::RefCell;
 use std::path::PathBuf;
 
 use dsh_runtime::Failure;
@@ -25,6 +25,7 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     log.set("fork", lua.create_function(fork)?)?;
     log.set("header", lua.create_function(header)?)?;
     log.set("events", lua.create_function(events)?)?;
+    log.set("estimate", lua.create_function(estimate)?)?;
     Ok(log)
 }
 
@@ -44,13 +45,21 @@ fn header(lua: &Lua, path: PathBuf) -> mlua::Result<Result<Value, Failure>> {
 }
 
 fn events(lua: &Lua, (path, options): (PathBuf, Option<Table>)) -> mlua::Result<Function> {
-    let types: Option<Vec<String>> = options.map_or(Ok(None), |options| options.get("types"))?;
-    let reader = RefCell::new(Reader::open(&path).map_err(mlua::Error::runtime)?);
-    lua.create_function(move |lua, ()| {
+    let mut reader = Reader::open(&path).map_err(mlua::Error::runtime)?;
+    let mut from = 0;
+    if let Some(options) = options {
+        from = options.get::<Option<u64>>("from")?.unwrap_or(0);
+        if let Some(types) = options.get("types")? {
+            reader.only(types);
+        }
+        if let Some(count) = options.get("last")? {
+            reader.skip_to_last(count).map_err(mlua::Error::runtime)?;
+        }
+    }
+    lua.create_function_mut(move |lua, ()| {
         loop {
-            let next = reader.borrow_mut().next_with(|event, line| {
-                let wanted = types.as_ref().is_none_or(|types| types.iter().any(|kind| *kind == event.kind));
-                Ok(wanted.then(|| json::decode(lua, line, Nulls::Keep)))
+            let next = reader.next_with(|event, line| {
+                Ok((event.seq >= from).then(|| json::decode(lua, line, Nulls::Keep)))
             });
             match next.map_err(mlua::Error::runtime)? {
                 Some(Some(event)) => return event,
@@ -59,4 +68,9 @@ fn events(lua: &Lua, (path, options): (PathBuf, Option<Table>)) -> mlua::Result<
             }
         }
     })
+}
+
+fn estimate(_: &Lua, content: Table) -> mlua::Result<u64> {
+    let blocks = content.sequence_values().map(|block| json::from_lua(&block?));
+    Ok(dsh_session::estimate(&blocks.collect::<mlua::Result<Vec<_>>>()?))
 }

@@ -30,4 +30,8 @@ function app.is_terminal(stream) end
 ---@return dsh.Failure? err
 function app.read_stdin() end
 
+---Starts the same command line again under another profile, in place of this process. Nothing is cleaned up.
+---@param profile string
+function app.relaunch(profile) end
+
 return app

@@ -119,6 +119,8 @@
 ---@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "steer"|"followup"): any), options?: dsh.ListenOptions): fun()
 ---Emit. The screen now follows this agent, and its history comes next.
 ---@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Serial. Before `frontend/start`, where a front end begins on a new agent: `ui.switch` to a stored session. Return true to hold back the prompt.
+---@field on fun(event: "frontend/resume", listener: (fun(ui: dsh.Ui): boolean?), options?: dsh.ListenOptions): fun()
 ---Emit. A session has been created or opened.
 ---@field on fun(event: "session/created", listener: fun(session: dsh.Session), options?: dsh.ListenOptions): fun()
 ---Emit. A session is closing.

@@ -21,7 +21,7 @@ local log = {}
 ---@field seq integer
 ---@field time integer Milliseconds since 1970.
 ---@field data any
----@field surfaceOp? "append"|{ op: "replace", start: integer, end: integer }
+---@field surfaceOp? "append"|{ op: "replace", start: integer, end: integer, keep?: integer[] }
 
 ---@class dsh.Block
 ---@field type "text"|"reasoning"|"image"|"tool-call"|"tool-result"
@@ -42,9 +42,29 @@ local log = {}
 ---@class dsh.Message
 ---@field id? string
 ---@field seq? integer The event that logged it, in `session:messages()`.
+---@field turn? integer Likewise, the turn that it was logged in.
+---@field tokens? integer Likewise, an estimate of its size.
 ---@field role? "user"|"assistant"
 ---@field content dsh.Block[]
 ---@field source dsh.Source
+
+---@class dsh.Account: dsh.ModelConfig
+---@field purpose? string Of a side request.
+---@field session? string The subagent that got the reply.
+
+---What one reply was charged for.
+---@class dsh.Charge
+---@field seq integer
+---@field time integer
+---@field turn integer
+---@field step integer
+---@field account dsh.Account
+---@field usage? dsh.Usage Nil if the provider gave no count.
+
+---@class dsh.EventFilter
+---@field types? string[]
+---@field from? integer The first `seq` that is wanted.
+---@field last? integer Only this many, from the end.
 
 ---A log that this process writes. Nobody else can until it is closed.
 ---@class dsh.Session
@@ -54,6 +74,7 @@ local log = {}
 ---@field header dsh.SessionHeader
 ---@field turns integer How many turns have begun.
 ---@field next_seq integer
+---@field tokens integer The size of the next request: the provider's last count, and an estimate of what changed since.
 ---@field closed boolean
 local Session = {}
 
@@ -85,9 +106,14 @@ function log.header(path) end
 
 ---Streams a log's events, without taking it over. Raises at a damaged line.
 ---@param path string
----@param options? { types?: string[] }
+---@param options? dsh.EventFilter
 ---@return fun(): dsh.Event?
 function log.events(path, options) end
+
+---Roughly how many tokens a message with this content takes.
+---@param content dsh.Block[]
+---@return integer
+function log.estimate(content) end
 
 ---Logs an event of the plugin's own. A model never sees it, and it is skipped once the plugin is gone.
 ---@param type string Such as `"my-plugin/note"`.
@@ -116,11 +142,17 @@ function Session:last_message(key, value) end
 ---@param first integer A message's `seq`.
 ---@param last integer
 ---@param message dsh.Message
+---@param keep? integer[] User messages among them that stay, in front of `message`.
 ---@return integer? seq
 ---@return dsh.Failure? err
-function Session:replace(first, last, message) end
+function Session:replace(first, last, message, keep) end
 
----@param options? { types?: string[] }
+---The charge of each reply, side requests and subagents included, oldest first.
+---@param skip? integer How many to leave out.
+---@return dsh.Charge[]
+function Session:charges(skip) end
+
+---@param options? dsh.EventFilter
 ---@return fun(): dsh.Event?
 function Session:events(options) end
 

@@ -17,6 +17,12 @@ pub enum Error {
     Damaged { path: PathBuf, line: u64, cause: String },
     #[error("{path} is in log format {version}, which is newer than this dsh; upgrade dsh to open it")]
     TooNew { path: PathBuf, version: u32 },
+    #[error("{path}: event {seq} is not a request")]
+    NoRequest { path: PathBuf, seq: u64 },
+    #[error("give a phrase of 1 to {0} bytes to search for")]
+    BadPhrase(usize),
+    #[error("cannot delete {path}: {source}")]
+    Remove { path: PathBuf, source: io::Error },
     /// The event would make the log ill formed, and was not written.
     #[error("{0}")]
     Refused(String),
@@ -32,6 +38,8 @@ impl Error {
             Self::Write { .. } => "SESSION_WRITE_FAILED",
             Self::Damaged { .. } => "SESSION_DAMAGED",
             Self::TooNew { .. } => "SESSION_TOO_NEW",
+            Self::NoRequest { .. } | Self::BadPhrase(_) => "INVALID_ARGS",
+            Self::Remove { .. } => "SESSION_NOT_DELETED",
             Self::Refused(_) => "INVARIANT",
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// The event types that shape the conversation. Only the engine writes them.
+/// The event types that this crate understands. Only the engine writes those that shape the conversation.
 pub mod kind {
     pub const TURN_START: &str = "turn/start";
     pub const TURN_END: &str = "turn/end";
@@ -26,6 +26,9 @@ pub mod kind {
     pub const ASSISTANT_MESSAGE: &str = "assistant/message";
     pub const TOOL_CALL: &str = "tool/call";
     pub const TOOL_RESULT: &str = "tool/result";
+    /// These two are written by plugins, and understood here.
+    pub const TITLE: &str = "session/title";
+    pub const DELEGATED_USAGE: &str = "usage/delegated";
 
     pub fn is_reserved(kind: &str) -> bool {
         let family = kind.split('/').next().unwrap_or(kind);
@@ -68,7 +71,7 @@ pub struct Event<'a> {
 }
 
 /// How a message enters the history.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SurfaceOp {
     Append,
@@ -78,6 +81,9 @@ pub enum SurfaceOp {
         op: Replace,
         start: u64,
         end: u64,
+        /// Messages among those that stay, in front of the new one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        keep: Vec<u64>,
     },
 }
 
@@ -88,9 +94,15 @@ pub enum Replace {
 }
 
 impl SurfaceOp {
-    pub fn replace(start: u64, end: u64) -> Self {
-        Self::Replace { op: Replace::Replace, start, end }
+    pub fn replace(start: u64, end: u64, keep: Vec<u64>) -> Self {
+        Self::Replace { op: Replace::Replace, start, end, keep }
     }
+}
+
+/// The type of the event on a line, without parsing the rest. It is always written first.
+pub(crate) fn kind_of(line: &[u8]) -> Option<&[u8]> {
+    let rest = line.strip_prefix(br#"{"type":""#)?;
+    memchr::memchr2(b'"', b'\\', rest).filter(|&end| rest[end] == b'"').map(|end| &rest[..end])
 }
 
 pub(crate) fn now_ms() -> u64 {

@@ -7,6 +7,16 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
+/// Beside a log, a copy of its latest title, which a listing could not otherwise find in a bounded read.
+pub(crate) const TITLE_FILE: &str = "title";
+
+/// Deletes a session's folder, unless its log is in use.
+pub fn remove(path: &Path) -> Result<()> {
+    let _lock = LogFile::open(path)?;
+    let folder = path.parent().unwrap_or(path);
+    std::fs::remove_dir_all(folder).map_err(|source| Error::Remove { path: folder.into(), source })
+}
+
 pub(crate) struct LogFile {
     pub path: PathBuf,
     pub file: File,
@@ -36,6 +46,15 @@ impl LogFile {
             Err(TryLockError::WouldBlock) => Err(Error::InUse { path: path.into() }),
             Err(TryLockError::Error(source)) => Err(Error::Open { path: path.into(), source }),
         }
+    }
+
+    /// The log has the title too, so a failure here loses nothing.
+    pub fn save_title(&self, title: &str) {
+        let mut options = OpenOptions::new();
+        let file = options.write(true).create(true).truncate(true).mode(0o600);
+        file.open(self.path.with_file_name(TITLE_FILE))
+            .and_then(|mut file| file.write_all(title.as_bytes()))
+            .ok();
     }
 
     /// Declares where the whole lines end. The next append removes whatever follows.

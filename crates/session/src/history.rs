@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use sha2::{Digest as _, Sha256};
 
-use crate::Message;
+use crate::{Message, estimate};
 
 pub(crate) type Digest = [u8; 32];
 
@@ -14,7 +14,17 @@ pub(crate) type Digest = [u8; 32];
 #[derive(Debug)]
 pub struct Entry {
     pub seq: u64,
+    /// The latest turn that had begun by then.
+    pub turn: u64,
+    /// An estimate.
+    pub tokens: u64,
     pub message: Message,
+}
+
+impl Entry {
+    pub(crate) fn new(seq: u64, turn: u64, message: Message) -> Self {
+        Self { seq, turn, tokens: estimate(&message.content), message }
+    }
 }
 
 #[derive(Default)]
@@ -24,11 +34,16 @@ pub struct History {
     /// a resume never hashes what compaction has hidden.
     chain: Vec<Digest>,
     call_ids: HashSet<String>,
+    tokens: u64,
 }
 
 impl History {
     pub fn entries(&self) -> &[Rc<Entry>] {
         &self.entries
+    }
+
+    pub(crate) fn tokens(&self) -> u64 {
+        self.tokens
     }
 
     pub fn has_call(&self, id: &str) -> bool {
@@ -38,6 +53,7 @@ impl History {
     pub(crate) fn push(&mut self, entry: Entry) {
         if !entry.message.is_empty() {
             self.call_ids.extend(entry.message.calls().map(|(id, _)| id.to_owned()));
+            self.tokens += entry.tokens;
             self.entries.push(Rc::new(entry));
         }
     }
@@ -47,6 +63,7 @@ impl History {
         &self,
         start: u64,
         end: u64,
+        keep: &[u64],
         replacement: &Message,
     ) -> Result<RangeInclusive<usize>, String> {
         let position = |seq| self.entries.iter().position(|entry| entry.seq == seq);
@@ -63,12 +80,23 @@ impl History {
         } else if replacement.is_empty() {
             return Err("the replacement is empty".into());
         }
+        let can_stay = |seq| {
+            position(seq)
+                .is_some_and(|at| (first..=last).contains(&at) && self.entries[at].message.is_input())
+        };
+        if let Some(seq) = keep.iter().find(|&&seq| !can_stay(seq)) {
+            return Err(format!("event {seq} cannot be kept: it is not input among the replaced messages"));
+        }
         Ok(first..=last)
     }
 
-    pub(crate) fn replace(&mut self, span: RangeInclusive<usize>, entry: Entry) {
+    pub(crate) fn replace(&mut self, span: RangeInclusive<usize>, keep: &[u64], entry: Entry) {
         self.chain.truncate(*span.start());
-        for hidden in self.entries.splice(span, [Rc::new(entry)]) {
+        let kept = self.entries[span.clone()].iter().filter(|entry| keep.contains(&entry.seq)).cloned();
+        let visible: Vec<_> = kept.chain([Rc::new(entry)]).collect();
+        self.tokens += visible.iter().map(|entry| entry.tokens).sum::<u64>();
+        for hidden in self.entries.splice(span, visible) {
+            self.tokens -= hidden.tokens;
             for (id, _) in hidden.message.calls() {
                 self.call_ids.remove(id);
             }

@@ -74,6 +74,11 @@ impl Message {
         self.content.iter().all(|block| block.is_blank() || matches!(block, Block::Reasoning { .. }))
     }
 
+    /// Whether it is text and images from the user's side, with no call or result.
+    pub(crate) fn is_input(&self) -> bool {
+        self.role == Role::User && self.answers().is_none() && self.calls().count() == 0
+    }
+
     /// The id and name of each tool call.
     pub fn calls(&self) -> impl Iterator<Item = (&str, &str)> {
         self.content.iter().filter_map(|block| match block {

@@ -1,9 +1,11 @@
 //! Streams a log's events, a line at a time. It takes no lock, so it can follow a live session.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use crate::event::kind_of;
 use crate::{Error, Event, FORMAT_VERSION, Header, Result};
 
 pub struct Reader {
@@ -13,6 +15,9 @@ pub struct Reader {
     line: Vec<u8>,
     line_number: u64,
     whole_length: u64,
+    /// The length of all that has been read, torn lines included.
+    position: u64,
+    types: Option<Vec<String>>,
 }
 
 impl Reader {
@@ -31,6 +36,8 @@ impl Reader {
                 file,
                 header,
                 whole_length: line.len() as u64,
+                position: line.len() as u64,
+                types: None,
                 line,
                 line_number: 1,
             }),
@@ -41,6 +48,25 @@ impl Reader {
         &self.header
     }
 
+    /// From here on, skips events of other types, without parsing them.
+    pub fn only(&mut self, types: Vec<String>) {
+        self.types = Some(types);
+    }
+
+    /// Skips all but the last `count` of the events that are yet to come.
+    pub fn skip_to_last(&mut self, count: usize) -> Result<()> {
+        let mut starts = VecDeque::new();
+        while self.read_wanted_line()? {
+            starts.push_back((self.position - self.line.len() as u64, self.line_number - 1));
+            if starts.len() > count {
+                starts.pop_front();
+            }
+        }
+        (self.position, self.line_number) = starts.pop_front().unwrap_or((self.position, self.line_number));
+        let moved = self.file.seek(SeekFrom::Start(self.position));
+        moved.map(drop).map_err(|source| Error::Open { path: self.path.clone(), source })
+    }
+
     /// Passes the next event and its line to `visit`, whose error marks that line as damaged.
     ///
     /// A crash can tear the end of a log, so unreadable lines that no event follows are the end.
@@ -48,14 +74,13 @@ impl Reader {
         &mut self,
         visit: impl FnOnce(&Event, &[u8]) -> std::result::Result<T, String>,
     ) -> Result<Option<T>> {
-        if !self.read_line()? {
+        if !self.read_wanted_line()? {
             return Ok(None);
         }
-        self.line_number += 1;
         let cause = match serde_json::from_slice::<Event>(&self.line) {
             Ok(event) => match visit(&event, &self.line) {
                 Ok(value) => {
-                    self.whole_length += self.line.len() as u64;
+                    self.whole_length = self.position;
                     return Ok(Some(value));
                 }
                 Err(cause) => cause,
@@ -75,6 +100,26 @@ impl Reader {
         self.whole_length
     }
 
+    /// How much has been read past the last event.
+    pub(crate) fn rest(&self) -> u64 {
+        self.position - self.whole_length
+    }
+
+    fn read_wanted_line(&mut self) -> Result<bool> {
+        while self.read_line()? {
+            self.line_number += 1;
+            let Some(types) = &self.types else { return Ok(true) };
+            let is_wanted = |kind: &[u8]| types.iter().any(|wanted| wanted.as_bytes() == kind);
+            // A damaged line is wanted, so that it is reported.
+            let by_parsing =
+                || serde_json::from_slice(&self.line).map_or(true, |it: Event| is_wanted(it.kind.as_bytes()));
+            if kind_of(&self.line).map_or_else(by_parsing, is_wanted) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn any_event_follows(&mut self) -> Result<bool> {
         while self.read_line()? {
             if serde_json::from_slice::<Event>(&self.line).is_ok() {
@@ -87,6 +132,7 @@ impl Reader {
     fn read_line(&mut self) -> Result<bool> {
         self.line.clear();
         let read = self.file.read_until(b'\n', &mut self.line);
+        self.position += self.line.len() as u64;
         read.map(|length| length > 0).map_err(|source| Error::Open { path: self.path.clone(), source })
     }
 }

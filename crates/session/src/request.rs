@@ -69,7 +69,7 @@ impl Request {
     ) -> Self {
         let chain = extra.iter().fold(history.digest(count), |chain, message| link(&chain, message));
         let digest = Sha256::new().chain_update(header.digest).chain_update(chain).finalize();
-        let extra = extra.iter().map(|message| Rc::new(Entry { seq: u64::MAX, message: message.clone() }));
+        let extra = extra.iter().map(|message| Rc::new(Entry::new(u64::MAX, 0, message.clone())));
         Self {
             header,
             entries: history.entries()[..count].iter().cloned().chain(extra).collect(),

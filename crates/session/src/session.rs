@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::to_raw_value;
 
 use crate::event::now_ms;
@@ -47,6 +48,7 @@ impl Session {
             file.append(b"\n")?;
         }
         let mut session = Self { file, header: reader.header().clone(), state, unannounced: VecDeque::new() };
+        session.copy_title();
         session.repair()?;
         Ok(session)
     }
@@ -72,6 +74,7 @@ impl Session {
             {
                 fork.file.append(&[line.trim_ascii_end(), b"\n"].concat())?;
             }
+            fork.copy_title();
             fork.repair()
         };
         copy().inspect_err(|_| drop(std::fs::remove_file(path)))?;
@@ -113,7 +116,18 @@ impl Session {
         self.file.append(&line)?;
         self.state.apply(&event, change);
         self.unannounced.push_back(line);
+        if kind == kind::TITLE {
+            self.copy_title();
+        }
         Ok(event.seq)
+    }
+
+    fn copy_title(&self) {
+        let logged =
+            self.state.latest(kind::TITLE).and_then(|data| serde_json::from_str::<Value>(data.get()).ok());
+        if let Some(title) = logged.as_ref().and_then(|data| data["title"].as_str()) {
+            self.file.save_title(title);
+        }
     }
 
     /// The oldest written line that listeners have not been told of.

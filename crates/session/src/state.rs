@@ -7,7 +7,11 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Entry, Event, History, Message, Request, RequestHeader, Role, SideRequest, SurfaceOp, kind};
+use crate::usage::{Gauge, estimate_text};
+use crate::{
+    Account, Charge, Entry, Event, History, Message, Request, RequestHeader, Role, SideRequest, SurfaceOp,
+    Usage, kind,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,6 +40,8 @@ pub struct State {
     header: Option<Rc<RequestHeader>>,
     history: History,
     latest: HashMap<String, Box<RawValue>>,
+    charges: Vec<Charge>,
+    gauge: Gauge,
 }
 
 /// What an event does to the state, worked out before the event is written.
@@ -45,7 +51,9 @@ pub(crate) enum Change {
     Splice(Splice),
     Header(Rc<RequestHeader>),
     Append(Message),
-    Replace(RangeInclusive<usize>, Message),
+    Reply(Message, Option<Usage>),
+    Charge(Account, Option<Usage>),
+    Replace(RangeInclusive<usize>, Vec<u64>, Message),
     CallStarted(usize),
     CallAnswered(usize, Message),
     Nothing,
@@ -60,6 +68,14 @@ pub(crate) struct Splice {
     #[serde(default)]
     removed_count: usize,
     inserted: Vec<Message>,
+}
+
+#[derive(Deserialize)]
+struct WithMessage<'a> {
+    message: Message,
+    #[serde(borrow)]
+    usage: Option<&'a RawValue>,
+    purpose: Option<String>,
 }
 
 impl State {
@@ -101,6 +117,20 @@ impl State {
         &self.history
     }
 
+    /// One for each reply, of this session or of a subagent, in order.
+    pub fn charges(&self) -> &[Charge] {
+        &self.charges
+    }
+
+    /// The size of the next request: the provider's last count, and an estimate of what has changed since.
+    pub fn tokens(&self) -> u64 {
+        self.gauge.read(self.estimate())
+    }
+
+    fn estimate(&self) -> u64 {
+        self.header.as_ref().map_or(0, |header| estimate_text(header.json())) + self.history.tokens()
+    }
+
     /// The data of the latest event of a type. Messages, chunks and calls are not kept here.
     pub fn latest(&self, kind: &str) -> Option<&RawValue> {
         self.latest.get(kind).map(Box::as_ref)
@@ -139,8 +169,9 @@ impl State {
 
     pub(crate) fn check(&self, event: &Event) -> Result<Change, String> {
         #[derive(Deserialize)]
-        struct WithMessage {
-            message: Message,
+        struct WithUsage<'a> {
+            #[serde(borrow)]
+            usage: Option<&'a RawValue>,
         }
         #[derive(Deserialize)]
         struct WithHeader<'a> {
@@ -164,14 +195,15 @@ impl State {
             })
         };
 
-        if let Some(SurfaceOp::Replace { start, end, .. }) = event.surface_op {
+        if let Some(SurfaceOp::Replace { start, end, keep, .. }) = &event.surface_op {
             require(settled, "history cannot change while tool calls are open")?;
-            let message = match &*event.kind {
-                kind::USER_MESSAGE => parse(event)?,
-                _ => parse::<WithMessage>(event)?.message,
-            };
+            let message = message_of(event)?;
             require(message.role == Role::User && message.calls().count() == 0, "it must be a user message")?;
-            return Ok(Change::Replace(self.history.span(start, end, &message)?, message));
+            return Ok(Change::Replace(
+                self.history.span(*start, *end, keep, &message)?,
+                keep.clone(),
+                message,
+            ));
         }
         Ok(match &*event.kind {
             kind::TURN_START => {
@@ -194,7 +226,7 @@ impl State {
                 let end = splice.start.saturating_add(splice.removed_count);
                 require(end <= self.inbox(splice.target).len(), "it reaches past the end of the queue")?;
                 require(
-                    splice.inserted.iter().all(is_plain_input),
+                    splice.inserted.iter().all(Message::is_input),
                     "input is text and images from the user",
                 )?;
                 Change::Splice(splice)
@@ -204,14 +236,22 @@ impl State {
                 Change::Header(header.map_err(|error| format!("{}: {error}", event.kind))?)
             }
             kind::USER_MESSAGE => {
-                let message = parse(event)?;
+                let message: Message = parse(event)?;
                 require(self.in_step && settled, "it needs an open step and no open calls")?;
-                require(is_plain_input(&message), "input is text and images from the user")?;
+                require(message.is_input(), "input is text and images from the user")?;
                 Change::Append(message)
             }
             kind::ASSISTANT_MESSAGE => {
                 require(self.in_step && settled, "it needs an open step and no open calls")?;
-                Change::Append(parse::<WithMessage>(event)?.message)
+                let WithMessage { message, usage, .. } = parse(event)?;
+                Change::Reply(message, Usage::parse(usage))
+            }
+            kind::SIDE_REPLY => {
+                let WithMessage { message, usage, purpose } = parse(event)?;
+                Change::Charge(Account::of(&message, purpose), Usage::parse(usage))
+            }
+            kind::DELEGATED_USAGE => {
+                Change::Charge(parse(event)?, Usage::parse(parse::<WithUsage>(event)?.usage))
             }
             kind::TOOL_CALL => {
                 let index = open_call(Some(&parse::<WithCall>(event)?.call_id))?;
@@ -228,7 +268,8 @@ impl State {
     }
 
     pub(crate) fn apply(&mut self, event: &Event, change: Change) {
-        let entry = |message| Entry { seq: event.seq, message };
+        let turn = self.turns;
+        let entry = |message| Entry::new(event.seq, turn, message);
         self.next_seq += 1;
         if matches!(change, Change::Noted | Change::Turn { .. }) {
             self.latest.insert(event.kind.to_string(), event.data.to_owned());
@@ -242,13 +283,19 @@ impl State {
                 self.inbox[target as usize].splice(start..start + removed_count, inserted);
             }
             Change::Header(header) => self.header = Some(header),
-            Change::Append(message) => {
+            Change::Append(message) => self.history.push(entry(message)),
+            Change::Reply(message, usage) => {
                 let open =
                     |(id, name): (&str, &str)| OpenCall { id: id.into(), name: name.into(), started: false };
                 self.open_calls.extend(message.calls().map(open));
+                self.charge(event, Account::of(&message, None), usage);
                 self.history.push(entry(message));
+                if let Some(usage) = usage {
+                    self.gauge.calibrate(usage, self.estimate());
+                }
             }
-            Change::Replace(span, message) => self.history.replace(span, entry(message)),
+            Change::Charge(account, usage) => self.charge(event, account, usage),
+            Change::Replace(span, keep, message) => self.history.replace(span, &keep, entry(message)),
             Change::CallStarted(index) => self.open_calls[index].started = true,
             Change::CallAnswered(index, message) => {
                 self.open_calls.remove(index);
@@ -257,12 +304,24 @@ impl State {
             Change::Nothing | Change::Noted => {}
         }
     }
+
+    fn charge(&mut self, event: &Event, account: Account, usage: Option<Usage>) {
+        let account = match self.charges.last() {
+            Some(last) if *last.account == account => last.account.clone(),
+            _ => Rc::new(account),
+        };
+        let (seq, time, turn, step) = (event.seq, event.time, self.turns, self.steps);
+        self.charges.push(Charge { seq, time, turn, step, account, usage });
+    }
 }
 
-fn is_plain_input(message: &Message) -> bool {
-    message.role == Role::User && message.answers().is_none() && message.calls().count() == 0
+pub(crate) fn message_of(event: &Event) -> Result<Message, String> {
+    match &*event.kind {
+        kind::USER_MESSAGE => parse(event),
+        _ => parse(event).map(|data: WithMessage| data.message),
+    }
 }
 
-fn parse<'a, T: Deserialize<'a>>(event: &Event<'a>) -> Result<T, String> {
+pub(crate) fn parse<'a, T: Deserialize<'a>>(event: &Event<'a>) -> Result<T, String> {
     serde_json::from_str(event.data.get()).map_err(|error| format!("{}: {error}", event.kind))
 }

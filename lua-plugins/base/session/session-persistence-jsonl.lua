@@ -67,6 +67,17 @@ return {
       end
     end
 
+    ---Describes the logs in a workspace's folder, or in all of them, the latest first.
+    ---@param cwd? string
+    ---@return dsh.SessionSummary[]
+    function storage.list(cwd)
+      local folders = { cwd and storage.folder(cwd) }
+      for index, workspace in ipairs(not cwd and fs.list(storage.root) or {}) do
+        folders[index] = fs.join(storage.root, workspace.name)
+      end
+      return require("dsh.logs").list(folders, FILE)
+    end
+
     ctx.provide("storage", storage)
   end,
 }

@@ -92,15 +92,26 @@ return {
     ---@return dsh.Failure? err
     function sessions.fork(id, before, options)
       local source, err = sessions.find(id)
-      local original
-      if source then
-        original, err = log.header(source)
+      if not source then
+        return nil, err
       end
-      if not (source and original) then
+      return sessions.fork_log(source, before, options)
+    end
+
+    ---Like `fork`, from a log that may lie anywhere.
+    ---@param source string
+    ---@param before? integer
+    ---@param options? dsh.SessionOptions
+    ---@return dsh.Session? session
+    ---@return dsh.Failure? err
+    function sessions.fork_log(source, before, options)
+      local original, err = log.header(source)
+      if not original then
         return nil, err
       end
       local inherited = { cwd = original.cwd, preset = original.agentPreset }
       local header = header_for(setmetatable(options or {}, { __index = inherited }))
+      header.profile = original.profile
       return announce(log.fork(source, ctx.storage.path(header.cwd, header.id), header, before))
     end
 
@@ -112,6 +123,7 @@ return {
       end
       ctx.emit("session/disposed", session)
       if session.turns == 0 and fs.remove(session.path) then
+        fs.remove(fs.join(session.dir, "title"))
         fs.remove(session.dir)
       end
       session:close()

@@ -79,14 +79,22 @@ impl UserData for Handle {
         fields.add_field_method_get("header", |lua, this| json::to_lua(lua, &this.0.header));
         fields.add_field_method_get("turns", |_, this| Ok(this.engine()?.session.state().turns()));
         fields.add_field_method_get("next_seq", |_, this| Ok(this.engine()?.session.state().next_seq()));
+        fields.add_field_method_get("tokens", |_, this| Ok(this.engine()?.session.state().tokens()));
         fields.add_field_method_get("closed", |_, this| Ok(this.engine().is_err()));
     }
 
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method("append", append);
-        methods.add_method("replace", |lua, this, (start, end, message): (u64, u64, Value)| {
-            let message = json::from_lua(&message)?;
-            this.write(lua, |engine| engine.replace(start, end, message))
+        methods.add_method(
+            "replace",
+            |lua, this, (start, end, message, keep): (u64, u64, Value, Option<Vec<u64>>)| {
+                let message = json::from_lua(&message)?;
+                this.write(lua, |engine| engine.replace(start, end, message, keep.unwrap_or_default()))
+            },
+        );
+        methods.add_method("charges", |lua, this, skip: Option<usize>| {
+            let engine = this.engine()?;
+            json::to_lua(lua, engine.session.state().charges().get(skip.unwrap_or(0)..).unwrap_or_default())
         });
         methods.add_method("last", |lua, this, kind: String| {
             let engine = this.engine()?;
@@ -125,13 +133,15 @@ impl UserData for Handle {
 #[derive(Serialize)]
 struct Visible<'a> {
     seq: u64,
+    turn: u64,
+    tokens: u64,
     #[serde(flatten)]
     message: &'a Message,
 }
 
 impl<'a> From<&'a Entry> for Visible<'a> {
     fn from(entry: &'a Entry) -> Self {
-        Self { seq: entry.seq, message: &entry.message }
+        Self { seq: entry.seq, turn: entry.turn, tokens: entry.tokens, message: &entry.message }
     }
 }
 

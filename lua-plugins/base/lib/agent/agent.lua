@@ -193,6 +193,13 @@ function Agent:use_preset(preset)
   assert(self.session:append("agent-preset/selected", { preset = preset }))
 end
 
+---Builds the system prompt and the tool list, as for a step that began now.
+---@return dsh.Assembly
+function Agent:assemble()
+  local blank = { agent = self, sections = {}, tools = {} }
+  return self.ctx.waterfall("system-prompt/assemble", blank) or blank
+end
+
 ---Prepares a request outside the conversation, such as for a summary. Pass it to `ctx.llm.ask`.
 ---@param options dsh.SideOptions
 ---@return dsh.Side

@@ -117,8 +117,7 @@ local function next_step(self)
     claim(self)
   end
 
-  local blank = { agent = agent, sections = {}, tools = {} }
-  local assembly = ctx.waterfall("system-prompt/assemble", blank) or blank
+  local assembly = agent:assemble()
   local number = self.step and self.step.number + 1 or 1
   local messages = table.move(self.claimed, 1, #self.claimed, 1, {})
   local proposal = { agent = agent, turn = self, step = number, messages = messages, assembly = assembly }

@@ -1,0 +1,63 @@
+//! `dsh.logs`: lists, searches, verifies and deletes stored logs, off the Lua thread.
+
+use std::path::PathBuf;
+
+use dsh_runtime::json::{self, Raw};
+use dsh_runtime::{Failure, blocking};
+use mlua::{Lua, Table, Value};
+use serde::Serialize;
+
+use super::failure;
+
+type Outcome<T> = mlua::Result<Result<T, Failure>>;
+
+pub fn register(lua: &Lua) -> mlua::Result<Table> {
+    let list = |lua, (folders, name): (Vec<PathBuf>, String)| {
+        off_thread(lua, move || Ok(dsh_session::list(&folders, &name)))
+    };
+    let search = |lua, (paths, phrase, limit, each): (Vec<PathBuf>, String, usize, usize)| {
+        off_thread(lua, move || dsh_session::search(&paths, &phrase, limit, each))
+    };
+    let verify = |lua, path: PathBuf| off_thread(lua, move || dsh_session::verify(&path));
+    let remove = |lua, path: PathBuf| off_thread(lua, move || dsh_session::remove(&path).map(|()| true));
+    let summarize = |lua: &Lua, path: PathBuf| json::to_lua(lua, &dsh_session::summarize(&path));
+    lua.create_table_from([
+        ("list", lua.create_async_function(list)?),
+        ("search", lua.create_async_function(search)?),
+        ("verify", lua.create_async_function(verify)?),
+        ("remove", lua.create_async_function(remove)?),
+        ("summarize", lua.create_function(summarize)?),
+        ("request", lua.create_function(request)?),
+    ])
+}
+
+async fn off_thread<T: Serialize + Send + 'static>(
+    lua: Lua,
+    work: impl FnOnce() -> dsh_session::Result<T> + Send + 'static,
+) -> Outcome<Value> {
+    match blocking(work).await? {
+        Ok(result) => json::to_lua(&lua, &result).map(Ok),
+        Err(error) => Ok(Err(failure(error))),
+    }
+}
+
+fn request(lua: &Lua, (path, seq): (PathBuf, u64)) -> Outcome<Table> {
+    let request = match dsh_session::request_at(&path, seq) {
+        Ok(request) => request,
+        Err(error) => return Ok(Err(failure(error))),
+    };
+    let (header, tools) = (request.header(), lua.create_table()?);
+    for tool in &header.tools {
+        let table = lua.create_table_from([("name", &*tool.name), ("description", &*tool.description)])?;
+        table.set("parameters", Raw::new(tool.parameters.get().as_bytes()))?;
+        tools.push(table)?;
+    }
+    let messages = Vec::from_iter(request.entries().iter().map(|entry| entry.message.repaired()));
+    let table = lua.create_table()?;
+    table.set("digest", request.digest())?;
+    table.set("config", json::to_lua(lua, &header.config)?)?;
+    table.set("system", header.system.as_deref())?;
+    table.set("tools", tools)?;
+    table.set("messages", json::to_lua(lua, &messages)?)?;
+    Ok(Ok(table))
+}

@@ -1,0 +1,129 @@
+//! Describes stored sessions from the first few kilobytes of each.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+
+use crate::event::kind_of;
+use crate::file::TITLE_FILE;
+use crate::{kind, parallel};
+
+/// No more than this is read of any log.
+const HEAD_BYTES: u64 = 256 << 10;
+const TITLE_CHARS: usize = 80;
+/// Enough JSON text for a title, however it is escaped.
+const TITLE_BYTES: usize = 1024;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub id: String,
+    pub created_at: Option<u64>,
+    pub cwd: Option<String>,
+    pub profile: Option<String>,
+    pub agent_preset: Option<String>,
+    pub parent_session: Option<String>,
+    pub origin: Option<String>,
+    #[serde(skip_deserializing)]
+    pub path: String,
+    #[serde(skip_deserializing)]
+    pub updated_at: i64,
+    #[serde(skip_deserializing)]
+    pub bytes: u64,
+    /// None until something has been said.
+    #[serde(skip_deserializing)]
+    pub title: Option<String>,
+    /// Why the header cannot be read. The id is then the name of the folder.
+    #[serde(skip_deserializing)]
+    pub damage: Option<String>,
+}
+
+/// Describes each log called `name` in a subfolder of one of `folders`, the latest written first.
+pub fn list(folders: &[PathBuf], name: &str) -> Vec<Summary> {
+    let sessions = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+    let paths: Vec<_> = sessions.map(|session| session.path().join(name)).collect();
+    let mut found = parallel::flat_map(&paths, usize::MAX, |path| summarize(path));
+    found.sort_by_key(|summary| Reverse((summary.updated_at, summary.created_at)));
+    found
+}
+
+/// None if there is no such log, or a crash came before its first byte.
+pub fn summarize(path: &Path) -> Option<Summary> {
+    let summary = match read_head(path) {
+        Ok(summary) => summary?,
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return None;
+        }
+        Err(error) => {
+            let id = path.parent()?.file_name()?.to_string_lossy().into();
+            Summary { id, damage: Some(error.to_string()), ..Summary::default() }
+        }
+    };
+    Some(Summary { path: path.to_string_lossy().into(), ..summary })
+}
+
+fn read_head(path: &Path) -> io::Result<Option<Summary>> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    let (mut head, mut line) = (BufReader::with_capacity(2048, file.take(HEAD_BYTES)), Vec::new());
+    if head.read_until(b'\n', &mut line)? == 0 {
+        return Ok(None);
+    }
+    let mut summary: Summary = serde_json::from_slice(&line)?;
+    summary.bytes = metadata.len();
+    summary.updated_at = metadata.mtime() * 1000 + metadata.mtime_nsec() / 1_000_000;
+    let text = match fs::read_to_string(path.with_file_name(TITLE_FILE)) {
+        Ok(given) if !given.trim().is_empty() => Some(given),
+        _ => first_prompt(&mut head, &mut line)?.or_else(|| (summary.bytes > HEAD_BYTES).then(String::new)),
+    };
+    summary.title = text.map(|text| one_line(&text, TITLE_CHARS));
+    Ok(Some(summary))
+}
+
+/// The start of the input that opened the first turn. Its line may be far longer than what is read of it.
+fn first_prompt(head: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<String>> {
+    let mut latest = None;
+    loop {
+        line.clear();
+        if head.read_until(b'\n', line)? == 0 || kind_of(line) == Some(kind::TURN_START.as_bytes()) {
+            return Ok(latest);
+        } else if kind_of(line) == Some(kind::INBOX.as_bytes()) {
+            latest = Some(first_text(line).unwrap_or_default());
+            if after(line, br#""target":"#).is_some_and(|rest| rest.starts_with(br#""next-turn""#)) {
+                return Ok(latest);
+            }
+        }
+    }
+}
+
+fn first_text(line: &[u8]) -> Option<String> {
+    let string = after(line, br#""text":"#)?;
+    // Closing the string by hand can split a character or an escape, so step back until it parses.
+    (0..=string.len().min(TITLE_BYTES)).rev().take(12).find_map(|length| {
+        let closed = [&string[..length], b"\""].concat();
+        let text = Cow::<str>::deserialize(&mut serde_json::Deserializer::from_slice(&closed));
+        text.ok().map(Cow::into_owned)
+    })
+}
+
+fn after<'a>(line: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
+    memmem::find(line, key).map(|at| &line[at + key.len()..])
+}
+
+/// The first `limit` characters, with each run of spaces and controls made one space.
+pub(crate) fn one_line(text: &str, limit: usize) -> String {
+    let words = text.split(|it: char| it.is_whitespace() || it.is_control()).filter(|word| !word.is_empty());
+    let mut characters = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}

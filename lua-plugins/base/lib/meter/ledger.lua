@@ -1,0 +1,69 @@
+-- Prices a session's charges and keeps their sums, reading each charge once.
+
+local COUNTS = { "inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens" }
+
+---@class dsh.Ledger
+---@field package first integer Charges logged before this event belong to the session that was forked.
+---@field package seen integer
+---@field package total dsh.Spent
+---@field package turns table<integer, dsh.Spent>
+local Ledger = {}
+Ledger.__index = Ledger
+
+---@return dsh.Spent
+function Ledger.nothing()
+  local spent = { requests = 0, cost = 0, unpriced = 0 }
+  for _, key in ipairs(COUNTS) do
+    spent[key] = 0
+  end
+  return spent
+end
+
+---@param spent dsh.Spent
+---@param usage dsh.Usage?
+---@param cost number?
+---@return dsh.Spent spent
+function Ledger.add(spent, usage, cost)
+  for _, key in ipairs(COUNTS) do
+    spent[key] = spent[key] + (usage and usage[key] or 0)
+  end
+  spent.requests, spent.cost = spent.requests + 1, spent.cost + (cost or 0)
+  spent.unpriced = spent.unpriced + (cost and 0 or 1)
+  return spent
+end
+
+---@param llm dsh.Llm
+---@param charge dsh.Charge
+---@return number?
+function Ledger.price(llm, charge)
+  return charge.usage and llm.cost(charge.account, charge.usage, charge.time)
+end
+
+---@param first integer?
+---@return dsh.Ledger
+function Ledger.new(first)
+  return setmetatable({ first = first or 0, seen = 0, total = Ledger.nothing(), turns = {} }, Ledger)
+end
+
+---@param session dsh.Session
+---@param llm dsh.Llm
+---@return dsh.Ledger
+function Ledger:update(session, llm)
+  for _, charge in ipairs(session.closed and {} or session:charges(self.seen)) do
+    if charge.seq >= self.first then
+      local cost = Ledger.price(llm, charge)
+      self.turns[charge.turn] = Ledger.add(self:spent(charge.turn), charge.usage, cost)
+      Ledger.add(self.total, charge.usage, cost)
+    end
+    self.seen = self.seen + 1
+  end
+  return self
+end
+
+---@param turn integer?
+---@return dsh.Spent
+function Ledger:spent(turn)
+  return not turn and self.total or self.turns[turn] or Ledger.nothing()
+end
+
+return Ledger

@@ -1,0 +1,143 @@
+-- Stored sessions: finds, searches, continues and deletes them, the same way for every front end.
+
+---@class dsh.Context
+---@field history dsh.History
+
+---@class dsh.HistoryFilter
+---@field cwd? string Only the sessions of this folder.
+---@field subagents? boolean Also those that other sessions started.
+
+---@class dsh.Found: dsh.Hit
+---@field id string
+---@field title string
+
+local HITS, HITS_A_SESSION = 50, 3
+
+---@param ctx dsh.Context
+---@return dsh.History
+local function service(ctx)
+  ---@class dsh.History
+  local history = {}
+
+  ---The sessions in which something was said, the latest first.
+  ---@param filter? dsh.HistoryFilter
+  ---@return dsh.SessionSummary[]
+  function history.list(filter)
+    local cwd, subagents, found = filter and filter.cwd, filter and filter.subagents, {}
+    for _, session in ipairs(ctx.storage.list(cwd)) do
+      local is_here = not cwd or session.cwd == cwd
+      if session.damage or session.title and is_here and (subagents or session.origin ~= "subagent") then
+        found[#found + 1] = session
+      end
+    end
+    return found
+  end
+
+  ---A session by its id, or by a start of its id that no other has.
+  ---@param id string
+  ---@return dsh.SessionSummary? session
+  ---@return dsh.Failure? err
+  function history.find(id)
+    return require("session.find").by_id(ctx, id)
+  end
+
+  ---Finds a phrase, in any case, in prompts, replies and tool results. Recent sessions come first.
+  ---@param phrase string
+  ---@param options? { cwd?: string, limit?: integer, each?: integer } `each` bounds the hits of one session.
+  ---@return dsh.Found[]? hits
+  ---@return dsh.Failure? err
+  function history.search(phrase, options)
+    options = options or {}
+    local paths, by_path = {}, {}
+    for index, session in ipairs(history.list({ cwd = options.cwd, subagents = true })) do
+      paths[index], by_path[session.path] = session.path, session
+    end
+    local hits, err =
+      require("dsh.logs").search(paths, phrase, options.limit or HITS, options.each or HITS_A_SESSION)
+    ---@cast hits dsh.Found[]?
+    for _, hit in ipairs(hits or {}) do
+      hit.id, hit.title = by_path[hit.path].id, by_path[hit.path].title
+    end
+    return hits, err
+  end
+
+  ---The title that was given, or else the start of the first prompt.
+  ---@param session dsh.Session
+  ---@return string?
+  function history.title(session)
+    return (require("dsh.logs").summarize(session.path) or {}).title
+  end
+
+  ---@param session dsh.Session
+  ---@param title string
+  function history.rename(session, title)
+    assert(session:append("session/title", { title = title }))
+  end
+
+  ---A whole conversation as one document.
+  ---@param path string A log.
+  ---@param format "markdown"|"html"
+  ---@return string
+  function history.export(path, format)
+    return require("session.export")(path, format, ctx.get("attachments"))
+  end
+
+  ---Deletes a session and those of its subagents.
+  ---@param id string The whole id.
+  ---@return string[]? deleted Their ids.
+  ---@return dsh.Failure? err
+  function history.delete(id)
+    return require("session.delete")(ctx, id)
+  end
+
+  ---An agent on a stored session. If another process has it, somebody at `ui` is offered a fork.
+  ---Raises if it cannot be opened.
+  ---@param id string|true True asks `ui` which.
+  ---@param ui? dsh.Ui
+  ---@return dsh.Agent? agent Nil if a question was dismissed.
+  function history.resume(id, ui)
+    return require("session.resume").open(ctx, id, ui)
+  end
+
+  ---The agent that `--continue` or `--resume` asks for, as `resume` gives it, or else a new one.
+  ---@param options table<string, any> The parsed flags.
+  ---@param ui? dsh.Ui
+  ---@return dsh.Agent?
+  function history.first_agent(options, ui)
+    if options.continue or options.resume then
+      return require("session.resume").from_flags(ctx, options, ui)
+    end
+    return ctx.agents.create({ session_id = options["session-id"] })
+  end
+
+  return history
+end
+
+---@type dsh.Plugin
+return {
+  name = "session-history",
+  inject = { "storage", "sessions", "agents", "cli" },
+  config = {},
+  apply = function(ctx)
+    ctx.provide("history", service(ctx))
+    ctx.cli.flag({
+      name = "continue",
+      short = "c",
+      description = "Continue the latest session of this folder.",
+    })
+    ctx.cli.flag({
+      name = "resume",
+      short = "r",
+      value = "ID",
+      optional = true,
+      description = "Continue this session, or pick one.",
+    })
+
+    ctx.on("frontend/resume", function(ui)
+      local options = ctx.cli.options()
+      if options.continue or options.resume then
+        return not require("session.resume").at_start(ctx, options, ui)
+      end
+    end)
+  end,
+}

@@ -1,0 +1,57 @@
+-- Shortens long tool results to their two ends when compaction asks. The log keeps them whole.
+
+---@class dsh.Pruning
+---@field seq integer The result that would be replaced.
+---@field message dsh.Message
+---@field saving integer In estimated tokens.
+
+---@type dsh.Plugin
+return {
+  name = "tool-result-pruner",
+  config = {
+    thresholdChars = { type = "integer", default = 8192, minimum = 256, description = "Longer ones are cut." },
+    headChars = { type = "integer", default = 4096, minimum = 0, description = "Kept from the start." },
+    tailChars = { type = "integer", default = 1024, minimum = 0, description = "Kept from the end." },
+  },
+  apply = function(ctx, config)
+    if config.headChars + config.tailChars >= config.thresholdChars then
+      error("headChars and tailChars together must be less than thresholdChars", 0)
+    end
+
+    ---@class dsh.Pruner
+    local pruner = {}
+
+    ---The replacements that would shorten the long results among `messages`.
+    ---@param messages dsh.Message[]
+    ---@param window integer In a small one, the limits shrink in step.
+    ---@return dsh.Pruning[]
+    function pruner.plan(messages, window)
+      local format, log = require("session.format"), require("dsh.log")
+      local scale, plan = math.min(1, window / 2 / config.thresholdChars), {}
+      local head, tail = math.floor(config.headChars * scale), math.floor(config.tailChars * scale)
+      for _, message in ipairs(messages) do
+        local result = message.content[1]
+        local text = result.type == "tool-result" and format.text(result.content) or ""
+        if #text > config.thresholdChars * scale then
+          local short = { { type = "text", text = format.ends(text, head, tail) } }
+          local content = {
+            {
+              type = "tool-result",
+              toolCallId = result.toolCallId,
+              isError = result.isError,
+              content = short,
+            },
+          }
+          plan[#plan + 1] = {
+            seq = message.seq,
+            message = { content = content, source = message.source },
+            saving = message.tokens - log.estimate(content),
+          }
+        end
+      end
+      return plan
+    end
+
+    ctx.provide("pruner", pruner)
+  end,
+}
