@@ -14,6 +14,8 @@ mod instructions;
 mod planning;
 mod plugin_cli;
 mod plugins;
+mod process;
+mod process;
 mod reload;
 mod repl;
 mod rewind;

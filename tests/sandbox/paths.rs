@@ -297,6 +297,8 @@ pub fn folders_and_secrets_can_be_granted_for_one_call(setup: Setup) {
     assert_lacks(&result, "the other secret");
     let made = ["outside/granted", "home/.ssh/new", "home/new", "dsh-home/plugins/new.lua"];
     assert_eq!(made.map(|path| world.root.join(path).exists()), [true, false, false, false]);
+    world.sh_with(json!({ "write": ["~/.aws"] }), "echo changed > ~/.aws/credentials");
+    assert_eq!(world.read("../home/.aws/credentials"), "changed\n");
     world.fails("touch ../outside/later");
     assert_lacks(&world.sh("cat ~/.ssh/id"), SECRET);
 }

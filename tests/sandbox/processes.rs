@@ -30,8 +30,14 @@ pub fn narrowing_stops_what_had_more_and_says_so(setup: Setup) {
     let mut world = World::new(setup);
     world.start();
     world.succeeds(stubborn_child("setsid"));
+    let waiter = "(until [ -e go ]; do sleep 0.01; done; touch ../outside/done) &";
+    world.sh_with(json!({ "write": ["../outside"] }), waiter);
+    world.call("switch", json!({ "mode": "workspace-write" }));
+    world.write("go", "");
+    wait_until("the call that was granted more has finished", || world.exists("../outside/done"));
     assert!(child_is_alive(&world));
-    world.call("narrow", json!({}));
+
+    world.call("switch", json!({ "mode": "read-only" }));
     assert!(!child_is_alive(&world));
     world.fails("touch file");
     assert_has(

@@ -15,7 +15,7 @@ use crate::support::*;
 pub const SECRET: &str = "dummy-secret";
 const NOBODY: u32 = 65534;
 
-/// A call whose description is JSON gets that as its grant; `narrow` makes the session read-only.
+/// A call whose description is JSON gets that as its grant; `switch` changes the session's mode.
 const GRANTS: &str = r#"local mode
 ctx.on("sandbox/access", function(access, next)
   local granted = next()
@@ -23,8 +23,8 @@ ctx.on("sandbox/access", function(access, next)
   granted.mode, granted.grant = mode or granted.mode, asked and require("dsh.json").decode(asked) or granted.grant
   return granted
 end, { order = -1000 })
-ctx.tools.register({ name = "narrow", description = "", execute = function(_, call)
-  mode = "read-only"
+ctx.tools.register({ name = "switch", description = "", parameters = { mode = { type = "string" } }, execute = function(args, call)
+  mode = args.mode
   call.agent.ctx.parallel("permission/change", call.agent)
 end })"#;
 

@@ -115,6 +115,7 @@ impl UserData for Handle {
             Ok(policy) => json::to_lua(lua, &policy.summary()).map(Ok),
             Err(error) => Ok(Err(failure(&error))),
         });
+        methods.add_method("covers", |_, this, other: UserDataRef<Self>| Ok(this.spec.covers(&other.spec)));
         methods.add_method("gaps", |lua, this, backend| {
             json::to_lua(lua, &lua.from_value::<Backend>(backend)?.gaps(&this.spec))
         });

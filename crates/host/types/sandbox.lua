@@ -106,6 +106,11 @@ function Sandbox:backend() end
 ---@return { name: string, description: string }[]
 function Sandbox:gaps(backend) end
 
+--- Whether this policy allows all that `other` does.
+---@param other dsh.Sandbox
+---@return boolean
+function Sandbox:covers(other) end
+
 --- Stops the agent's processes that may do more than this policy allows.
 ---@return string[] commands Those that were stopped.
 function Sandbox:narrow() end

@@ -4,7 +4,7 @@
 use std::cell::{Cell as Slot, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, Notify};
 
@@ -36,7 +36,7 @@ struct Confined {
     /// `None` under `danger-full-access`.
     backend: Option<Backend>,
     policy: RefCell<Arc<Policy>>,
-    plan: RefCell<Plan>,
+    plan: RefCell<Arc<Plan>>,
     /// It serves the processes it has, but gets no new one.
     retired: Slot<bool>,
 }
@@ -168,7 +168,10 @@ impl Sandbox {
 
     async fn start_with(&self, policy: Arc<Policy>, backend: Option<Backend>) -> Result<Confined, Error> {
         let unavailable = |error: std::io::Error| Error::Unavailable(error.to_string());
-        let plan = backend.map_or_else(|| Ok(Plan::default()), |backend| Plan::new(&policy, backend))?;
+        let plan = match backend {
+            Some(backend) => survey(&policy, move |policy| Plan::new(policy, backend)).await?,
+            None => Plan::default(),
+        };
         let cell =
             Cell::start(&plan, policy.recorded_roots(), self.changed.clone()).await.map_err(unavailable)?;
         if let Some(backend) = backend {
@@ -182,17 +185,26 @@ impl Sandbox {
         {
             cell.mend(layout.clone()).await.map_err(unavailable)?;
         }
-        Ok(Confined { cell, backend, policy: policy.into(), plan: plan.into(), retired: Slot::new(false) })
+        Ok(Confined {
+            cell,
+            backend,
+            policy: policy.into(),
+            plan: Arc::new(plan).into(),
+            retired: Slot::new(false),
+        })
     }
 
     /// Brings a cell up to date with the disk. One that cannot be made safe again is stopped.
     async fn refresh(&self, confined: &Confined) {
         let (Some(backend), old) = (confined.backend, confined.policy.borrow().clone()) else { return };
-        if old.is_current() && confined.plan.borrow().is_current(&old) {
+        let plan = confined.plan.borrow().clone();
+        if old.is_current() && survey(&old, move |policy| plan.is_current(policy)).await {
             return;
         }
-        let next = self.policy(old.spec()).and_then(|policy| Ok((Plan::new(&policy, backend)?, policy)));
-        let Ok((plan, policy)) = next else { return confined.cell.close() };
+        let Ok(policy) = self.policy(old.spec()) else { return confined.cell.close() };
+        let Ok(plan) = survey(&policy, move |policy| Plan::new(policy, backend)).await else {
+            return confined.cell.close();
+        };
         if !confined.plan.borrow().can_become(&plan) {
             confined.retired.set(true);
         }
@@ -202,7 +214,7 @@ impl Sandbox {
             confined.cell.close();
         }
         confined.policy.replace(policy);
-        confined.plan.replace(plan);
+        confined.plan.replace(Arc::new(plan));
     }
 
     fn sides(&self) -> Vec<Side> {
@@ -221,12 +233,27 @@ impl Confined {
     }
 }
 
+/// Runs `look`, off this thread if the user's globs make it walk a tree of any size.
+async fn survey<T: Send + 'static>(
+    policy: &Arc<Policy>,
+    look: impl FnOnce(&Policy) -> T + Send + 'static,
+) -> T {
+    if policy.globs.patterns.is_empty() {
+        return look(policy);
+    }
+    let policy = policy.clone();
+    let looked = tokio::task::spawn_blocking(move || look(&policy)).await;
+    looked.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
 /// Looks after mounts and bridges for as long as any process runs.
 async fn watch(sandbox: Weak<Sandbox>, changed: Rc<Notify>) {
+    let mut rest = WATCH;
     loop {
-        let _ = tokio::time::timeout(WATCH, changed.notified()).await;
+        let _ = tokio::time::timeout(rest, changed.notified()).await;
         let Some(sandbox) = sandbox.upgrade() else { return };
         let mut bridges = sandbox.changing.lock().await;
+        let began = Instant::now();
         let busy: Vec<_> =
             sandbox.cells.borrow().iter().filter(|confined| confined.cell.is_busy()).cloned().collect();
         for confined in busy
@@ -236,6 +263,8 @@ async fn watch(sandbox: Weak<Sandbox>, changed: Rc<Notify>) {
             sandbox.refresh(confined).await;
         }
         bridges.update(&sandbox.sides()).await;
+        // Checking a large tree must not take more than a tenth of the time.
+        rest = WATCH.max(began.elapsed() * 10);
         if busy.is_empty() {
             return sandbox.watching.set(false);
         }

@@ -8,11 +8,17 @@ local RULES = {
   ["danger-full-access"] = "Sandbox: danger-full-access. Nothing is confined.",
 }
 
+---Only a narrower policy stops anything: a call that was approved for more may still be running.
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 local function narrow(ctx, agent)
   local sandbox = ctx.sandbox.of(agent)
-  local stopped = sandbox:narrow()
+  local last = agent.ctx.keep("sandbox-session", function()
+    return { sandbox = sandbox }
+  end)
+  local is_narrower = not sandbox:covers(last.sandbox)
+  last.sandbox = sandbox
+  local stopped = is_narrower and sandbox:narrow() or {}
   if stopped[1] then
     local text = ("The sandbox is now narrower (%s), so processes that had more access were stopped: %s"):format(
       sandbox.mode,
@@ -38,6 +44,12 @@ return {
         return RULES[sandbox.mode] .. (is_offline and " Commands have a localhost but no network." or "")
       end,
     })
+
+    -- A plugin may also narrow the policy unannounced.
+    ctx.on("agent/pre-step", function(proposal, next)
+      narrow(ctx, proposal.agent)
+      return next()
+    end)
 
     ctx.on("permission/change", function(changed)
       for _, agent in ipairs(ctx.agents.list()) do

@@ -58,6 +58,14 @@ impl Layout {
         }
         kinds.extend(matches.iter().chain(sockets).map(|path| (path, Kind::Empty)));
 
+        // In a user namespace root's files seem to be nobody's, and ssh refuses to start if it includes one.
+        let ssh_includes = PathBuf::from("/etc/ssh/ssh_config.d");
+        if !rustix::process::geteuid().is_root()
+            && ssh_includes.canonicalize().is_ok_and(|real| real == ssh_includes)
+        {
+            kinds.insert(&ssh_includes, Kind::Empty);
+        }
+
         let (mut mounts, mut pins) = (Vec::new(), BTreeSet::new());
         let is_writable = |path: &&Path| policy.access(path) == Some(Access::Write);
         for (path, mut kind) in kinds {
@@ -102,7 +110,7 @@ pub fn create_missing(policy: &Policy, stand_ins: bool) -> Result<(), Error> {
     policy.create_temp()?;
     for Rule { path, access } in &policy.rules {
         let if_absent = match access {
-            Access::Write => IfAbsent::MakeFolder,
+            Access::Write if path != policy.workspace() => IfAbsent::MakeFolder,
             Access::Hidden if policy.home() == Some(path) => IfAbsent::MakeFolder,
             Access::Protected(if_absent) if stand_ins => *if_absent,
             _ => continue,

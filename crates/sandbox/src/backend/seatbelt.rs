@@ -108,3 +108,130 @@ fn regex(glob: &str) -> String {
     }
     regex + "(/|$)"
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::process::Command;
+
+    use super::*;
+    use crate::{Grant, Mode, Spec};
+
+    /// The part of the profile that depends on the policy.
+    fn rules_for(spec: Spec) -> String {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        for folder in ["my \"work\"/.git/hooks", "home/.ssh", "dsh/skills", "temp/own"] {
+            fs::create_dir_all(root.join(folder)).unwrap();
+        }
+        let workspace = root.join("my \"work\"");
+        for file in ["HEAD", "config"] {
+            fs::write(workspace.join(".git").join(file), "").unwrap();
+        }
+        let (home, user_home, temp) =
+            (Some(root.join("dsh")), Some(root.join("home")), Some(root.join("temp/own")));
+        let policy = Policy::new(Spec {
+            workspace,
+            home,
+            user_home,
+            temp,
+            readable: vec![root.join("dsh/skills")],
+            ..spec
+        });
+        let profile =
+            profile(&policy.unwrap()).replace(root.to_str().unwrap(), "").replace(&regex_of(&root), "");
+        // Key stores and caches differ from one machine to the next.
+        let is_ours = |line: &&str| {
+            !line.contains("\"/")
+                || ["/my", "/dsh", "/temp", "/home/.ssh", "/agent", "/private"]
+                    .iter()
+                    .any(|start| line.contains(&format!("\"{start}")))
+        };
+        profile.strip_prefix(BASE).unwrap().lines().filter(is_ours).map(|line| format!("{line}\n")).collect()
+    }
+
+    fn regex_of(root: &Path) -> String {
+        root.to_str().unwrap().replace('.', "\\\\.")
+    }
+
+    #[test]
+    fn workspace_write_allows_then_protects_then_pins() {
+        let rules =
+            rules_for(Spec { unreadable: vec!["*.pem".into()], own_ports: vec![3080], ..Spec::default() });
+        let expected = r#"(deny file-read* file-write* (subpath "/dsh"))
+(allow file-read* (subpath "/dsh/skills"))
+(allow file-read-metadata (literal "/dsh"))
+(deny file-read* file-write* (subpath "/home/.ssh"))
+(allow file-read* file-write* (subpath "/my \"work\""))
+(deny file-write* (subpath "/my \"work\"/.git/commondir"))
+(deny file-write* (subpath "/my \"work\"/.git/config"))
+(deny file-write* (subpath "/my \"work\"/.git/config.worktree"))
+(deny file-write* (subpath "/my \"work\"/.git/hooks"))
+(deny file-read* file-write* (subpath "/temp"))
+(allow file-read* file-write* (subpath "/temp/own"))
+(allow file-read-metadata (literal "/temp"))
+(deny file-write-unlink (literal "/my \"work\""))
+(deny file-write-unlink (literal "/my \"work\"/.git"))
+(deny file-write-unlink (literal "/temp/own"))
+(deny file-read* file-write* (regex "^/my \"work\"/(.*/)?[^/]*\\.pem(/|$)"))
+(allow network-bind network-inbound network-outbound (subpath "/temp/own"))
+(deny network-outbound (remote ip "localhost:3080"))
+"#;
+        assert_eq!(rules, format!("{LOOPBACK}{expected}"));
+    }
+
+    #[test]
+    fn read_only_with_grants_opens_only_what_was_granted() {
+        let grant = Grant {
+            network: true,
+            read: vec!["~/.ssh".into()],
+            sockets: vec!["/agent".into()],
+            ..Grant::default()
+        };
+        let expected = r#"(deny file-read* file-write* (subpath "/dsh"))
+(allow file-read* (subpath "/dsh/skills"))
+(allow file-read-metadata (literal "/dsh"))
+(deny file-read* file-write* (subpath "/temp"))
+(allow file-read* file-write* (subpath "/temp/own"))
+(allow file-read-metadata (literal "/temp"))
+(deny file-write-unlink (literal "/temp/own"))
+(allow network-bind network-inbound network-outbound (subpath "/temp/own"))
+(allow network-bind network-inbound network-outbound (subpath "/agent"))
+"#;
+        assert_eq!(
+            rules_for(Spec { mode: Mode::ReadOnly, grant, ..Spec::default() }),
+            format!("{NETWORK}{expected}")
+        );
+    }
+
+    #[test]
+    fn a_posix_matcher_hides_what_the_glob_does() {
+        let paths = [
+            "/w/.env",
+            "/w/a/b/.env",
+            "/w/xenv",
+            "/w/.env/in",
+            "/w/a.key",
+            "/w/a/b.key",
+            "/w/b.pem",
+            "/w/(c)+",
+            "/w/é,1",
+        ];
+        let list = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&list, paths.join("\n")).unwrap();
+        for glob in
+            ["/w/**/.env", "/w/*.key", "/w/?.{key,pem}", "/w/[!a].*", "/w/[a-b]", "/w/(c)+*", "/w/é,*"]
+        {
+            let matcher =
+                globset::GlobBuilder::new(glob).literal_separator(true).build().unwrap().compile_matcher();
+            let hidden =
+                paths.iter().filter(|path| Path::new(path).ancestors().any(|path| matcher.is_match(path)));
+            let grep = Command::new("grep").arg("-E").arg(regex(glob)).arg(list.path()).output().unwrap();
+            assert_eq!(
+                String::from_utf8(grep.stdout).unwrap(),
+                hidden.map(|path| format!("{path}\n")).collect::<String>(),
+                "{glob}"
+            );
+        }
+    }
+}

@@ -109,6 +109,7 @@ impl Builder<'_> {
 
     fn hide(&mut self, spec: &Spec, literals: Vec<PathBuf>, readable: &[PathBuf]) {
         let site = self.site;
+        let granted = self.trusted(&spec.grant.write);
         let other_temps = site.temp.iter().filter_map(|temp| Some(temp.parent()?.to_owned()));
         for named in well_known::secrets(&site.user_home, &mut self.stamps)
             .into_iter()
@@ -120,7 +121,9 @@ impl Builder<'_> {
             let is_home = site.home.as_ref() == Some(&path);
             self.stamps.identity(&named);
             self.links.extend(links);
-            if is_home || !readable.contains(&path) {
+            if !is_home && granted.contains(&path) {
+                continue;
+            } else if is_home || !readable.contains(&path) {
                 self.add(path, Access::Hidden);
             } else if access(&self.rules, &path) == Some(Access::Write) {
                 self.add(path, Access::Protected(IfAbsent::Leave));
@@ -152,7 +155,8 @@ impl Builder<'_> {
             }
         }
         for path in granted {
-            if matches!(access(&self.rules, &path), Some(Access::Protected(_))) {
+            let in_home = self.site.home.as_ref().is_some_and(|home| within(&path, home));
+            if !in_home && access(&self.rules, &path) != Some(Access::Write) {
                 self.add(path, Access::Write);
             }
         }
