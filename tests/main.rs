@@ -15,7 +15,6 @@ mod planning;
 mod plugin_cli;
 mod plugins;
 mod process;
-mod process;
 mod reload;
 mod repl;
 mod rewind;

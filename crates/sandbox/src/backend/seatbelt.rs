@@ -142,7 +142,7 @@ mod tests {
             profile(&policy.unwrap()).replace(root.to_str().unwrap(), "").replace(&regex_of(&root), "");
         // Key stores and caches differ from one machine to the next.
         let is_ours = |line: &&str| {
-            !line.contains("\"/")
+            !line.contains(" \"/")
                 || ["/my", "/dsh", "/temp", "/home/.ssh", "/agent", "/private"]
                     .iter()
                     .any(|start| line.contains(&format!("\"{start}")))
