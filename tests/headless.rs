@@ -215,3 +215,19 @@ fn a_closed_stdout_ends_the_run_quietly() {
     assert_lacks(&project.read(project.home.join("stderr")), "panicked");
     assert_eq!(project.log().endings(), ["aborted"]);
 }
+
+#[test]
+fn an_approval_that_nobody_can_give_is_a_reported_denial() {
+    let project = Project::new([call("risky", "{}"), say("I was refused.")]);
+    project.probe(
+        "asker",
+        &["tools"],
+        "probe.tool(ctx, 'risky', function() probe.note('ran') end)
+        ctx.on('tools/pre-execute', function() return { kind = 'ask', reason = 'it is risky' } end)",
+    );
+    let output = project.spawn_headless("hello").wait();
+    assert_has(&output.ok().stderr, "risky");
+    assert_has(&project.model.last().last_result(), "approv");
+    assert_eq!(project.log().last("approval/decided")["outcome"], "unavailable");
+    assert_eq!(project.count("ran"), 0);
+}

@@ -1,8 +1,8 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
 #[cfg(target_os = "linux")]
-mod coding_task;
 mod approvals;
+mod coding_task;
 mod composition;
 mod credentials;
 mod deferred_tools;

@@ -156,3 +156,14 @@ fn a_long_result_keeps_its_ends_and_says_where_the_rest_is() {
     let path = result.split([' ', '\n', ']']).find(|word| word.starts_with('/')).expect("no path is given");
     assert_eq!(project.read(path.trim_end_matches(['.', ',', ';', ':'])).len(), 400_008);
 }
+
+#[test]
+fn only_an_approval_lets_an_asked_call_run() {
+    for (outcome, runs) in [("allowed-once", true), ("rejected", false), ("cancelled", false)] {
+        let (_, ran) = ping_under(&format!(
+            "ctx.on('tools/pre-execute', function() return {{ kind = 'ask' }} end)
+            ctx.on('approval/request', function() return '{outcome}' end, {{ order = -1000 }})"
+        ));
+        assert_eq!(ran, runs, "{outcome}");
+    }
+}
