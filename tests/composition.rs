@@ -154,10 +154,12 @@ fn a_drop_in_named_after_a_built_in_stands_in_for_it() {
 fn tests_and_editor_litter_are_not_drop_ins() {
     let setup = Setup::new();
     let before = setup.dump(&[]);
-    for name in ["greet_test.lua", ".#greet.lua", "._greet.lua", "greet.lua~", "notes.md", "tests/a.lua"] {
+    for name in ["loop_test.lua", ".#greet.lua", "._greet.lua", "greet.lua~", "notes.md", "tests/a.lua"] {
         setup.in_home(&format!("plugins/{name}"), PLUGIN);
     }
     assert_eq!(setup.dump(&[]), before);
+    setup.plugin("run_test", PLUGIN);
+    assert_has(&setup.dump(&[]), "run_test.lua is not loaded");
 }
 
 #[test]

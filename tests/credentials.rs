@@ -47,7 +47,7 @@ fn an_env_file_is_read_as_people_write_it() {
         "KEY=a$b#c",
         "\u{feff}# note\r\n\r\nexport KEY=a$b#c\r\n",
         "  KEY = \"a$b#c\"  # note\n",
-        "KEY='a$b#c'\n",
+        "# note\rKEY='a$b#c'\r",
         "KEY=old\nKEY=a$b#c # note\n",
     ] {
         project.write(project.dsh_home.join(".env"), text);

@@ -53,6 +53,9 @@ fn in_the_settings() {
         "settings.yaml",
         &[
             ("loop: {}\nshel: {a: 1}\n", &[":2: unknown settings section \"shel\"; did you mean \"shell\"?"]),
+            ("loop:\n  a:\u{a0}1\n  b: 2\n", &["no-break space"]),
+            ("loop:\n\u{a0}\u{a0}a: 1\n", &[":2: invalid YAML; a no-break space"]),
+            ("```yaml\nloop: {}\n```\n", &[":1: ", "remove the Markdown fence"]),
             ("loop: 3\n", &[":1: the section \"loop\" must be a map"]),
             ("- loop\n", &[":1: the settings must be a map"]),
             ("loop:\n  a: \"open\n", &["invalid YAML"]),
@@ -83,6 +86,12 @@ fn in_the_env_file() {
             ("A=\"open\n", &[":1: the value of A must end with its closing quote"]),
         ],
     );
+}
+
+#[test]
+fn a_file_with_the_other_ending_is_not_passed_over() {
+    check("settings.yml", &[("loop: {}", &["has the wrong ending", "settings.yaml"])]);
+    check("cordis.patch.yaml", &[("[]", &["has the wrong ending", "cordis.patch.yml"])]);
 }
 
 #[test]

@@ -43,7 +43,9 @@ impl Environment {
         let path = home.join(FILE);
         let text = read_text(&path)?.unwrap_or_default();
         let mut file = BTreeMap::new();
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        for (index, line) in
+            text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).enumerate()
+        {
             let line = line.trim();
             if !line.is_empty() && !line.starts_with('#') {
                 let (name, value) =
@@ -81,9 +83,6 @@ fn assignment(line: &str) -> std::result::Result<(&str, &str), String> {
     let upper = name.to_ascii_uppercase();
     if RESERVED.contains(&upper.as_str()) || RESERVED_PREFIXES.iter().any(|start| upper.starts_with(start)) {
         return Err(format!("a .env file may not set {name}; export it in your shell instead"));
-    }
-    if rest.contains('\r') {
-        return Err("lines end in a bare carriage return; save the file with LF or CRLF endings".into());
     }
     let value = rest.trim_start();
     match value.chars().next() {

@@ -195,7 +195,26 @@ pub fn read_regular(path: &Path) -> io::Result<(Vec<u8>, fs::Metadata)> {
 fn as_text(read: io::Result<Vec<u8>>, path: &Path) -> Result<Option<String>> {
     let text = |bytes| String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let not_text = || Error::in_file(path, "is not UTF-8 text; save it as UTF-8");
-    absent_as_none(read, path)?.map(|bytes| text(bytes).ok_or_else(not_text)).transpose()
+    match absent_as_none(read, path)? {
+        Some(bytes) => text(bytes).map(Some).ok_or_else(not_text),
+        None => check_ending(path).map(|()| None),
+    }
+}
+
+/// Rules saved as `settings.yml` must not read as "no rules".
+fn check_ending(missing: &Path) -> Result<()> {
+    let other = match missing.extension().and_then(|ending| ending.to_str()) {
+        Some("yml") => missing.with_extension("yaml"),
+        Some("yaml") => missing.with_extension("yml"),
+        _ => return Ok(()),
+    };
+    if other.exists() {
+        return Err(Error::in_file(
+            &other,
+            format!("has the wrong ending; dsh is looking for {}", missing.display()),
+        ));
+    }
+    Ok(())
 }
 
 /// `path` as a user wrote it in a file of `folder`: absolute, relative, or from `~/`.

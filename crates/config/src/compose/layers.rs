@@ -185,6 +185,17 @@ impl<'a> Pass<'a> {
                     .insert(Entry { plugin: Some((plugin, at.clone())), ..Entry::new(&name, &layer, at) })?;
             }
         }
+        for child in self.options.files.list(folder)? {
+            if let Some(name) = child.name.strip_suffix("_test.lua")
+                && !self.catalog.drop_ins.contains_key(name)
+                && self.catalog.bundled(name)?.is_none()
+            {
+                let path = folder.join(&child.name).display().to_string();
+                self.result
+                    .warnings
+                    .push(format!("{path} is not loaded: its name makes it the test of {name}.lua"));
+            }
+        }
         Ok(())
     }
 

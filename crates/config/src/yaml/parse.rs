@@ -14,6 +14,9 @@ const MAX_DEPTH: usize = 64;
 /// How much anchors and aliases may copy, in bytes of memory.
 const MAX_COPIED: usize = 16 << 20;
 
+const FALSE_SPACE: &str =
+    "; a no-break space (from a web page?) stands where a space should, here or just above";
+
 /// Parses one document. Text with nothing but comments is [`Value::Null`].
 pub fn parse(text: &str, file: &Path) -> Result<Node> {
     if text.len() > MAX_TEXT {
@@ -59,6 +62,7 @@ impl<'a> Builder<'a> {
                 let value = match &*text {
                     _ if quoted => Value::Text(text.into_owned()),
                     "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+                    _ if has_false_space(&text) => return Err(at.error(format!("invalid YAML{FALSE_SPACE}"))),
                     _ => Value::Plain(text.into_owned()),
                 };
                 (value, anchor, tag)
@@ -126,9 +130,7 @@ impl<'a> Builder<'a> {
             Some(Ok((event, span))) => Ok((event, self.at(span.start.line()))),
             Some(Err(error)) => {
                 let number = error.marker().line();
-                let line = self.text.lines().nth(number.saturating_sub(1)).unwrap_or("");
-                let indent = &line[..line.len() - line.trim_start().len()];
-                let hint = if indent.chars().all(|space| space == ' ') { "" } else { "; indent with spaces" };
+                let hint = syntax_hint(self.text, number);
                 Err(self.at(number).error(format!("invalid YAML: {}{hint}", error.info())))
             }
             None => Ok((Event::StreamEnd, self.at(1))),
@@ -138,6 +140,25 @@ impl<'a> Builder<'a> {
     fn at(&self, line: usize) -> Location {
         Location { file: self.file.clone(), line }
     }
+}
+
+/// The parser says what it could not accept, which is seldom what the writer did wrong.
+fn syntax_hint(text: &str, number: usize) -> &'static str {
+    let line = text.lines().nth(number.saturating_sub(1)).unwrap_or("");
+    if line.trim_start_matches(' ').starts_with('\t') {
+        "; indent with spaces"
+    } else if line.starts_with("```") {
+        "; remove the Markdown fence"
+    } else if text.lines().take(number).any(|line| has_false_space(line.trim_start_matches(' '))) {
+        FALSE_SPACE
+    } else {
+        ""
+    }
+}
+
+/// A no-break space looks like the space that YAML needs, and is not one.
+fn has_false_space(text: &str) -> bool {
+    text.trim_start_matches('-').starts_with('\u{a0}') || text.contains(":\u{a0}")
 }
 
 fn tagged(node: Node, tag: Option<&Tag>) -> Result<Node> {

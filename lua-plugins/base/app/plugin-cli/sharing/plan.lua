@@ -43,8 +43,6 @@ local function check_library(folder, spec)
         .. " its cordis.patch.yml and its hooks carry over",
       spec
     )
-  elseif fs.exists(folder .. "/bundle.yaml") then
-    report.fail("%s has a bundle.yaml; rename it to bundle.yml", spec)
   end
   for _, root in ipairs({ ".", "lib", "lua", "src" }) do
     for _, child in ipairs(assert(config.list(fs.join(folder, root)))) do
