@@ -71,6 +71,13 @@ fn the_harness_s_home_stays_closed_inside_the_workspace() {
 }
 
 #[test]
+fn a_repository_that_an_earlier_run_left_broken_is_still_protected() {
+    let project = Project::new([]);
+    project.run(&["sandbox", "--", "mv", ".git/HEAD", ".git/aside"]).ok();
+    project.run(&["sandbox", "--", "touch", ".git/hooks/pre-commit"]).exits(1);
+}
+
+#[test]
 fn a_launcher_that_fails_is_tried_once_and_nothing_runs() {
     let mut project = Project::new([bash("touch marker"), bash("touch marker"), say("done")]);
     let tries = project.root.join("tries");

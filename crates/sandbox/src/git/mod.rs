@@ -70,7 +70,7 @@ impl Repository {
         let mut pending = children;
         while let Some(folder) = pending.pop() {
             // A submodule's name may contain slashes.
-            if folder.join("HEAD").is_file() { self.add(folder) } else { pending.extend(folders(&folder)) }
+            if is_git_dir(&folder) { self.add(folder) } else { pending.extend(folders(&folder)) }
         }
         // A submodule that was cloned in place keeps its git folder in its own tree.
         let tree =
@@ -153,7 +153,7 @@ impl Checkout {
         let git_dir =
             if entry.is_dir() { entry.canonicalize().ok()? } else { pointed_at(&entry, "gitdir: ")? };
         let tree = Some(tree.canonicalize().ok()?);
-        git_dir.join("HEAD").is_file().then(|| Self { tree, ..Self::of_git_dir(git_dir) })
+        is_git_dir(&git_dir).then(|| Self { tree, ..Self::of_git_dir(git_dir) })
     }
 
     /// Its work tree is the one that the git folder itself names.
@@ -178,6 +178,11 @@ impl Checkout {
             && self.common_dir.join("objects").is_dir()
             && Self::of_git_dir(self.git_dir.clone()).tree == self.tree
     }
+}
+
+/// `HEAD` alone would not do: one session could move it aside, for the next to find the hooks unprotected.
+fn is_git_dir(folder: &Path) -> bool {
+    ["HEAD", "config", "commondir"].iter().any(|name| folder.join(name).is_file())
 }
 
 /// Where the one-line file `pointer` leads.
