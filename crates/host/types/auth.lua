@@ -2,6 +2,7 @@
 
 --- Cloud credential chains, and the pieces of an OAuth sign-in. Tokens from a chain are kept until they
 --- expire. A chain that finds nothing fails with `MISSING_CREDENTIAL`.
+---@class dsh.auth
 local auth = {}
 
 --- The region that AWS's variables and shared files name.

@@ -5,6 +5,7 @@
 ---
 --- A failure is `nil, err`, where `err.code` is `FS_NOT_FOUND`, `FS_EXISTS`, `FS_PERMISSION_DENIED` or
 --- `FS_IO`. Only a read or write of over 256 KB and a recursive removal wait; the rest return at once.
+---@class dsh.fs
 local fs = {}
 
 ---@alias dsh.FileType "file"|"directory"|"link"|"other"

@@ -7,6 +7,7 @@
 --- local response <close> = assert(http.request({ url = "https://example.com/api", json = { q = "lua" } }))
 --- local answer = json.decode(assert(response:text()))
 --- ```
+---@class dsh.http
 local http = {}
 
 ---@class dsh.HttpRequest

@@ -1,6 +1,7 @@
 ---@meta dsh.image
 
 --- Images, as bytes. To show one to a model, use the service `attachments`.
+---@class dsh.image
 local image = {}
 
 ---@class dsh.FittedImage

@@ -8,6 +8,7 @@
 --- local status = assert(process.run({ argv = { "git", "status" }, sandbox = ctx.sandbox.of(agent) }))
 --- ctx.log(status.code, status.stdout)
 --- ```
+---@class dsh.process
 local process = {}
 
 ---@alias dsh.Stdio

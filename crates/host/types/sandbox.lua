@@ -2,6 +2,7 @@
 
 --- The policy for the paths and processes that a model can reach. Plugins get a handle from
 --- `ctx.sandbox.of(agent, call)`; this module is for the row that provides that service.
+---@class dsh.sandbox
 local sandbox = {}
 
 ---@alias dsh.SandboxMode "read-only"|"workspace-write"|"danger-full-access"

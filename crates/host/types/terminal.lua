@@ -4,6 +4,7 @@
 ---
 ---*Styled text* is a string with SGR sequences for colour and emphasis. Functions that take it drop every
 ---other control. Pass text from models, tools and files through `clean` or `escape` before styling it.
+---@class dsh.terminal
 local terminal = {}
 
 ---Removes control sequences and characters, but for newlines and tabs. A carriage return ends a line.
