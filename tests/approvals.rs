@@ -2,6 +2,7 @@
 
 mod parsing;
 mod presets;
+mod terminal;
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -146,7 +147,7 @@ fn an_answer_lasts_for_the_session_or_the_project_and_can_be_taken_back() {
     assert_eq!(project.git(&["status", "--short"]), "?? fetch.sh");
 
     let listed = project.run(&["approvals"]).answer().to_string();
-    assert!(listed.ends_with("  project  `bash fetch.sh` may use the network"), "{listed}");
+    assert!(listed.ends_with("  project  `bash fetch.sh`, with the network"), "{listed}");
     project.run(&["approvals", "remove", "nothing"]).fails(&["no rule has the id nothing"]);
     project.run(&["approvals", "remove", &listed[..8]]).ok();
     assert_lacks(&project.attempt(&[], "bash", shell(fetch, "")).0, "greeting");

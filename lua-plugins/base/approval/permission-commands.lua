@@ -5,7 +5,7 @@ local app = require("dsh.app")
 ---@return string
 local function describe(kept)
   local rule = kept.rule
-  local grant = rule.command and " may use " .. require("approval.permissions").describe(rule.permissions)
+  local grant = rule.command and ", with " .. require("approval.permissions").describe(rule.permissions)
     or ""
   return require("dsh.terminal").escape(
     ("%s  %-7s  %s%s"):format(kept.id:sub(1, 8), kept.scope, rule.subject, grant)
