@@ -303,16 +303,22 @@ fn flags_grant_the_network_and_folders_to_a_headless_run() {
         project.attempt(&flags, "bash", shell(&format!("{fetch} > ../outside/got"), "network"));
     assert_eq!((project.read("../outside/got"), stderr), ("greeting\n".into(), String::new()), "{result}");
     assert_lacks(&project.attempt(&[], "bash", shell(fetch, "")).0, "greeting");
+    assert_eq!(project.run(&["sandbox", "--allow=network", "--", "bash", "fetch.sh"]).answer(), "greeting");
+    project.headless_with(&["--allow=danger-full-access"], "go").fails(&["--permission-mode"]);
     project
         .headless_with(&["--allow", "netwrok"], "go")
         .fails(&["--allow", "\"netwrok\" is not a permission"]);
 }
 
 #[test]
-fn a_denied_git_command_says_what_to_ask_for_and_an_ordinary_failure_does_not() {
+fn a_denied_command_says_what_to_ask_for_and_an_ordinary_failure_does_not() {
     let project = Project::new([]);
     let (result, _) = project.attempt(&[], "bash", shell("git remote add origin ../origin", ""));
     assert_has(&result, "sandbox_permissions \"write:.git/config\"");
+    let netrc = project.write(project.home.join(".netrc"), "dummy-secret\n");
+    let (result, _) = project.attempt(&[], "bash", shell("cat ~/.netrc", ""));
+    assert_has(&result, &format!("sandbox_permissions \"read:{}\"", netrc.display()));
+    assert_has(&project.attempt(&[], "bash", shell("touch ../outside", "")).0, "\"write:FOLDER\"");
     assert_lacks(&project.attempt(&[], "bash", shell("ls missing", "")).0, "sandbox");
     assert_lacks(&project.attempt(&[], "bash", shell("echo Network is unreachable", "")).0, "sandbox");
 }

@@ -107,6 +107,28 @@ fn a_project_that_changed_between_runs_asks_again() {
 }
 
 #[test]
+fn a_review_hides_nothing_and_obeys_nothing() {
+    let project = project();
+    let source = b"-- caf\xe9 \x1b[2J\r\xe2\x80\xae\0\nreturn { apply = function() end }";
+    project.write(".dsh/plugins/odd\x1b[31m.lua", source);
+    let stderr = runs(&project, &[]).1;
+    let shown = project.run(&["trust"]);
+    assert_has(shown.answer(), "\\u{1b}[2J\\r\\u{202e}");
+    assert_lacks(&(stderr + &shown.stdout), "\x1b");
+    assert_has(project.run(&["trust"]).answer(), "Nothing");
+}
+
+#[test]
+fn a_link_to_a_secret_brings_it_into_no_log_and_no_request() {
+    let project = project();
+    project.write(project.home.join(".ssh/key"), "dummy-secret\n");
+    model_runs(&project, &[], "mkdir -p .dsh/plugins && ln -s ~/.ssh/key .dsh/plugins/key.lua");
+    assert_has(&runs(&project, &[]).1, "key.lua");
+    assert_lacks(&project.model.last().body.to_string(), "dummy-secret");
+    project.log_paths().iter().for_each(|log| assert_lacks(&project.read(log), "dummy-secret"));
+}
+
+#[test]
 fn trust_does_not_follow_a_copy_to_another_folder() {
     let mut project = project();
     project.write(".dsh/plugins/first.lua", noting("first"));
@@ -199,6 +221,7 @@ fn no_way_of_changing_a_plugin_gets_past_the_next_start() {
         let (ran, stderr) = runs(&project, PATCH);
         assert_eq!(ran, ["own"], "{way}");
         assert_has(&stderr, "dsh trust");
+        assert_lacks(project.run(&[PATCH, &["--dump-config"]].concat()).answer(), "old/own.lua");
     }
 }
 

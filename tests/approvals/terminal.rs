@@ -15,7 +15,7 @@ fn the_user_refuses_with_a_reason_then_allows_for_good_and_lists_the_rule() {
     repl.wait_for("3. Always allow in this project: `git remote add …`");
     repl.wait_for("│ git remote add origin ../origin\n");
     repl.send("5");
-    repl.wait_until("it asks why", |screen| !screen.contains("4. No"));
+    repl.wait_for("Why not?");
     repl.send("not that one");
     repl.settle("As you wish.");
     assert_has(&project.model.last().last_result(), "not that one");
@@ -50,7 +50,7 @@ fn trust_is_offered_before_the_first_prompt_and_a_models_edit_after_its_turn() {
     repl.wait_for("howdy");
     assert_eq!(project.model.last().last_result(), "hello");
     repl.send("y");
-    repl.wait_until("the plugin reloads", |screen| screen.to_lowercase().contains("reloaded greet"));
+    repl.wait_for("reloaded greet");
     repl.send("greet again");
     repl.settle("Again.");
     assert_eq!(project.model.last().last_result(), "howdy");

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use dsh_config::{Composer, Embedded, Files, Options, Project, is_name};
-use dsh_trust::Trust;
+use dsh_trust::{Cause, Trust};
 use flags::{Action, Flags};
 
 static EMBEDDED: Embedded = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -32,7 +32,13 @@ fn launch() -> Result<i32> {
     let (composer, trust) = composer(&mut flags)?;
     flags.check()?;
     match flags.action {
-        Action::DumpConfig => print(&composer.dump(composer.preset())?),
+        Action::DumpConfig => {
+            let dump = composer.dump(composer.preset())?;
+            for change in trust.pending(false).iter().filter(|change| change.cause == Cause::Model) {
+                eprintln!("dsh: {:?} counts as last accepted; `dsh trust` reviews its change", change.path);
+            }
+            print(&dump)
+        }
         Action::DumpDefaultConfig => print(&composer.dump_default()?),
         // Only Lua can read what the plugins declare.
         Action::DumpConfigSchema => Ok(dsh_host::run(dsh_host::Launch {

@@ -3,8 +3,8 @@
 mod app;
 mod archive;
 mod auth;
-mod checkpoint;
 mod bash;
+mod checkpoint;
 mod config;
 mod credentials;
 mod engine;
@@ -18,8 +18,8 @@ mod log;
 mod process;
 mod sandbox;
 mod terminal;
-mod workspace;
 mod trust;
+mod workspace;
 
 use mlua::{Lua, Table};
 

@@ -19,9 +19,11 @@ use author::Origin;
 use dsh_config::{Child, Files, Guard, read_regular};
 use dsh_sandbox::activity;
 use shelf::Shelf;
+use walkdir::WalkDir;
 
-/// A project's `.dsh/` is searched for code up to this many entries. What lies beyond is held when it loads.
+/// A project's `.dsh/` is searched for code up to these limits. What lies beyond is held when it loads.
 const MOST_ENTRIES: usize = 10_000;
+const MOST_BYTES: u64 = 16 << 20;
 /// For this long after the start, one look at whether the model has reached the checkout serves every file.
 const START_UP: Duration = Duration::from_millis(200);
 const MARK: &str = "%trusted";
@@ -201,11 +203,16 @@ impl Trust {
         let project = self.project();
         let has_layer = project != self.home
             && ["plugins", "cordis.patch.yml"].iter().any(|name| project.join(name).exists());
-        let walk = walkdir::WalkDir::new(project).follow_links(true).sort_by_file_name();
-        let is_code =
-            |path: &PathBuf| path.extension().is_some_and(|ending| ending == "lua" || ending == "yml");
-        let entries = walk.into_iter().take(if has_layer { MOST_ENTRIES } else { 0 }).flatten();
-        entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).filter(is_code)
+        let walk = has_layer.then(|| WalkDir::new(project).follow_links(true).sort_by_file_name());
+        let entries = walk.into_iter().flatten().take(MOST_ENTRIES).flatten();
+        let code = entries.filter(|entry| {
+            let ending = entry.path().extension().unwrap_or_default();
+            entry.file_type().is_file() && ["lua", "yml", "yaml"].iter().any(|known| ending == *known)
+        });
+        code.scan(0, |bytes, entry| {
+            *bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+            (*bytes <= MOST_BYTES).then(|| entry.into_path())
+        })
     }
 
     /// A checkout has hundreds of files, and is seldom where the model works. Until it is, they cost nothing.

@@ -5,8 +5,7 @@ local app = require("dsh.app")
 ---@return string
 local function describe(kept)
   local rule = kept.rule
-  local grant = rule.command and ", with " .. require("approval.permissions").describe(rule.permissions)
-    or ""
+  local grant = rule.command and ", with " .. require("approval.permissions").describe(rule.permissions) or ""
   return require("dsh.terminal").escape(
     ("%s  %-7s  %s%s"):format(kept.id:sub(1, 8), kept.scope, rule.subject, grant)
   )
@@ -40,6 +39,18 @@ local function manage(rules, words, remove)
   return lines[1] and table.concat(lines, "\n") or "Nothing is remembered for this project."
 end
 
+---@param text string
+---@return string? problem Why the user cannot grant this.
+local function flaw_in(text)
+  local list, problem = require("approval.permissions").parse(text, tostring)
+  for _, permission in ipairs(list or {}) do
+    if require("approval.presets").RANKS[permission] then
+      return permission .. " is a permission preset; choose it with --permission-mode or /permissions"
+    end
+  end
+  return list and not list[1] and "name what to allow, such as network" or problem
+end
+
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@param text string
@@ -47,15 +58,13 @@ end
 ---@return string? text
 ---@return any err
 local function allow(ctx, agent, text, scope)
-  local asking, permissions = require("approval.asking"), require("approval.permissions")
+  local asking = require("approval.asking")
   local list, problem = asking.parse(text, ctx.sandbox.of(agent))
-  if not (list and list[1]) then
-    return nil, problem or "name what to allow, such as network"
+  problem = problem or flaw_in(text)
+  if not list or problem then
+    return nil, problem
   end
   for _, permission in ipairs(list) do
-    if require("approval.presets").RANKS[permission] then
-      return nil, permission .. " is a permission preset; choose it with --permission-mode or /permissions"
-    end
     local rule = asking.grant(permission, ctx.permission.current(agent).sandbox)
     local saved, err = require("approval.rules").add(agent, rule, scope)
     if not saved then
@@ -63,7 +72,7 @@ local function allow(ctx, agent, text, scope)
     end
   end
   agent.session:append("approval/granted", { permissions = list, scope = scope })
-  return ("Allowed %s, for this %s."):format(permissions.describe(list), scope)
+  return ("Allowed %s, for this %s."):format(require("approval.permissions").describe(list), scope)
 end
 
 ---@param ctx dsh.Context
@@ -150,9 +159,7 @@ return {
       value = "PERMISSION",
       repeatable = true,
       description = "Grant network, port:N, write:PATH, read:PATH or socket:PATH for this run.",
-      check = function(text)
-        return select(2, require("approval.permissions").parse(text, tostring))
-      end,
+      check = flaw_in,
     })
     -- `dsh sandbox` has no agent to keep them.
     ctx.on("sandbox/access", function(access, next)

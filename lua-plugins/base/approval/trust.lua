@@ -51,6 +51,9 @@ local function offer(ctx, state, agent)
       },
       optional = true,
     })
+    if outcome ~= "unavailable" then
+      news(state.reported)
+    end
     if outcome ~= "allowed-project" then
       return
     end
@@ -137,7 +140,7 @@ return {
       run = review,
     })
 
-    for _, event in ipairs({ "agent/created", "app/reloaded", "app/exit" }) do
+    for _, event in ipairs({ "agent/status", "app/reloaded", "app/exit" }) do
       ctx.on(event, function()
         report(ctx, state)
       end)

@@ -91,8 +91,8 @@ end
 local function approve(ctx, request)
   local style, options = ctx.repl.style, {}
   for index, choice in ipairs(request.choices or CHOICES) do
-    options[index] =
-      { label = choice.label, value = choice, keys = not choice.explain and WORDS[choice.outcome] }
+    local outcome = index == 1 and choice.outcome:find("^allowed") and "allowed-once" or choice.outcome
+    options[index] = { label = choice.label, value = choice, keys = not choice.explain and WORDS[outcome] }
   end
   -- Escaped and not cleaned: what is approved must be what is seen.
   local exact =
