@@ -1,7 +1,9 @@
-//! Lists the data folders for embedding, so that the binary runs alone when copied elsewhere.
+//! Embeds the data folders, so that the binary runs alone when copied elsewhere, and compiles their Lua.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs, io};
+
+use mlua::Lua;
 
 /// The crates' Lua holds the annotations that `dsh plugin new` hands to an editor.
 const FOLDERS: &[&str] = &[
@@ -20,16 +22,29 @@ fn main() -> io::Result<()> {
         collect(folder, &mut files)?;
     }
     files.sort();
-    let entries: String = files
-        .iter()
-        .map(|file| {
-            format!(
-                "({file:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?}))),\n"
-            )
-        })
-        .collect();
-    let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
-    fs::write(Path::new(&out).join("embedded.rs"), format!("&[\n{entries}]"))
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    let (lua, mut contents, mut embedded, mut precompiled) =
+        (Lua::new(), String::new(), String::new(), Vec::new());
+    for (index, file) in files.iter().enumerate() {
+        let source = fs::read(Path::new("../..").join(file))?;
+        let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?})");
+        contents += &format!("static FILE_{index}: [u8; {}] = *include_bytes!({path});\n", source.len());
+        embedded += &format!("({file:?}, &FILE_{index}),\n");
+        // A file that does not compile is left for the loader to report, with its line.
+        let is_code = file.ends_with(".lua") && !file.contains("/types/");
+        if is_code && let Ok(chunk) = lua.load(&source).set_name("").into_function() {
+            fs::write(out.join(format!("{index}.luac")), chunk.dump(false))?;
+            precompiled.push((source.len(), format!("(&FILE_{index}, include_bytes!(\"{index}.luac\")),\n")));
+        }
+    }
+    precompiled.sort();
+    let (count, pairs) =
+        (precompiled.len(), String::from_iter(precompiled.into_iter().map(|(_, pair)| pair)));
+    let code = format!(
+        "{contents}static EMBEDDED: Embedded = &[\n{embedded}];\n\
+         static PRECOMPILED: [(&[u8], &[u8]); {count}] = [\n{pairs}];\n"
+    );
+    fs::write(out.join("embedded.rs"), code)
 }
 
 fn collect(folder: &str, files: &mut Vec<String>) -> io::Result<()> {

@@ -12,7 +12,8 @@ use dsh_config::{Composer, Embedded, Files, Options, Project, is_name};
 use dsh_trust::{Cause, Trust};
 use flags::{Action, Flags};
 
-static EMBEDDED: Embedded = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+// Defines EMBEDDED and PRECOMPILED.
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 const DEFAULT_PROFILE: &str = "repl";
 
@@ -41,15 +42,13 @@ fn launch() -> Result<i32> {
         }
         Action::DumpDefaultConfig => print(&composer.dump_default()?),
         // Only Lua can read what the plugins declare.
-        Action::DumpConfigSchema => Ok(dsh_host::run(dsh_host::Launch {
-            composer,
-            trust,
-            args: vec!["plugin".into(), "schema".into()],
-        })),
-        Action::Run | Action::Version => {
-            Ok(dsh_host::run(dsh_host::Launch { composer, trust, args: flags.app }))
-        }
+        Action::DumpConfigSchema => Ok(run(composer, trust, vec!["plugin".into(), "schema".into()])),
+        Action::Run | Action::Version => Ok(run(composer, trust, flags.app)),
     }
+}
+
+fn run(composer: Composer, trust: Arc<Trust>, args: Vec<String>) -> i32 {
+    dsh_host::run(dsh_host::Launch { composer, trust, args, precompiled: &PRECOMPILED })
 }
 
 fn composer(flags: &mut Flags) -> Result<(Composer, Arc<Trust>)> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use dsh_config::{Composer, Composition};
-use dsh_runtime::{Failure, Host, json};
+use dsh_runtime::{Failure, Host, Precompiled, json};
 use dsh_trust::Trust;
 use mlua::{Lua, Table};
 
@@ -20,20 +20,22 @@ pub struct Launch {
     pub trust: Arc<Trust>,
     /// The arguments that are not the launcher's, `--` included.
     pub args: Vec<String>,
+    pub precompiled: Precompiled,
 }
 
 /// Runs the profile and returns the exit code.
 pub fn run(launch: Launch) -> i32 {
-    Launched::new(launch).and_then(start).unwrap_or_else(|error| {
+    let precompiled = launch.precompiled;
+    Launched::new(launch).and_then(|launched| start(launched, precompiled)).unwrap_or_else(|error| {
         eprintln!("dsh: {error}");
         1
     })
 }
 
-fn start(launched: Launched) -> anyhow::Result<i32> {
+fn start(launched: Launched, precompiled: Precompiled) -> anyhow::Result<i32> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let tasks = tokio::task::LocalSet::new();
-    let code = tasks.block_on(&runtime, dsh_runtime::run(Rc::new(Abilities(Rc::new(launched)))));
+    let code = tasks.block_on(&runtime, dsh_runtime::run(Rc::new(Abilities(Rc::new(launched))), precompiled));
     // Dropping these would wait for blocking work, such as a read of a silent stdin.
     std::mem::forget((tasks, runtime));
     Ok(code?)
@@ -54,7 +56,7 @@ pub(crate) struct Launched {
 
 impl Launched {
     /// Broken manifests still start the built-ins, since the commands that mend them are plugins.
-    fn new(Launch { composer: chosen, trust, args }: Launch) -> anyhow::Result<Self> {
+    fn new(Launch { composer: chosen, trust, args, .. }: Launch) -> anyhow::Result<Self> {
         let (composer, first, fault) = match chosen.compose(None) {
             Ok(first) => (chosen.clone(), first, None),
             Err(fault) => {

@@ -4,9 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use mlua::{AnyUserData, Function, Lua, LuaOptions, StdLib, Table};
+use mlua::{AnyUserData, Function, Lua, LuaOptions, LuaString, StdLib, Table};
 
-use crate::{Failure, failure, interrupt, json, signals, task, watch};
+use crate::{Failure, Precompiled, bytecode, failure, interrupt, json, signals, task, watch};
 
 /// What the kernel needs from the program around it.
 pub trait Host {
@@ -42,18 +42,25 @@ const MODULES: [(&str, &str); 14] = sources![
 const ADOPT: &str = "dsh.adopt";
 
 /// Boots the rows and runs until a plugin calls `app.exit`. Must run inside a tokio `LocalSet`.
-pub async fn run(host: Rc<dyn Host>) -> mlua::Result<i32> {
+pub async fn run(host: Rc<dyn Host>, precompiled: Precompiled) -> mlua::Result<i32> {
     // SAFETY: Plugins are trusted code with the user's rights; the debug library gives tracebacks.
     let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL_SAFE | StdLib::DEBUG, LuaOptions::new()) };
     // Start-up makes little garbage. The kernel restarts the collector once the rows are up.
     lua.gc_stop();
     let loaded: Table = lua.globals().get::<Table>("package")?.get("loaded")?;
     let native = native(&lua, host)?;
+    let find_bytecode = move |lua: &Lua, (source, name): (LuaString, LuaString)| {
+        let found = bytecode::find(precompiled, &source.as_bytes(), &name.as_bytes());
+        found.map(|bytecode| lua.create_string(bytecode)).transpose()
+    };
+    native.set("bytecode", lua.create_function(find_bytecode)?)?;
     loaded.set("kernel.native", &native)?;
     loaded.set("dsh.json", json::register(&lua)?)?;
     for (path, source) in MODULES {
-        let chunk = lua.load(source).set_name(format!("{}{path}.lua", interrupt::KERNEL_CHUNK));
-        loaded.set(path.replace('/', "."), chunk.eval::<mlua::Value>()?)?;
+        let name = format!("{}{path}.lua", interrupt::KERNEL_CHUNK);
+        let compiled = bytecode::find(precompiled, source.as_bytes(), name.as_bytes());
+        let chunk = lua.load(compiled.as_deref().unwrap_or(source.as_bytes())).set_name(name);
+        loaded.set(path.replace('/', "."), chunk.call::<mlua::Value>(())?)?;
     }
     lua.set_named_registry_value(ADOPT, loaded.get::<Table>("kernel.version")?.get::<Function>("adopt")?)?;
     task::run(lua.clone(), loaded.get("kernel.main")?).await?;

@@ -3,6 +3,7 @@
 //! The bookkeeping is Lua (`lua/`), where a dispatch costs no crossing. Rust holds what Lua cannot:
 //! the scheduler, cancellation, the watchdog, JSON and the file watcher.
 
+mod bytecode;
 mod failure;
 pub mod interrupt;
 pub mod json;
@@ -11,6 +12,7 @@ mod signals;
 mod task;
 mod watch;
 
+pub use bytecode::Precompiled;
 pub use failure::Failure;
 pub use kernel::{Host, adopt, run};
 pub use task::{blocking, wait};

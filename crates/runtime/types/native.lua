@@ -41,6 +41,7 @@
 ---@field ability fun(name: string): any
 ---@field compose fun(preset?: string): dsh.Composition?, dsh.Failure?
 ---@field read fun(path: string): string?, dsh.Failure?
+---@field bytecode fun(source: string, name: string): string?
 ---@field exit_code integer
 local native = {}
 

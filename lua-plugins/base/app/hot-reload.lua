@@ -2,6 +2,9 @@
 local app = require("dsh.app")
 local task = require("dsh.task")
 
+---New files are watched behind whatever they were loaded to do. A save in between is not missed.
+local SOON_MS = 15
+
 ---@type dsh.Plugin
 return {
   name = "hot-reload",
@@ -18,12 +21,11 @@ return {
       read_at = nil
       watcher:watch(app.sources(), task.now() - (since or 0))
     end
-    -- Soon, but behind whatever the process was started to do. A save in between is not missed.
-    ctx.after(5, follow_sources)
+    ctx.after(SOON_MS, follow_sources)
     ctx.on("app/sources", function()
       if not read_at then
         read_at = task.now()
-        ctx.after(0, follow_sources)
+        ctx.after(SOON_MS, follow_sources)
       end
     end)
 

@@ -67,11 +67,14 @@ end
 function app.rows()
   local live = {}
   for _, scope in ipairs(scopes.all()) do
+    local provided = {} ---@type table<kernel.Row, string[]>
+    for name, entry in pairs(registry.view("service", scope).by_key) do
+      provided[entry.version.row] = provided[entry.version.row] or {}
+      table.insert(provided[entry.version.row], name)
+    end
     for _, row in ipairs(scope.order) do
-      local spec, provides = row.spec, {}
-      for _, entry in ipairs(registry.view("service", scope).entries) do
-        provides[#provides + 1] = entry.version.row == row and entry.key or nil
-      end
+      local spec, provides = row.spec, provided[row] or {}
+      table.sort(provides)
       live[#live + 1] = {
         id = row.id,
         name = spec.name,
@@ -178,6 +181,8 @@ local function boot()
     app.faults[#app.faults + 1] = row.error
   end
   collectgarbage("restart")
+  -- A restart begins a collection at once. A negative step puts that off until after the first request.
+  collectgarbage("step", -1024)
   modules.on_loaded = function()
     events.emit(root, nil, "app/sources")
   end

@@ -114,7 +114,8 @@ local function execute(module)
   if text:find("^\xFF\xFE") or text:find("^\xFE\xFF") then
     error(path .. ":1: this file is UTF-16; save it as UTF-8", 0)
   end
-  local chunk, problem = load(text, "@" .. path, "t", globals)
+  local bytecode = native.bytecode(text, "@" .. path)
+  local chunk, problem = load(bytecode or text, "@" .. path, bytecode and "b" or "t", globals)
   local value = (chunk or error(problem, 0))()
 
   -- A helper that is required only on first use must fail the reload now, and not a call later.

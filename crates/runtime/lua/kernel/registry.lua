@@ -12,7 +12,7 @@ local registry = {}
 ---@field version kernel.Version
 
 ---@class kernel.View
----@field entries kernel.Entry[] In dispatch order.
+---@field entries kernel.Entry[] Those with no key, in dispatch order.
 ---@field by_key table<string, kernel.Entry>
 ---@field values? any[]
 
@@ -87,15 +87,15 @@ local function build(shelf, scope, staged)
     local version = entry.version
     local live = version.state == "active" and not (staged and staged.row == version.row)
     if (live or version == staged) and reaches(version, scope) then
-      entries[#entries + 1] = entry
+      local key = entry.key
+      if not key then
+        entries[#entries + 1] = entry
+      elseif not by_key[key] or earlier(by_key[key], entry) then
+        by_key[key] = entry
+      end
     end
   end
   table.sort(entries, earlier)
-  for _, entry in ipairs(entries) do
-    if entry.key then
-      by_key[entry.key] = entry
-    end
-  end
   return { entries = entries, by_key = by_key }
 end
 

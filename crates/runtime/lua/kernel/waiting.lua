@@ -74,9 +74,10 @@ function waiting.explain(row)
     return cycle and ("%s, in a cycle of rows that inject each other: %s"):format(start, cycle)
   end
   local names = {}
-  for index, entry in ipairs(registry.view("service", row.scope).entries) do
-    names[index] = entry.key
+  for known in pairs(registry.view("service", row.scope).by_key) do
+    names[#names + 1] = known
   end
+  table.sort(names)
   local nearest = schema.nearest(name, names)
   return start .. ", which no row provides" .. (nearest and ('; did you mean "%s"?'):format(nearest) or "")
 end
