@@ -112,3 +112,26 @@ fn a_file_broken_since_start_up_is_not_overwritten() {
     assert_has(project.run(&["try", "a", "x"]).answer(), "invalid YAML");
     assert_eq!(project.read(project.dsh_home.join("settings.yaml")), "try: [half\n");
 }
+
+#[test]
+fn a_preset_runs_only_the_rows_that_it_changes() {
+    let project = Project::new([]);
+    project.patch(
+        "- {id: hot-reload, disabled: true}\n- insert: [{id: g, group: true, config: [{name: ./a.lua}]}]",
+    );
+    project.write(
+        project.dsh_home.join("a.lua"),
+        r#"return { apply = function(ctx) ctx.provide("a", {}) end }"#,
+    );
+    project.write(project.dsh_home.join(".agent-presets/mine/preset.yml"), "name: Mine");
+    project.write(project.dsh_home.join(".agent-presets/mine/cordis.patch.yml"), "- {id: g, disabled: true}");
+    // The new drop-in is in the preset's composition and not yet in the profile's.
+    project.script(
+        &[],
+        r#"local late = 'return { apply = function(ctx) ctx.provide("late", {}) end }'
+           require("dsh.fs").write(require("dsh.app").home .. "/plugins/late.lua", late)
+           local scope = ctx.scope({ preset = "mine" }).ctx
+           return select(2, scope.call(function() return scope.get("a"), scope.get("late") end))"#,
+    );
+    assert_eq!(project.run(&["try"]).answer(), "nil|nil");
+}

@@ -24,13 +24,22 @@ pub(crate) struct Pass<'a> {
     tree: Tree,
     catalog: Catalog<'a>,
     foreign: Foreign<'a>,
+    /// The name of the preset's layer, once it is applied.
+    preset_layer: Option<String>,
     result: Composition,
 }
 
 impl<'a> Pass<'a> {
     pub fn new(options: &'a Options) -> Self {
         let (catalog, foreign) = (Catalog::new(&options.files), Foreign::new(options));
-        Self { options, tree: Tree::default(), catalog, foreign, result: Composition::default() }
+        Self {
+            options,
+            tree: Tree::default(),
+            catalog,
+            foreign,
+            preset_layer: None,
+            result: Composition::default(),
+        }
     }
 
     pub fn compose(mut self, preset: Option<&str>) -> Result<Composition> {
@@ -113,6 +122,9 @@ impl<'a> Pass<'a> {
             isolate,
             origin: entry.origin.clone(),
             patched_by: entry.patched_by.clone(),
+            in_preset: self.preset_layer.as_ref().is_some_and(|layer| {
+                tree.lineage(entry).any(|holder| holder.origin == *layer || holder.patched_by.contains(layer))
+            }),
             config_origins,
             location: entry.at.to_string(),
         }))

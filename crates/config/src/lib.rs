@@ -84,6 +84,8 @@ pub struct Row {
     /// The layer that inserted the row.
     pub origin: String,
     pub patched_by: Vec<String>,
+    /// Whether the preset inserted or patched the row, or a group around it.
+    pub in_preset: bool,
     /// Top-level config key to the `file:line` that set it.
     pub config_origins: BTreeMap<String, String>,
     /// The `file:line` that inserted the row.

@@ -90,7 +90,7 @@
 ---Waterfall. Return a `function(emit)` that emits the reply's chunks.
 ---@field on fun(event: "llm/stream", listener: (fun(request: dsh.Request, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. A line for the user. With no listener, it goes to stderr.
----@field on fun(event: "log", listener: fun(record: dsh.LogRecord), options?: dsh.ListenOptions): fun()
+---@field on fun(event: "log", listener: (fun(record: dsh.LogRecord): any), options?: dsh.ListenOptions): fun()
 ---Parallel. What the agent may do has changed.
 ---@field on fun(event: "permission/change", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
 ---Emit. A reload has been refused.

@@ -15,6 +15,7 @@
 ---@field isolate? table<string, string>
 ---@field origin string
 ---@field patched_by? string[]
+---@field in_preset? boolean Whether the preset inserted or patched it.
 ---@field config_origins? table<string, string>
 ---@field location string
 

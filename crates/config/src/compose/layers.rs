@@ -219,8 +219,9 @@ impl<'a> Pass<'a> {
         let roots = manifest::preset_roots(self.options);
         self.result.watched.extend(roots.iter().map(|root| root.join(name).join(PRESET)));
         let folder = Preset::find(self.options, name)?.folder;
+        let layer = self.preset_layer.insert(format!("preset {name}")).clone();
         let upstream = folder.join("agent.cordis.yml");
-        if !self.patch(&folder.join(PATCH), &format!("preset {name}"), Serves::EveryProfile)?
+        if !self.patch(&folder.join(PATCH), &layer, Serves::EveryProfile)?
             && self.options.files.is_file(&upstream)
         {
             return Err(Error::in_file(

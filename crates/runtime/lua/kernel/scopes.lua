@@ -87,7 +87,8 @@ local function compose(scope, preset, is_stale)
       and not outer.spec.disabled
       and not spec.disabled
       and outer.signature == rows.signature(spec)
-    if not shared and not (spec.disabled and outer and outer.spec.disabled) then
+    -- Any other row is the root's, even if a save between the two compositions has made them differ.
+    if spec.in_preset and not shared and not (spec.disabled and outer and outer.spec.disabled) then
       own[#own + 1], masked[spec.id] = spec, true
     end
   end

@@ -88,7 +88,7 @@ local function as_in_a_patch(rules)
 end
 
 ---@param key string
----@param values string[]
+---@param values any[]
 ---@return table
 local function has(key, values)
   return { required = { key }, properties = { [key] = { enum = values } } }
@@ -145,8 +145,8 @@ function inspect.schema()
     insert = rows,
   }
   definitions.rows = rows
-  cases[#cases + 1] =
-    then_config({ anyOf = { has("group", { true }), has("name", { "cordis:group" }) } }, "rows")
+  local is_group = { anyOf = { has("group", { true }), has("name", { "cordis:group" }) } }
+  cases[#cases + 1] = then_config(is_group, "rows")
   definitions.row = { type = "object", properties = fields, additionalProperties = false, allOf = cases }
   app.stdout(json.encode({
     ["$schema"] = "http://json-schema.org/draft-07/schema#",
