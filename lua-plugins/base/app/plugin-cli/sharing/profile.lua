@@ -94,7 +94,7 @@ local function sweep()
   fs.remove(FOLDER)
 end
 
----@param choose fun(plan: plugin_cli.Plan): plugin_cli.Package[] The packages that the user wants, without dependencies.
+---@param choose fun(plan: plugin_cli.Plan): plugin_cli.Package[] What the user wants, less dependencies.
 ---@param mending? boolean Go ahead if the profile was already broken.
 ---@return table<string, dsh.Dependency> before
 ---@return plugin_cli.Package[] after
