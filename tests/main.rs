@@ -1,6 +1,5 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
-mod approvals;
 #[cfg(target_os = "linux")]
 mod approvals;
 mod coding_task;
