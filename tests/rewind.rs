@@ -215,3 +215,15 @@ fn the_harnesss_own_folder_never_goes_back_even_inside_the_workspace() {
     assert_has(&session.command(&["/rewind 1 files"]), "Restored:\n  new\n/rewind undo");
     assert!(session.project.exists("dsh-home/note"));
 }
+
+#[test]
+fn diff_during_a_turn_shows_its_changes_so_far() {
+    let work = call("bash", json!({ "command": "echo 1 > a", "description": "Work" }));
+    let project = Project::new([work.call("peek", "{}"), say("done")]);
+    let tool = r#"ctx.tools.register({ name = "peek", description = "Looks.", execute = function(_, call)
+        return ctx.commands.run("/diff", call.agent).text
+      end })"#;
+    project.apply("peek", &["tools", "commands"], tool);
+    project.headless("work").ok();
+    assert_eq!(project.model.last().last_result(), "--- /dev/null\n+++ b/a\n@@ -0,0 +1,1 @@\n+1");
+}

@@ -16,23 +16,29 @@ static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get).min(8));
 
 /// A walk of `root` that follows no link and leaves out what is ignored, unreadable or version control's own.
-pub(crate) fn walker(access: &Access, root: &Path, except: Option<PathBuf>) -> WalkBuilder {
+pub(crate) fn walker(access: &Access, root: &Path, except: Option<PathBuf>) -> Result<WalkBuilder> {
+    if let Some(file) = root.ancestors().find_map(endless_ignore_file) {
+        let message = format!("{} is a pipe or a device; remove it", file.display());
+        return Err(Error::new("FS_NOT_REGULAR_FILE", message));
+    }
     // Outside a repository there is no top at which to stop, so only ignore files below the root count.
     let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
     let policy = access.policy.clone();
     let mut builder = WalkBuilder::new(root);
-    builder
-        .hidden(false)
-        .require_git(in_repository)
-        .parents(in_repository)
-        .current_dir(root)
-        .threads(*THREADS);
-    builder.filter_entry(move |entry| {
+    builder.hidden(false).require_git(in_repository).parents(in_repository);
+    builder.current_dir(root).threads(*THREADS).filter_entry(move |entry| {
+        let (path, is_folder) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
         !is_version_control(entry.file_name())
-            && policy.may_read(entry.path())
-            && except.as_deref() != Some(entry.path())
+            && policy.may_read(path)
+            && (!is_folder || (except.as_deref() != Some(path) && endless_ignore_file(path).is_none()))
     });
-    builder
+    Ok(builder)
+}
+
+/// The walker reads ignore files to their end, and a pipe or a link to a device may have none.
+fn endless_ignore_file(folder: &Path) -> Option<PathBuf> {
+    let mut files = [".gitignore", ".ignore", ".git/info/exclude"].into_iter().map(|name| folder.join(name));
+    files.find(|file| file.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()))
 }
 
 pub(crate) fn is_version_control(name: &OsStr) -> bool {

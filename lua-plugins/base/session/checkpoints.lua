@@ -18,6 +18,13 @@ local function state_of(agent)
   end)
 end
 
+---A subagent's changes belong to the turn of the agent that the user talks to.
+---@param agent dsh.Agent
+---@return dsh.Agent
+local function root_of(agent)
+  return agent.parent and root_of(agent.parent) or agent
+end
+
 ---@param ctx dsh.Context
 ---@param config table
 ---@param root string
@@ -39,11 +46,15 @@ local function service(ctx, config, root)
   ---@return string? id
   ---@return dsh.Failure? err
   function checkpoints.take(agent)
-    return require("dsh.checkpoint").take(ctx.sandbox.of(agent), checkpoints.store(agent), {
-      max_files = config.maxFiles,
-      max_bytes = config.maxMB * MB,
-      max_file_bytes = config.maxFileMB * MB,
-    })
+    local limits =
+      { max_files = config.maxFiles, max_bytes = config.maxMB * MB, max_file_bytes = config.maxFileMB * MB }
+    local finished, id, err = task.timeout(config.timeoutMs, function()
+      return require("dsh.checkpoint").take(ctx.sandbox.of(agent), checkpoints.store(agent), limits)
+    end)
+    if not finished then
+      return nil, task.failure("TIMEOUT", ("a checkpoint took over %d ms"):format(config.timeoutMs))
+    end
+    return id, err
   end
 
   ---Takes a checkpoint and logs it as one end of a span of changes that a rewind can take back.
@@ -89,6 +100,7 @@ return {
     },
     maxMB = { type = "integer", default = 1024, minimum = 1, description = "A larger tree is not covered." },
     maxFileMB = { type = "integer", default = 32, minimum = 1, description = "A larger file is not covered." },
+    timeoutMs = { type = "integer", default = 60000, minimum = 1, description = "For one checkpoint." },
     keepDays = { type = "number", default = 30, minimum = 0, description = "Older checkpoints are pruned." },
     keepMB = { type = "integer", default = 2048, minimum = 1, description = "Disk space for each workspace." },
   },
@@ -99,10 +111,7 @@ return {
 
     -- Late in the waterfall, so that a call that another plugin answers in the tool's place costs nothing.
     ctx.on("tools/execute", function(call, next)
-      local agent = call.agent
-      while agent.parent do
-        agent = agent.parent
-      end
+      local agent = root_of(call.agent)
       local turn = agent.turn
       if call.tool.read_only or not turn or ctx.get("replay") then
         return next()
@@ -117,7 +126,10 @@ return {
             warn_once(ctx, agent, err)
           end)
       end
-      state.taking.done:wait()
+      if not state.taking.done:wait_for(1000) then
+        call:progress("Taking a checkpoint of the workspace for /rewind. Later ones are quick.\n")
+        state.taking.done:wait()
+      end
       return next()
     end, { order = 100 })
 

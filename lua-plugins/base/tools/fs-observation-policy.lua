@@ -13,7 +13,7 @@ local function memory_of(agent)
   end)
 end
 
----@param intent dsh.FileIntent
+---@param intent dsh.FileEvent
 ---@return dsh.Precondition
 local function as_last_seen(intent)
   local memory = memory_of(intent.agent)

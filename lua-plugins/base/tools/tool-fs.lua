@@ -1,12 +1,6 @@
 -- The tools `read`, `write` and `edit`.
 
----What `fs/write-intent` and `fs/edit-intent` are asked about. `fs/observed` also has the `version` seen.
----@class dsh.FileIntent
----@field agent dsh.Agent
----@field call dsh.Call
----@field path string Absolute, with links resolved.
-
----Their answer: the version that an existing file must have, false if none may exist, or nil for any.
+---What an intent hook returns: the version that an existing file must have, false if none may exist, or nil.
 ---@alias dsh.Precondition { version?: string|false }
 
 local FILE_PATH = { name = "file_path", type = "string", required = true }

@@ -106,7 +106,7 @@ fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
     let (files, bytes) = (AtomicU64::new(0), AtomicU64::new(0));
     let too_large = |what| Err(Error::new("CHECKPOINT_TOO_LARGE", format!("the workspace has over {what}")));
     // `.ignore` hides files from searches; they are still the project's.
-    walk::collect(access, walk::walker(access, root, home).ignore(false), |entry, all| {
+    walk::collect(access, walk::walker(access, root, home)?.ignore(false), |entry, all| {
         if files.fetch_add(1, Relaxed) > limits.max_files {
             return too_large(format!("{} files and folders", limits.max_files));
         }

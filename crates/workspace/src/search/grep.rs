@@ -111,7 +111,7 @@ fn candidates(access: &Access, query: &GrepQuery, root: &Path) -> Result<Vec<(Pa
     let include = query.include.as_deref().filter(|glob| !glob.is_empty()).map(Pattern::new).transpose()?;
     let needs = Needs::of_pattern(&query.pattern);
     INDEX.begin_search();
-    let mut found = walk::collect(access, &walk::walker(access, root, None), |entry, found| {
+    let mut found = walk::collect(access, &walk::walker(access, root, None)?, |entry, found| {
         if entry.file_type().is_some_and(|kind| kind.is_file())
             && include
                 .as_ref()

@@ -143,6 +143,16 @@ fn every_way_of_saving_a_text_is_searched_the_same() {
 }
 
 #[test]
+fn an_ignore_file_that_never_ends_does_not_hang_a_search() {
+    let scratch = Scratch::new();
+    scratch.put("a", "word");
+    scratch.put("odd/b", "word");
+    scratch.run("mkfifo", &["odd/.gitignore"]);
+    assert_eq!(lines(search(&scratch, "word", "", None, 9)), ["a:1:word"]);
+    assert!(search(&scratch, "word", "odd", None, 9).err().unwrap().message.contains("is a pipe"));
+}
+
+#[test]
 fn a_long_line_is_cut_around_its_match() {
     let scratch = Scratch::new();
     scratch.put("f", format!("{0}needle{0}", "é".repeat(50_000)));

@@ -71,9 +71,8 @@ end
 local function go_on_with(ui, plan, successor)
   if not pcall(ui.switch, successor) then
     -- This front end stays where it is. The outcome names the other session, which must be free to resume.
-    return successor:dispose()
-  end
-  if plan.point then
+    successor:dispose()
+  elseif plan.point then
     pcall(ui.draft, plan.point.prompt)
   end
 end

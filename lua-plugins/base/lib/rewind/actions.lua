@@ -1,0 +1,104 @@
+-- Plans a rewind of the files, and carries out a rewind.
+local checkpoint = require("dsh.checkpoint")
+local fs = require("dsh.fs")
+local task = require("dsh.task")
+
+local actions = {}
+
+---Plans taking back the spans. Those that cannot be are named in `gaps`.
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param spans dsh.LoggedSpan[]
+---@param diff_bytes? integer
+---@return dsh.RewindPlan
+function actions.plan(ctx, agent, spans, diff_bytes)
+  local store, usable = ctx.checkpoints.store(agent), {}
+  local plan = { files = {}, uncovered = {}, gaps = {} }
+  for _, span in ipairs(spans) do
+    local elsewhere = span.store ~= fs.basename(store) and "it ran in another folder"
+    if span.problem or elsewhere then
+      local what = span.turn and "prompt " .. span.turn or "a rewind"
+      table.insert(plan.gaps, ("%s: %s"):format(what, span.problem or elsewhere))
+    else
+      usable[#usable + 1] = { before = span.before, after = span.after }
+    end
+  end
+  if not usable[1] then
+    return plan
+  end
+  local now, err = ctx.checkpoints.take(agent)
+  if agent.turn and agent.turn.number == spans[#spans].turn then
+    -- This span has no end because it is still going on, and not because it was cut off.
+    usable[#usable].after = usable[#usable].after or now
+  end
+  local reversal, found = { spans = usable, now = now }, nil
+  if now then
+    found, err = checkpoint.plan(store, reversal, diff_bytes)
+  end
+  if found then
+    plan.files, plan.uncovered, plan.reversal = found.files, found.uncovered, reversal
+  else
+    plan.gaps = { task.message(err) }
+  end
+  return plan
+end
+
+---Restores files between two checkpoints of its own, which is what lets it be undone.
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param reversal dsh.Reversal
+---@param overwrite boolean
+---@return dsh.Restored report
+---@return dsh.LoggedSpan span
+local function restore(ctx, agent, reversal, overwrite)
+  local store, cause = ctx.checkpoints.store(agent), { rewind = true }
+  local before = assert(ctx.checkpoints.mark(agent, "before", cause))
+  assert(agent.session:sync())
+  local report, err = checkpoint.restore(ctx.sandbox.of(agent), store, reversal, overwrite)
+  local after = ctx.checkpoints.mark(agent, "after", cause)
+  return assert(report, err), { before = before, after = after, store = fs.basename(store) }
+end
+
+---@param ctx dsh.Context
+---@param id string
+---@return dsh.Agent
+local function agent_of(ctx, id)
+  for _, agent in ipairs(ctx.agents.list()) do
+    if agent.id == id then
+      return agent
+    end
+  end
+  return ctx.agents.create({ session_id = id })
+end
+
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param plan dsh.RewindPlan
+---@param choice dsh.RewindChoice
+---@return dsh.Rewound
+function actions.apply(ctx, agent, plan, choice)
+  if choice.conversation and plan.origin then
+    agent = agent_of(ctx, plan.origin)
+  end
+  local report, span
+  if choice.files and plan.reversal then
+    report, span = restore(ctx, agent, plan.reversal, choice.conflicts == "overwrite")
+  end
+  if choice.conversation and plan.point then
+    local session = assert(ctx.sessions.fork(agent.id, plan.point.seq, { preset = agent.preset }))
+    assert(session:append("rewind/forked", { from = agent.id, to = session.id, span = span }))
+    local options = {}
+    for key, value in pairs(agent.options) do
+      options[key] = value
+    end
+    agent =
+      ctx.agents.create({ session = session, cwd = agent.cwd, preset = agent.preset, options = options })
+  elseif report and report.restored[1] and not (choice.conversation and plan.origin) then
+    local paths = table.move(report.restored, 1, 20, 1, {})
+    local data = { afterTurn = agent.session.turns, count = #report.restored, paths = paths }
+    assert(agent.session:append("rewind/restored", data))
+  end
+  return { agent = agent, files = report }
+end
+
+return actions
