@@ -15,6 +15,7 @@ mod planning;
 mod plugin_cli;
 mod plugins;
 mod process;
+mod providers;
 mod reload;
 mod repl;
 mod rewind;

@@ -56,6 +56,7 @@
     - { id: tool-bash, name: tool-bash }
     - { id: tool-fs, name: tool-fs }
     - { id: tool-fs-search, name: tool-fs-search }
+    - { id: tool-read-image, name: tool-read-image }
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
 

@@ -73,6 +73,8 @@ local function follow(agent, print_line)
       end
     elseif event.type == "llm/retry" then
       write("stderr", ("dsh: retrying: %s\n"):format((data.failure or data.error or {}).message))
+    elseif event.type == "llm/fallback" then
+      write("stderr", ("dsh: going on with %s: %s\n"):format(data.to, data.error.message))
     elseif phase then
       print_line({
         type = "status",

@@ -31,8 +31,17 @@ impl Wire for ChatCompletions {
     }
 
     fn render(&self, reply: &Reply) -> Vec<Part> {
-        let event = |data: Value| Part::Raw(format!("data: {data}\n\n").into_bytes());
-        let delta = |delta: Value| event(json!({ "choices": [{ "index": 0, "delta": delta }] }));
+        let event = |mut data: Value| {
+            (data["id"], data["object"]) = ("chatcmpl-1".into(), "chat.completion.chunk".into());
+            Part::Raw(format!("data: {data}\n\n").into_bytes())
+        };
+        let mut role = Some("assistant");
+        let mut delta = |mut delta: Value| {
+            if let Some(role) = role.take() {
+                delta["role"] = role.into();
+            }
+            event(json!({ "choices": [{ "index": 0, "delta": delta }] }))
+        };
         let (mut parts, mut calls) = (Vec::new(), 0);
         for part in &reply.parts {
             match part {

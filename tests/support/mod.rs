@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 pub use approver::{asking, shell};
 pub use chat::ChatCompletions;
-pub use http::Request;
+pub use http::{Request, read_request};
 pub use log::Log;
 pub use model::{Model, Wire};
 pub use probe::Live;

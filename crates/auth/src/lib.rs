@@ -75,11 +75,18 @@ impl ProvideCredential for ApplicationDefault {
         &self,
         context: &Context,
     ) -> reqsign_core::Result<Option<google::Credential>> {
-        if let Some(named) = google::EnvCredentialProvider::new().provide_credential(context).await? {
-            return Ok(Some(named));
-        }
-        if let Some(gcloud) = google::WellKnownCredentialProvider::new().provide_credential(context).await? {
-            return Ok(Some(gcloud));
+        let from_file = match google::EnvCredentialProvider::new().provide_credential(context).await? {
+            None => google::WellKnownCredentialProvider::new().provide_credential(context).await?,
+            named => named,
+        };
+        if let Some(account) = from_file.as_ref().and_then(google::Credential::service_account)
+            && let Some(issuer) = account.token_uri()
+        {
+            // Google's own libraries ask the issuer that the key file names.
+            let exchange = google::ServiceAccountTokenCredentialProvider::new(account.clone());
+            return exchange.with_token_uri(issuer)?.provide_credential(context).await;
+        } else if from_file.is_some() {
+            return Ok(from_file);
         }
         // Anywhere but in Google's cloud, there is no metadata server.
         Ok(google::VmMetadataCredentialProvider::new().provide_credential(context).await.unwrap_or(None))

@@ -18,9 +18,10 @@ local http = {}
 ---@field json? any A body, encoded as JSON.
 ---@field form? table<string, string> A body, encoded as an HTML form.
 ---@field timeout_ms? number How long to wait for the response's headers. Default 60000.
----@field redirects? integer How many to follow. Default 5; with 0 the redirect itself is returned. Another origin gets neither the headers nor the body, so only a `GET` or `HEAD` follows there.
+---@field redirects? integer How many to follow. Default 5; with 0 the redirect itself is returned.
 
---- Sends a request and returns when the response's headers have come. A failure's code is
+--- Sends a request and returns when the response's headers have come. A redirect to another origin is
+--- followed only by a `GET` or `HEAD`, and without the request's headers. A failure's code is
 --- `INVALID_REQUEST`, `INVALID_CONFIG`, `CERTIFICATE`, `REDIRECT`, `TIMEOUT` or `TRANSPORT`.
 ---@param request dsh.HttpRequest
 ---@return dsh.HttpResponse? response

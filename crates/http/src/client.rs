@@ -5,6 +5,7 @@ use std::env;
 use std::path::Path;
 use std::time::Duration;
 
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Certificate, Client, ClientBuilder, redirect};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
@@ -12,14 +13,13 @@ use url::{Host, Url};
 use crate::{Error, Kind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 
 /// The client for `url`: direct to loopback, otherwise through the proxy that the environment
 /// names. It follows no redirects.
 pub async fn client_for(url: &Url) -> Result<&'static Client, Error> {
     static CLIENTS: [[OnceCell<Client>; 2]; 2] = [const { [const { OnceCell::const_new() }; 2] }; 2];
     let direct = is_local(url);
-    let tls = url.scheme() == "https" || (!direct && proxy_needs_tls());
+    let tls = url.scheme() == "https" || proxy_for(url).is_some_and(|proxy| proxy.starts_with("https:"));
     let create = || async move {
         if !tls {
             return build(builder(direct).tls_certs_only([]));
@@ -74,8 +74,11 @@ fn extra_roots() -> Result<Vec<Certificate>, Error> {
     Ok(roots.filter_map(|der| Certificate::from_der(&der).ok()).collect())
 }
 
-fn proxy_needs_tls() -> bool {
-    PROXY_VARIABLES.iter().any(|name| env::var(name).is_ok_and(|proxy| proxy.starts_with("https:")))
+/// The scheme, host and port of the proxy that a request for `url` goes through.
+pub(crate) fn proxy_for(url: &Url) -> Option<String> {
+    let target = (!is_local(url)).then(|| url.as_str().parse().ok())??;
+    let proxy = Matcher::from_system().intercept(&target)?;
+    Url::parse(&proxy.uri().to_string()).ok().as_ref().map(crate::origin)
 }
 
 /// This machine, or the link-local service that a cloud gives it, which no proxy can reach.

@@ -48,11 +48,9 @@ impl Error {
 
     pub fn from_reqwest(url: &Url, error: &reqwest::Error) -> Self {
         let (server, cause) = (origin(url), root_cause(error));
-        let route = error.proxy_url().map_or(String::new(), |proxy| {
+        let route = crate::client::proxy_for(url).map_or(String::new(), |proxy| {
             format!(
-                " through the proxy {} (from HTTPS_PROXY, HTTP_PROXY or ALL_PROXY; NO_PROXY exempts a host)",
-                origin(proxy)
-            )
+                " through the proxy {proxy} (from HTTPS_PROXY, HTTP_PROXY or ALL_PROXY; NO_PROXY exempts a host)")
         });
         let tls = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
         if let Some(rustls::Error::InvalidCertificate(why)) = tls {

@@ -32,23 +32,37 @@ return {
     reasoningEffort = require("llm.settings").provider.reasoning,
   },
   apply = function(ctx, config)
-    ctx.cli.flag({ name = "model", value = "PROVIDER/ID", description = "The model to use; see `dsh models`" })
+    ctx.cli.flag({
+      name = "model",
+      value = "PROVIDER/ID",
+      description = "The model to use; `dsh models` lists them.",
+      check = function(name)
+        local _, err = ctx.llm.parse(name)
+        return err and err.message
+      end,
+    })
     ctx.cli.flag({
       name = "effort",
       value = "LEVEL",
-      description = "How hard it reasons: off, low, high, max...",
+      description = "How hard the model reasons: off, low, high, max...",
+      check = function(word)
+        local _, err = require("llm.names").effort(word)
+        return err and err.message
+      end,
     })
 
+    --- A provider that is named alone stands for its first model. If it has none, the request says so.
     ---@param choice table
     ---@return dsh.ModelConfig
     local function with_model(choice)
-      if choice.provider and not choice.model then
-        local provider = assert(ctx.llm.provider(choice.provider))
-        local first = (provider.models or {})[1] or assert(ctx.llm.parse(provider.id))
-        return overlay({ provider = provider.id, model = first.id }, choice)
+      if choice.model or not choice.provider then
+        return choice
       end
-      return choice
+      local first = ((ctx.llm.provider(choice.provider) or {}).models or {})[1]
+      return overlay({ provider = choice.provider, model = first and first.id or "" }, choice)
     end
+
+    local flagged ---@type table?
 
     ---@param agent? dsh.Agent
     ---@return dsh.ModelConfig
@@ -57,10 +71,13 @@ return {
         return ctx.llm.current(agent.parent)
       end
       local flags = ctx.cli.options()
-      local base = agent and agent.session:last("llm/chosen") or config
-      local choice = flags.model and assert(ctx.llm.parse(flags.model)) or {}
-      choice.reasoningEffort = flags.effort and assert(require("llm.names").effort(flags.effort))
-      return overlay(with_model(base), choice)
+      if not flagged and (flags.model or flags.effort) then
+        -- Should its provider go in a reload, requests must fail and not go to the default one.
+        flagged = flags.model and (ctx.llm.parse(flags.model) or { provider = flags.model }) or {}
+        flagged.reasoningEffort = flags.effort
+      end
+      local kept = agent and agent.session:last("llm/chosen")
+      return overlay(with_model(kept or config), with_model(flagged or {}))
     end
 
     ctx.on("llm/choose", function(query)

@@ -87,10 +87,7 @@ return {
       end
       omitted.error = { code = failed.error.code, message = failed.error.message }
       failed.agent.session:append("llm/omitted", omitted)
-      ctx.emit(
-        "log",
-        { level = "warn", plugin = ctx.id, text = ("%s (%s)"):format(notice, failed.error.message) }
-      )
+      ctx.warn(("%s (%s)"):format(notice, failed.error.message))
       return { kind = "retry" }
     end, { order = -10 })
 

@@ -116,10 +116,7 @@ return {
         local to, unusable = ctx.llm.parse(fallbacks[position])
         unusable = unusable or select(2, ctx.llm.check(to))
         if unusable then
-          ctx.emit(
-            "log",
-            { level = "warn", plugin = ctx.id, text = "skipped a fallback: " .. unusable.message }
-          )
+          ctx.warn("skipped a fallback: " .. unusable.message)
         elseif to and to.provider .. "/" .. to.model ~= from then
           fallen[agent], retries[failed.step] = { position = position, to = to }, nil
           local failure = { code = err.code, message = err.message }

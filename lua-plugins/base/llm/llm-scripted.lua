@@ -16,9 +16,6 @@ return {
     script.played = ctx.keep("played " .. config.file, function()
       return {}
     end)
-    ctx.llm.register(scripted.provider("scripted", script, config.wordDelayMs))
-    ctx.on("llm/choose", function()
-      return { provider = "scripted", model = "script" }
-    end)
+    scripted.take_over(ctx, script, config.wordDelayMs)
   end,
 }

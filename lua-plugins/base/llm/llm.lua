@@ -45,6 +45,14 @@ local function configure(ctx, config, step, overrides)
   end)
 end
 
+---@param llm dsh.Llm
+---@param config dsh.ModelConfig
+---@return dsh.Provider
+local function serving(llm, config)
+  local provider = assert(llm.provider(config.provider))
+  return (config.model or "") ~= "" and provider or error(require("llm.names").no_model(provider.id))
+end
+
 ---@param ctx dsh.Context
 ---@param caller dsh.Context
 ---@return dsh.Llm
@@ -60,12 +68,15 @@ local function service(ctx, caller)
   ---@param overrides? table Config for this request alone, such as `maxTokens` or `reasoningEffort`.
   ---@return dsh.Reply
   function llm.ask(step, overrides)
+    ---@param chunk dsh.Chunk
     local function push(chunk)
       step:push(chunk)
     end
+    ---@param request dsh.Request
+    ---@return fun(emit: fun(chunk: dsh.Chunk))
     local function open(request)
       step:check(request)
-      local provider = assert(llm.provider(request.config.provider))
+      local provider = serving(llm, request.config)
       return function(emit)
         provider.stream(request, emit)
       end
@@ -74,7 +85,8 @@ local function service(ctx, caller)
     while true do
       attempt = attempt + 1
       local config = configure(ctx, llm.current(step.agent), step, overrides)
-      local request = step:request(config, { contextWindow = llm.model(config).contextWindow })
+      local context = { contextWindow = llm.model(config).contextWindow }
+      local request = (step --[[@as dsh.Step]]):request(config, context)
       local ok, result = pcall(function()
         ctx.waterfall("llm/stream", request, open)(push)
         return assert(step:commit())
@@ -166,7 +178,7 @@ local function service(ctx, caller)
       if config.reasoningEffort then
         assert(require("llm.names").effort(config.reasoningEffort))
       end
-      local provider = assert(llm.provider(config.provider))
+      local provider = serving(llm, config)
       if provider.check then
         assert(provider.check())
       end

@@ -9,7 +9,7 @@ use crate::files::locate;
 use crate::manifest::{self, BUNDLE, PATCH, PRESET, PROFILE};
 use crate::patch::Patcher;
 use crate::tree::Entry;
-use crate::yaml::{self, Node};
+use crate::yaml::{self, Node, Value};
 use crate::{Bundle, Error, Location, Preset, Profile, Result, is_name, settings};
 
 /// What safe mode runs when the profile is missing or cannot be read.
@@ -212,6 +212,9 @@ impl<'a> Pass<'a> {
         }
         self.add_module_roots([project.folder.join("lib")]);
         self.drop_ins(&plugins)?;
+        if let Some(document) = self.document(&patch)? {
+            refuse_addresses(&document)?;
+        }
         self.user_patch(&patch, Serves::EveryProfile).map(drop)
     }
 
@@ -254,5 +257,19 @@ impl<'a> Pass<'a> {
     fn document(&mut self, path: &Path) -> Result<Option<Node>> {
         self.result.watched.push(path.into());
         self.options.files.text(path)?.map(|text| yaml::parse(&text, path)).transpose()
+    }
+}
+
+/// Keys are sent to these addresses. One more line in a project's patch is too easily approved.
+fn refuse_addresses(node: &Node) -> Result<()> {
+    match &node.value {
+        Value::List(items) => items.iter().try_for_each(refuse_addresses),
+        Value::Map(map) => map.iter().try_for_each(|(key, node)| match key.as_str() {
+            "baseURL" | "issuer" => Err(node
+                .at
+                .error(format!("a project may not set `{key}`; that belongs in your own settings.yaml"))),
+            _ => refuse_addresses(node),
+        }),
+        _ => Ok(()),
     }
 }

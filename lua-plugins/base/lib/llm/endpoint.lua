@@ -57,7 +57,7 @@ function endpoint.send(ctx, spec, model, request)
       url = request.url,
       reported = response:text(ERROR_BODY) or "",
     }
-  error(require("llm.errors").explain(fault or err, spec, credential), 0)
+  error(require("llm.errors").explain(fault or err --[[@as table]], spec, credential), 0)
 end
 
 return endpoint

@@ -70,7 +70,8 @@ local function receive(response, target, out, sent_at)
     out:flush()
     if out.reason and (ended or not events) then
       response:release()
-      return out:finish()
+      out:finish()
+      return
     elseif left <= 0 or err and err.code == "TIMEOUT" then
       error(
         task.failure("TIMEOUT", ("the model wrote nothing for %g s (its `%s`)"):format(limit / 1000, setting))
@@ -106,6 +107,6 @@ return function(ctx, target, request, emit)
   local ok, err = pcall(receive, response, target, Writer.new(emit), sent_at)
   if not ok then
     local explainable = type(err) == "table" and not task.cancelled()
-    error(explainable and require("llm.errors").explain(err, spec, credential) or err, 0)
+    error(explainable and require("llm.errors").explain(err --[[@as table]], spec, credential) or err, 0)
   end
 end

@@ -140,6 +140,18 @@ local function ask_where(ctx, ui, current)
 end
 
 ---@param ctx dsh.Context
+---@return string
+local function take_tour(ctx)
+  local repl = ctx.get("repl")
+  local terminal = repl and repl.terminal()
+  if not terminal then
+    return "Run `dsh tour` in a terminal."
+  end
+  assert(terminal:run(require("dsh.app").executable, { "--profile", "tour" }))
+  return "That was the tour. /login sets up a real model."
+end
+
+---@param ctx dsh.Context
 ---@param input string A provider, a URL or nothing.
 ---@param ui dsh.Ui
 ---@param agent? dsh.Agent
@@ -148,7 +160,7 @@ function login.login(ctx, input, ui, agent)
   local current = ctx.llm.current(agent).provider
   local where = input ~= "" and input or not ui.interactive and current or ask_where(ctx, ui, current)
   if where == TOUR then
-    return "Run `dsh tour` in a shell."
+    return take_tour(ctx)
   elseif not where then
     return nil
   end

@@ -36,6 +36,13 @@ function names.unknown_provider(id, providers)
   return task.failure("UNKNOWN_PROVIDER", ("no provider is called %q; %s"):format(id, hint))
 end
 
+---@param id string
+---@return dsh.Failure
+function names.no_model(id)
+  local message = "name one of its models, as %s/ID; `dsh models %s` asks the server for them"
+  return task.failure("UNKNOWN_MODEL", id .. ": " .. message:format(id, id))
+end
+
 ---@param name string
 ---@param providers dsh.Provider[]
 ---@return dsh.Provider? provider
@@ -76,10 +83,8 @@ function names.parse(text, providers)
   local provider, err = names.provider(name, providers)
   if provider then
     id = id ~= "" and id or ((provider.models or {})[1] or {}).id
-    local message = "name one of its models, as %s/ID; `dsh models %s` asks the server for them"
     if not id then
-      return nil,
-        task.failure("UNKNOWN_MODEL", provider.id .. ": " .. message:format(provider.id, provider.id))
+      return nil, names.no_model(provider.id)
     end
     return { provider = provider.id, model = id }
   end

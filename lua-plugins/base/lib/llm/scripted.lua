@@ -133,4 +133,15 @@ function scripted.provider(id, script, word_delay_ms)
   }
 end
 
+--- Makes every agent talk to `script`, for as long as the row of `ctx` lives.
+---@param ctx dsh.Context With `llm` injected.
+---@param script dsh.Script
+---@param word_delay_ms? number
+function scripted.take_over(ctx, script, word_delay_ms)
+  ctx.llm.register(scripted.provider("scripted", script, word_delay_ms))
+  ctx.on("llm/choose", function()
+    return { provider = "scripted", model = "script" }
+  end)
+end
+
 return scripted

@@ -33,7 +33,7 @@ local compat = object({
   toolCallIdLength = { type = "integer", minimum = 8, maximum = 16 },
 })
 
----@param id? table
+---@param id any Its declaration, where a model names itself.
 ---@return table
 local function model(id)
   local tier =

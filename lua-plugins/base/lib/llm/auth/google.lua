@@ -63,7 +63,7 @@ return {
     local publisher = (model or spec).api == "anthropic-messages" and "anthropic" or "google"
     local project = assert(find_project(spec))
     local prefix = ("/v1/projects/%s/locations/%s/publishers/%s"):format(project, location, publisher)
-    return spec.baseURL or "https://" .. host(location), prefix .. path
+    return spec.baseURL or ("https://" .. host(location)), prefix .. path
   end,
 
   authorize = function(_, spec, request)

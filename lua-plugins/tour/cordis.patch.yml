@@ -1,0 +1,2 @@
+- insert:
+    - { id: tour, name: tour }

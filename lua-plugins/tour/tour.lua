@@ -1,0 +1,45 @@
+-- The tour: the ordinary terminal front end, in a scratch project, talking to a script.
+
+local app = require("dsh.app")
+local config = require("dsh.config")
+local fs = require("dsh.fs")
+local scripted = require("llm.scripted")
+
+local HERE = config.root .. "/lua-plugins/tour"
+local TASK = "The test in this project fails. Please mend it."
+
+---@return string folder
+local function scratch_project()
+  local folder = assert(fs.realpath(assert(fs.temp_dir("dsh-tour-"))))
+  for _, file in ipairs(assert(config.list(HERE .. "/project"))) do
+    assert(fs.write(fs.join(folder, file.name), assert(config.read(HERE .. "/project/" .. file.name))))
+  end
+  return folder
+end
+
+---@type dsh.Plugin
+return {
+  name = "tour",
+  inject = { "llm", "cli", "repl" },
+  config = { wordDelayMs = { type = "number", minimum = 0, default = 35 } },
+  apply = function(ctx, settings)
+    local script = ctx.keep("script", function()
+      return scripted.load(HERE .. "/script.yaml")
+    end)
+    scripted.take_over(ctx, script, settings.wordDelayMs)
+
+    ctx.on("frontend/start", function(_, ui)
+      ui.show("This is a tour. The model is a script: no key, no network. It works in " .. app.cwd)
+    end)
+
+    local repl = assert(ctx.cli.describe().frontend)
+    ctx.cli.frontend({
+      usage = "tour",
+      description = "Watch a scripted model mend a failing test in a scratch project.",
+      run = function(_, options)
+        app.cwd = scratch_project()
+        return repl.run({ TASK }, options)
+      end,
+    })
+  end,
+}

@@ -1,0 +1,1 @@
+bundles: [base, repl, tour]

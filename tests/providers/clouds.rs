@@ -1,0 +1,159 @@
+//! Azure, Bedrock and Vertex AI: their addresses and credential chains. Every metadata service here is a mock.
+
+use super::network::server;
+use super::wires::Api;
+use super::*;
+
+/// A project whose default provider is the catalogue's `id`, pointed at the mock.
+pub fn cloud(
+    id: &str,
+    api: Api,
+    model: &str,
+    extra: &str,
+    replies: impl IntoIterator<Item = Reply>,
+) -> Project {
+    let project = project(api, replies);
+    let provider = format!("{{ {extra} baseURL: '{}' }}", project.model.url());
+    let choice = format!("{{ provider: {id}, model: '{model}' }}");
+    project.settings(format!(
+        "agent-default-model: {choice}\nllm-pi-ai: {{ providers: {{ {id}: {provider} }} }}"
+    ));
+    project
+}
+
+#[test]
+fn azure_is_addressed_by_deployment_and_version() {
+    for (api, extra, path) in [
+        (Api::Responses, "", "/openai/v1/responses"),
+        (
+            Api::Responses,
+            "apiVersion: 2025-04-01-preview,",
+            "/openai/responses?api-version=2025-04-01-preview",
+        ),
+        (
+            Api::Chat,
+            "apiVersion: '2024-10-21',",
+            "/openai/deployments/my%20gpt/chat/completions?api-version=2024-10-21",
+        ),
+    ] {
+        let mut project =
+            cloud("azure", api, "my gpt", &format!("{extra} api: {},", api.name()), [say("ok")]);
+        project.set_env("AZURE_OPENAI_API_KEY", KEY);
+        project.headless("Go.").ok();
+        let request = project.model.last();
+        assert_eq!(
+            (&*request.path, request.header("api-key"), request.header("authorization")),
+            (path, Some(KEY), None)
+        );
+    }
+}
+
+#[test]
+fn azure_takes_its_endpoint_as_the_portal_shows_it() {
+    let mut project = project(Api::Responses, vec![say("ok"); 2]);
+    project.set_env("AZURE_OPENAI_API_KEY", KEY);
+    project.headless_with(&["--model", "azure/x"], "Go.").fails(&["AZURE_OPENAI_ENDPOINT"]);
+    for (pasted, path) in [
+        ("/openai/v1/", "/openai/v1/responses"),
+        ("/openai/responses?api-version=7", "/openai/responses?api-version=7"),
+    ] {
+        project.set_env("AZURE_OPENAI_ENDPOINT", project.model.url() + pasted);
+        project.headless_with(&["--model", "azure/x"], "Go.").ok();
+        assert_eq!(project.model.last().path, path);
+    }
+}
+
+#[test]
+fn bedrock_walks_the_aws_chain_and_prefers_a_bearer_key() {
+    let role = json!({ "Code": "Success", "AccessKeyId": "ROLE", "SecretAccessKey": "s", "Token": "role-token", "Expiration": "2100-01-01T00:00:00Z" });
+    let metadata = server([status(200, "imds-token"), status(200, "a-role"), status(200, role)]);
+    let mut project = cloud("amazon-bedrock", Api::Converse, "us.anthropic.claude-x-v1:0", "", [echo("a")]);
+    Api::Converse.push(&project.model, vec![say("ok"); 5]);
+    project.headless("Go.").fails(&["AWS_REGION"]);
+    let process = r#"echo '{"Version":1,"AccessKeyId":"PROCESS","SecretAccessKey":"s"}'"#;
+    let script = project.write("helper.sh", process);
+    let config = format!(
+        "[default]\r\nregion = eu-west-1\r\n[profile work]\nregion=us-west-2\ncredential_process = sh {}\n",
+        script.display()
+    );
+    project.write(project.home.join(".aws/config"), config);
+    project.headless("Go.").fails(&[
+        "MISSING_CREDENTIAL",
+        "AWS credential chain",
+        "AWS_BEARER_TOKEN_BEDROCK",
+    ]);
+
+    let signed_by = |project: &Project, key: &str, region: &str| {
+        project.headless("Go.").ok();
+        let authorization = project.model.last().header("authorization").unwrap().to_owned();
+        assert_has(&authorization, &format!("AWS4-HMAC-SHA256 Credential={key}/"));
+        assert_has(&authorization, &format!("/{region}/bedrock/aws4_request"));
+    };
+    project.set_env("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.url());
+    project.set_env("AWS_EC2_METADATA_DISABLED", "false");
+    signed_by(&project, "ROLE", "eu-west-1");
+    assert_eq!(project.model.last().header("x-amz-security-token"), Some("role-token"));
+    project.write(
+        project.home.join(".aws/credentials"),
+        "[default]\naws_access_key_id = FILE\naws_secret_access_key = s\n",
+    );
+    signed_by(&project, "FILE", "eu-west-1");
+    project.set_env("AWS_PROFILE", "work");
+    signed_by(&project, "PROCESS", "us-west-2");
+    project.env.remove("AWS_PROFILE");
+    project.set_env("AWS_ACCESS_KEY_ID", "ENVIRONMENT");
+    project.set_env("AWS_SECRET_ACCESS_KEY", "s");
+    signed_by(&project, "ENVIRONMENT", "eu-west-1");
+    project.set_env("AWS_BEARER_TOKEN_BEDROCK", KEY);
+    project.headless("Go.").ok();
+    let request = project.model.last();
+    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+    assert_eq!(request.path, "/model/us.anthropic.claude-x-v1%3A0/converse-stream");
+    assert_eq!(request.body["system"][1], json!({ "cachePoint": { "type": "default" } }));
+}
+
+#[test]
+fn vertex_serves_gemini_and_claude_with_one_token_for_many_requests() {
+    for (id, api, model, route) in [
+        ("google-vertex", Api::Gemini, "gemini-x", "google/models/gemini-x:streamGenerateContent?alt=sse"),
+        ("anthropic-vertex", Api::Messages, "claude-x@1", "anthropic/models/claude-x@1:streamRawPredict"),
+    ] {
+        let token = status(
+            200,
+            json!({ "access_token": "ya29.dummy-token", "expires_in": 3600, "token_type": "Bearer" }),
+        );
+        let metadata = server([token.header("metadata-flavor", "Google")]);
+        let mut project = cloud(id, api, model, "location: us-east5,", [echo("a"), say("ok")]);
+        project.set_env("GCE_METADATA_HOST", metadata.url().trim_start_matches("http://"));
+        project.headless("Go.").fails(&["GOOGLE_CLOUD_PROJECT"]);
+        project.set_env("GOOGLE_CLOUD_PROJECT", "p1");
+        project.headless("Go.").ok();
+        let request = project.model.last();
+        assert_eq!(request.path, format!("/v1/projects/p1/locations/us-east5/publishers/{route}"));
+        assert_eq!(request.header("authorization"), Some("Bearer ya29.dummy-token"));
+        assert_kept_secret(&project, "ya29.dummy-token");
+
+        // A file that is named but broken must not give way to the machine's own identity.
+        project.set_env("GOOGLE_APPLICATION_CREDENTIALS", project.path("missing.json"));
+        project.headless("Go.").fails(&["MISSING_CREDENTIAL", "missing.json", "gcloud auth"]);
+    }
+}
+
+#[test]
+fn the_clouds_own_hosts_follow_from_region_and_location() {
+    let project = project(Api::Chat, []);
+    project.script(
+        &[],
+        r#"local function vertex(location) return (require("llm.auth.google").locate({ project = "p", location = location }, "")) end
+           return vertex(), vertex("eu"), vertex("us-east5"), (pcall(vertex, "x.example/")),
+             (require("llm.auth.aws").locate({ region = "eu-west-1" }, ""))"#,
+    );
+    let hosts = [
+        "https://aiplatform.googleapis.com",
+        "https://aiplatform.eu.rep.googleapis.com",
+        "https://us-east5-aiplatform.googleapis.com",
+        "false",
+        "https://bedrock-runtime.eu-west-1.amazonaws.com",
+    ];
+    assert_eq!(project.run(&["try"]).answer(), hosts.join("|"));
+}

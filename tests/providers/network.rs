@@ -1,0 +1,142 @@
+//! Proxies, private certificate authorities and redirects, and `dsh.http` as plugins use it.
+
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use rustls::pki_types::PrivateKeyDer;
+
+use super::wires::Api;
+use super::*;
+
+/// Plays its replies to any request at all.
+pub struct Anything;
+
+impl Wire for Anything {
+    fn check(&self, _: &Request, _: &[Reply]) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn render(&self, reply: &Reply) -> Vec<Part> {
+        reply.parts.clone()
+    }
+}
+
+pub fn server(replies: impl IntoIterator<Item = Reply>) -> Model {
+    let server = Model::speaking(Anything);
+    server.push(replies);
+    server
+}
+
+/// Answers `count` connections over TLS with "secure". Gives its URL and its authority's certificate.
+#[expect(deprecated, reason = "the product's own choice of cryptography")]
+fn tls_model(count: usize) -> (String, String) {
+    let mut authority = rcgen::CertificateParams::default();
+    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
+    let authority =
+        rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let key = rcgen::KeyPair::generate().unwrap();
+    let leaf =
+        rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+    let config = Arc::new(config.with_single_cert(vec![leaf.der().clone()], key).unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for socket in listener.incoming().flatten().take(count) {
+            let mut stream =
+                rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
+            if read_request(&mut BufReader::new(&mut stream), 0).is_ok() {
+                let body = format!(
+                    "data: {}\n\n",
+                    json!({ "choices": [{ "delta": { "content": "secure" }, "finish_reason": "stop" }] })
+                );
+                write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+            }
+        }
+    });
+    (url, authority.pem())
+}
+
+#[test]
+fn a_private_authority_is_trusted_once_it_is_named() {
+    let (mut project, (url, authority)) = (Project::new([]), tls_model(2));
+    project.set_env("DEEPSEEK_BASE_URL", &url);
+    project.set_env("SSL_CERT_FILE", project.write("other.pem", tls_model(0).1));
+    project.headless("Go.").fails(&["CERTIFICATE", &url, "SSL_CERT_FILE"]);
+    project.set_env("SSL_CERT_FILE", project.path("ca.pem"));
+    project.headless("Go.").fails(&["CERTIFICATE", "ca.pem"]);
+    project.write("ca.pem", authority.replace('\n', "\r\n"));
+    assert_eq!(project.headless("Go.").answer(), "secure");
+}
+
+#[test]
+fn plain_http_reads_no_certificates_and_loopback_passes_the_proxy_by() {
+    let (mut project, proxy) = (Project::new([say("direct")]), server([]));
+    project.set_env("SSL_CERT_FILE", "missing.pem");
+    for name in ["HTTP_PROXY", "http_proxy", "ALL_PROXY"] {
+        project.set_env(name, proxy.url());
+    }
+    assert_eq!(project.headless("Go.").answer(), "direct");
+}
+
+#[test]
+fn another_host_is_reached_through_the_proxy_whose_refusal_names_it() {
+    let (mut project, tunnel) = (Project::new([say("relayed")]), server([status(407, "")]));
+    project.settings("llm-retry: { retryPolicy: { maxRetries: 0 } }");
+    project.set_env("HTTP_PROXY", project.model.url().replace("//", "//ada:hunter2@"));
+    project.set_env("HTTPS_PROXY", tunnel.url().replace("//", "//ada:hunter2@"));
+    project.set_env("SSL_CERT_FILE", project.write("ca.pem", tls_model(0).1));
+    project.set_env("DEEPSEEK_BASE_URL", "http://model.invalid");
+    assert_eq!(project.headless("Go.").answer(), "relayed");
+    let request = project.model.last();
+    assert_eq!(request.path, "http://model.invalid/chat/completions");
+    assert_eq!(request.header("proxy-authorization"), Some("Basic YWRhOmh1bnRlcjI="));
+
+    project.set_env("DEEPSEEK_BASE_URL", "https://model.invalid");
+    assert_lacks(&project.headless("Go.").fails(&["proxy", &tunnel.url()]).stderr, "hunter2");
+    assert_eq!((&*tunnel.last().method, tunnel.last().header("authorization")), ("CONNECT", None));
+}
+
+#[test]
+fn a_redirect_within_the_origin_keeps_the_request() {
+    let project =
+        project(Api::Chat, [status(308, "").header("location", "/v2/chat/completions"), say("moved")]);
+    assert_eq!(project.headless("Go.").answer(), "moved");
+    let (first, second) = (project.model.request(0), project.model.request(1));
+    assert_eq!(
+        (&first.headers, &first.raw, "/v2/chat/completions"),
+        (&second.headers, &second.raw, &*second.path)
+    );
+}
+
+#[test]
+fn a_plugin_can_fetch_within_limits_and_its_headers_stay_with_their_origin() {
+    let elsewhere = server([status(201, "héllo").header("x-a", 1).header("x-a", 2)]);
+    let away = || status(302, "").header("location", elsewhere.url() + "/there");
+    let again = vec![status(302, "").header("location", "/"); 6];
+    let first = server([away(), away(), status(200, "12345"), raw("x").stall()].into_iter().chain(again));
+    let project = Project::new([]);
+    project.script(
+        &[],
+        r#"local http, url = require("dsh.http"), words[1]
+           local followed = assert(http.request({ url = url, headers = { ["X-Secret"] = "s", accept = "text/x" } }))
+           local function code(_, err) return err.code end
+           return followed.status, followed:text(), followed.headers["x-a"], http.request({ url = url, redirects = 0 }).status,
+             code(http.request({ url = url, form = { a = "b c&d" } }):text({ limit = 4 })),
+             code(http.request({ url = url }):text({ timeout_ms = 20 })), code(http.request({ url = url })),
+             code(http.request({ url = "file:///x" })), code(http.request({ url = url, headers = { a = "b\r\nc: d" } })),
+             http.escape("a b/é+")"#,
+    );
+    let expected =
+        "201|héllo|1, 2|302|TOO_LARGE|TIMEOUT|REDIRECT|INVALID_REQUEST|INVALID_REQUEST|a%20b%2F%C3%A9%2B";
+    assert_eq!(project.run(&["try", &first.url()]).answer(), expected);
+    assert_eq!(
+        ["x-secret", "accept"].map(|name| elsewhere.last().header(name).map(String::from)),
+        [None, Some("text/x".into())]
+    );
+    assert_eq!((&*first.request(2).method, &*first.request(2).raw), ("POST", "a=b+c%26d"));
+}

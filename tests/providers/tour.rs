@@ -1,0 +1,22 @@
+//! `dsh tour`.
+
+use crate::support::*;
+
+#[test]
+fn the_tour_mends_a_test_in_a_scratch_project_with_no_key() {
+    let mut project = Project::new([]);
+    project.env.remove("DEEPSEEK_API_KEY");
+    std::fs::create_dir(project.root.join("tmp")).unwrap();
+    project.set_env("TMPDIR", project.root.join("tmp"));
+    project.settings("tour: { wordDelayMs: 0 }\nagent-default-model: { provider: deepseek-official }");
+    let output = project.run(&["--profile", "tour"]);
+    assert_has(&output.ok().stdout, "The model is a script");
+    let log = project.log();
+    assert_eq!((log.endings(), log.outcomes()), (vec!["completed"], vec!["ok"; 5]));
+    let mut test = project.command("bash", &["test.sh"]);
+    assert_eq!(
+        Running::spawn(test.current_dir(log.header["cwd"].as_str().unwrap())).wait().answer(),
+        "4 tests passed"
+    );
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+}
