@@ -33,6 +33,18 @@ fn run_stops_a_program_at_its_deadline() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_closed_process_holds_no_descriptor_while_it_waits_to_be_collected() {
+    let body = r#"local held = {}
+        for index = 1, 40 do
+          local ended <close> = start({ argv = { "true" } })
+          held[index] = ended, ended:wait()
+        end
+        return #require("dsh.fs").list("/proc/self/fd") < 40"#;
+    check(body, "true");
+}
+
+#[test]
 fn a_missing_program_is_a_failure_that_names_it() {
     let body = r#"local _, err = run({ argv = { "no-such-program" } }) return err.code .. " " .. err.path"#;
     check(body, "NOT_FOUND no-such-program");

@@ -155,10 +155,13 @@ fn doctor_tries_each_rule_and_notices_one_that_does_not_hold() {
 #[test]
 fn a_bad_pattern_is_named_and_nothing_runs() {
     let project = Project::new([]);
-    project.settings("sandbox-policy: { unreadable: ['keys/[a'] }");
-    assert_has(
-        &project.run(&["sandbox", "--", "touch", "marker"]).exits(126).stderr,
-        r#"unreadable pattern "keys/[a""#,
-    );
+    for (pattern, cause) in
+        [("keys/[a", "unclosed"), ("$HOME/keys", "write ~/"), ("!keys", "`readable`"), (" ", "no file")]
+    {
+        project.settings(format!("sandbox-policy: {{ unreadable: ['{pattern}'] }}"));
+        let output = project.run(&["sandbox", "--", "touch", "marker"]);
+        assert_has(&output.exits(126).stderr, &format!("unreadable pattern {pattern:?}"));
+        assert_has(&output.stderr, cause);
+    }
     assert!(!project.exists("marker"));
 }

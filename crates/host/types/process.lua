@@ -105,7 +105,8 @@ function Process:signal(name) end
 --- Sends its process group TERM and, half a second later, KILL. `wait` then returns once the group has gone.
 function Process:stop() end
 
---- Stops it if it still runs. What it left in the background runs on. A `<close>` variable calls this.
+--- Stops it if it still runs, and drops output that has not been taken. What it left in the background runs on.
+--- A `<close>` variable calls this.
 function Process:close() end
 
 return process

@@ -92,7 +92,7 @@ pub struct Process {
     id: u64,
     exit: watch::Receiver<Option<Exit>>,
     input: RefCell<Option<Rc<AsyncFd<OwnedFd>>>>,
-    outputs: [Option<Rc<Output>>; 2],
+    outputs: RefCell<[Option<Rc<Output>>; 2]>,
     drained: Slot<bool>,
 }
 
@@ -146,7 +146,8 @@ impl Process {
             cell.spawn(label, request, theirs.each_ref().map(AsFd::as_fd)).map_err(&failed)?;
         drop(theirs);
         // Made before the wait, so that a cancelled start stops the process.
-        let process = Self { cell, id, exit, input: input.into(), outputs, drained: Slot::new(false) };
+        let process =
+            Self { cell, id, exit, input: input.into(), outputs: outputs.into(), drained: Slot::new(false) };
         process.cell.answer(started).await.map_err(&failed)?;
         Ok(process)
     }
@@ -161,8 +162,9 @@ impl Process {
     pub async fn wait(&self) -> Exit {
         let exit = self.exited().await;
         let deadline = tokio::time::Instant::now() + DRAIN;
+        let outputs = self.outputs.borrow().clone();
         for output in
-            self.outputs.iter().flatten().filter(|output| output.capture.is_some() && !self.drained.get())
+            outputs.iter().flatten().filter(|output| output.capture.is_some() && !self.drained.get())
         {
             // What it wrote is all in the pipe now, and is read however late we run.
             let _ = (0..32).try_for_each(|_| output.pull());
@@ -202,8 +204,8 @@ impl Process {
 
     /// The next bytes of a piped stream, or `None` at its end.
     pub async fn read(&self, stream: Stream) -> io::Result<Option<Vec<u8>>> {
-        let piped = self.outputs[stream as usize].as_ref().filter(|output| output.capture.is_none());
-        let output = piped.ok_or_else(|| io::Error::other("the stream is not a pipe"))?;
+        let piped = self.output(stream).filter(|output| output.capture.is_none());
+        let output = piped.ok_or_else(|| io::Error::other("the stream is closed, or is not a pipe"))?;
         let bytes = output.fd.async_io(Interest::READABLE, |_| output.read()).await?;
         Ok((!bytes.is_empty()).then_some(bytes))
     }
@@ -219,7 +221,7 @@ impl Process {
     }
 
     pub fn resize(&self, size: Size) -> io::Result<()> {
-        terminal::resize(&self.outputs[0].as_ref().ok_or(Errno::NOTTY)?.fd, size)
+        terminal::resize(&self.output(Stream::Stdout).ok_or(Errno::NOTTY)?.fd, size)
     }
 
     /// Stops it if it still runs. What it has left in the background runs on, with its output thrown away.
@@ -228,11 +230,16 @@ impl Process {
             self.stop();
         }
         self.close_input();
-        self.outputs.iter().flatten().for_each(|output| output.abandoned.set(true));
+        // Lua may hold the handle until its next collection, and descriptors are scarce.
+        self.outputs.take().iter().flatten().for_each(|output| output.abandoned.set(true));
+    }
+
+    fn output(&self, stream: Stream) -> Option<Rc<Output>> {
+        self.outputs.borrow()[stream as usize].clone()
     }
 
     fn captured(&self, stream: Stream, get: impl FnOnce(&mut Capture, bool) -> Vec<u8>) -> Vec<u8> {
-        let Some(output) = &self.outputs[stream as usize] else { return Vec::new() };
+        let Some(output) = self.output(stream) else { return Vec::new() };
         output
             .capture
             .as_ref()

@@ -24,12 +24,14 @@ pub struct Sandbox {
     cells: RefCell<Vec<Rc<Confined>>>,
     /// Held while cells start or are mended.
     changing: Mutex<Bridges>,
-    /// The backend that works, or why none does; with the spec's choice that it answers.
-    probed: RefCell<Option<(Option<Backend>, Result<Backend, String>)>>,
+    probed: RefCell<Option<Probe>>,
     changed: Rc<Notify>,
     watching: Slot<bool>,
     closed: Slot<bool>,
 }
+
+/// A spec's choice of backend, then the one that works or why none does.
+type Probe = (Option<Backend>, Result<Backend, String>);
 
 struct Confined {
     cell: Rc<Cell>,

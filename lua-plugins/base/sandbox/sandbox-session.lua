@@ -8,14 +8,21 @@ local RULES = {
   ["danger-full-access"] = "Sandbox: danger-full-access. Nothing is confined.",
 }
 
+---The sandbox as of the last step or change. Making one afresh asks every `sandbox/access` listener.
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@return { sandbox: dsh.Sandbox }
+local function last_seen(ctx, agent)
+  return agent.ctx.keep("sandbox-session", function()
+    return { sandbox = ctx.sandbox.of(agent) }
+  end)
+end
+
 ---Only a narrower policy stops anything: a call that was approved for more may still be running.
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 local function narrow(ctx, agent)
-  local sandbox = ctx.sandbox.of(agent)
-  local last = agent.ctx.keep("sandbox-session", function()
-    return { sandbox = sandbox }
-  end)
+  local last, sandbox = last_seen(ctx, agent), ctx.sandbox.of(agent)
   local is_narrower = not sandbox:covers(last.sandbox)
   last.sandbox = sandbox
   local stopped = is_narrower and sandbox:narrow() or {}
@@ -39,7 +46,7 @@ return {
     ctx.prompt.context({
       name = "sandbox",
       text = function(agent)
-        local sandbox = ctx.sandbox.of(agent)
+        local sandbox = last_seen(ctx, agent).sandbox
         local is_offline = not sandbox.network and sandbox.mode ~= "danger-full-access"
         return RULES[sandbox.mode] .. (is_offline and " Commands have a localhost but no network." or "")
       end,

@@ -120,8 +120,10 @@ function Version.adopt(handle)
   local owner = ambient.owners[coroutine.running()]
   if owner then
     owner.handles = owner.handles or setmetatable({}, { __mode = "k" })
-    owner.handles[handle], owner.running = true, {}
-    for held in pairs(owner.handles) do
+    owner.running = owner.running or {}
+    owner.handles[handle], owner.running[handle] = true, true
+    -- Only these are asked: indexing a handle that has been collected raises, at the cost of a traceback.
+    for held in pairs(owner.running) do
       owner.running[held] = field_of(held, "running") or nil
     end
   end

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::backend::platform;
 
@@ -41,14 +41,14 @@ impl KeptAbsent {
 }
 
 /// A folder's owner can lock it, to hide the file from us or to keep us from removing it.
-fn exists(path: &PathBuf) -> bool {
+fn exists(path: &Path) -> bool {
     if path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
         unlock_parent(path);
     }
     path.symlink_metadata().is_ok()
 }
 
-fn unlock_parent(path: &std::path::Path) {
+fn unlock_parent(path: &Path) {
     if let Some((parent, meta)) =
         path.ancestors().skip(1).find_map(|parent| Some((parent, parent.metadata().ok()?)))
     {

@@ -32,6 +32,12 @@ impl Globs {
             if pattern.is_empty() {
                 return Err(invalid(&"it names no file"));
             }
+            // Taken literally, these would hide nothing and say nothing.
+            if pattern.starts_with('$') {
+                return Err(invalid(&"variables are not expanded; write ~/ for your home folder"));
+            } else if pattern.starts_with('!') {
+                return Err(invalid(&"list exceptions under `readable`"));
+            }
             let pattern = if pattern.contains('/') {
                 pattern.trim_end_matches("/**").into()
             } else {

@@ -20,6 +20,7 @@ pub use sockets::{host_sockets, listeners};
 
 /// In the warden, before it forks the keeper.
 pub fn prepare(launch: &Launch) -> io::Result<Mender> {
+    rustix::thread::set_name(c"dsh-warden")?;
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
     match launch {
         Launch::Plain => Ok(Mender::outside(&[])),
@@ -44,6 +45,7 @@ pub fn enter(launch: &Launch) -> io::Result<()> {
 
 /// In the keeper. Returns its mount namespace, for a warden that is outside it.
 pub fn confine(confinement: &Confinement) -> io::Result<Option<OwnedFd>> {
+    rustix::thread::set_name(c"dsh-keeper")?;
     rustix::process::set_child_subreaper(Some(Pid::INIT))?;
     let Some(restrictions) = &confinement.restrictions else { return Ok(None) };
     // With no list of what is readable, the policy counts on mounts.
