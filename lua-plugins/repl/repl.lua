@@ -24,7 +24,7 @@ local REPLAYED = { "user/message", "assistant/message", "tool/call", "tool/resul
 local function switch(ctx, state, agent, limit)
   local previous = state.agent
   state.agent = agent
-  ctx.emit("repl/switch", agent)
+  ctx.emit("repl/switch", agent, previous)
   local recent = {}
   for event in agent.session:events({ types = REPLAYED, last = limit + 1 }) do
     recent[#recent + 1] = event
@@ -54,6 +54,7 @@ local function read_input(ctx, state)
     elseif not ctx.serial("repl/input", event) and event.type == "key" then
       state.terminal:feed(event.bytes)
     end
+    state.typed:fire()
     screen.redraw(state)
   end
 end
@@ -89,7 +90,8 @@ end
 local function apply(ctx, config)
   ---@type repl.State
   local state = ctx.keep("state", function()
-    return { scroll = {}, changed = task.signal(), opened = task.signal(), exited = task.signal() }
+    local signal = task.signal
+    return { scroll = {}, changed = signal(), typed = signal(), opened = signal(), exited = signal() }
   end)
   local style = require("repl.style").new(config.theme)
 

@@ -106,7 +106,7 @@
 ---Emit. The user has sent a line.
 ---@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "followup"|"steer"): any), options?: dsh.ListenOptions): fun()
 ---Emit. Another agent is on screen.
----@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent, previous?: dsh.Agent), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return the mode and grant that a call runs under.
 ---@field on fun(event: "sandbox/access", listener: (fun(access: dsh.Access, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. Processes were stopped for having more access than is now allowed.
@@ -118,7 +118,7 @@
 ---Emit, or serial when piped. The user sent a line.
 ---@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "steer"|"followup"): any), options?: dsh.ListenOptions): fun()
 ---Emit. The screen now follows this agent, and its history comes next.
----@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
+---@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent, previous?: dsh.Agent), options?: dsh.ListenOptions): fun()
 ---Serial. Before `frontend/start`, where a front end begins on a new agent: `ui.switch` to a stored session. Return true to hold back the prompt.
 ---@field on fun(event: "frontend/resume", listener: (fun(ui: dsh.Ui): boolean?), options?: dsh.ListenOptions): fun()
 ---Emit. A session has been created or opened.

@@ -8,8 +8,11 @@ local function apply(ctx)
   ---Agents whose log could not be written, and so cannot be promised.
   local failed = setmetatable({}, { __mode = "k" })
 
-  ctx.on("repl/switch", function(agent)
-    if repl.terminal() then
+  ctx.on("repl/switch", function(agent, previous)
+    if previous then
+      local title = agent.session.turns == 0 and "new session" or "session " .. agent.id
+      repl.print({ style.accent(("── %s ──"):format(text.brief(title))) })
+    elseif repl.terminal() then
       local title = ("%s %s  %s"):format(
         style.accent(style.strong("dsh")),
         style.dim(app.version),

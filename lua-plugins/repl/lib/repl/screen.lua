@@ -12,6 +12,7 @@ local PIPE_COLUMNS = 10000
 ---@field scroll string[] Lines that the next frame prints.
 ---@field group? any What the last lines printed were part of.
 ---@field changed dsh.Signal
+---@field typed dsh.Signal Ends the pause between frames, so that typing never lags.
 ---@field bell? boolean
 ---@field clear? boolean
 
@@ -146,11 +147,11 @@ end
 ---@param ctx dsh.Context
 function screen.paint(state, style, ctx)
   while state.terminal do
-    state.changed = task.signal()
+    state.changed, state.typed = task.signal(), task.signal()
     if not state.terminal:draw(compose(state, style, ctx)) then
       return
     end
-    task.sleep(FRAME_MS)
+    state.typed:wait_for(FRAME_MS)
     state.changed:wait()
   end
 end
