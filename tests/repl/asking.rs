@@ -116,3 +116,21 @@ fn a_command_can_have_the_user_pick_confirm_and_type_a_secret() {
     repl.wait_for_input("!");
     assert_lacks(&(repl.written() + &project.read(project.dsh_home.join("history"))), "hunter2");
 }
+
+#[test]
+fn a_command_that_asks_for_wider_access_can_be_refused_with_a_reason() {
+    let wider = json!({
+        "command": "touch made",
+        "description": "Make",
+        "sandbox_permissions": "danger-full-access",
+        "justification": "I need it.",
+    });
+    let project = Project::new([call("bash", wider), say("Done.")]);
+    let repl = project.repl(&["go"]);
+    repl.wait_for("No, and say why");
+    assert_has(&repl.text(), "│ touch made\n");
+    repl.send(&format!("{UP}\ruse the temp folder"));
+    repl.settle("Done.");
+    assert_has(&project.model.last().last_result(), "use the temp folder");
+    assert!(!project.exists("made"));
+}

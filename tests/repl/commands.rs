@@ -132,3 +132,11 @@ fn the_plugin_in_the_manual_works() {
     assert_has(&repl.text(), "\nturn 1\n");
     assert_eq!(last_prompt(&project), "Review the working tree for naming.");
 }
+
+#[test]
+fn at_attaches_an_image() {
+    let project = Project::new([say("Seen.")]);
+    project.write("shot.png", include_bytes!("../../docs/images/repl.png"));
+    project.repl(&["What is in @shot.png?"]).settle("  + shot.png\n\nSeen.");
+    assert_has(&project.model.last().body.to_string(), "data:image/");
+}

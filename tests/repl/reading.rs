@@ -124,9 +124,18 @@ fn a_plugin_decides_how_its_tool_looks() {
 }
 
 #[test]
-fn a_reply_taller_than_the_window_is_printed_once() {
+fn a_reply_taller_than_the_window_scrolls_past_the_input() {
     let reply = (1..=60).fold(say(""), |reply, number| reply.say(format!("- item {number}\n")).pause(1));
     let project = Project::new([reply]);
     let repl = Terminal::spawn(project.command(DSH, &["go"]), 60, 12);
-    repl.settle("• item 55\n• item 56\n• item 57\n• item 58\n• item 59\n• item 60\n\n─");
+    repl.settle("• item 57\n• item 58\n• item 59\n• item 60\n\n─");
+}
+
+#[test]
+fn the_status_line_shows_model_preset_permissions_context_cache_and_cost() {
+    let usage =
+        json!({ "prompt_tokens": 200_000, "completion_tokens": 10, "prompt_cache_hit_tokens": 150_000 });
+    let project = Project::new([say("Done.").usage(usage)]);
+    let repl = Terminal::spawn(project.command(DSH, &["go"]), 120, 40);
+    repl.settle("─\ndeepseek-flash · standard · workspace-write · context 20% of 1M · cache 75% · $0.0");
 }

@@ -1,9 +1,10 @@
--- Attaches the files that a message names with `@`. The agent's own tools read them, so they come with the
--- same limits and policy, and the model may edit them without reading them again.
+-- Attaches the files that a message names with `@`. Text comes through the agent's `read` tool, so it has
+-- the same limits and policy, and the model may edit it without reading it again.
 local fs = require("dsh.fs")
 local text = require("repl.text")
 
 local IMAGES = { png = true, jpg = true, jpeg = true, gif = true, webp = true }
+local IMAGE_BYTES = 32 * 1024 * 1024
 local FOLDER_ENTRIES = 200
 
 ---The paths after `@` that exist. The rest are somebody's handle, or a decorator in pasted code.
@@ -27,7 +28,8 @@ end
 
 ---@param path string
 ---@param agent dsh.Agent
----@return dsh.Block[]
+---@return dsh.Block[]?
+---@return any err
 local function read(path, agent)
   local entries = fs.list(fs.absolute(path, agent.cwd))
   if entries then
@@ -37,12 +39,16 @@ local function read(path, agent)
     end
     return { { type = "text", text = table.concat(lines, "\n") } }
   end
-  local tool = IMAGES[path:lower():match("%.(%a+)$")] and "read_image" or "read"
-  local result = agent.ctx.tools.call(agent, { name = tool, args = { file_path = path } })
-  if result.isError then
-    error(("@%s cannot be attached, so nothing was sent. %s"):format(path, text.of(result.content)), 0)
+  if IMAGES[path:lower():match("%.(%a+)$")] then
+    local bytes, err = require("dsh.workspace").read_bytes(agent.ctx.sandbox.of(agent), path, IMAGE_BYTES)
+    if not bytes then
+      return nil, err
+    end
+    local image, refusal = agent.ctx.attachments.image(agent, bytes, path)
+    return image and { image }, refusal
   end
-  return result.content
+  local result = agent.ctx.tools.call(agent, { name = "read", args = { file_path = path } })
+  return not result.isError and result.content or nil, text.of(result.content)
 end
 
 ---@param message string
@@ -52,7 +58,14 @@ end
 return function(message, agent, blocks)
   local paths = mentioned(message, agent.cwd)
   for _, path in ipairs(paths) do
-    text.append(blocks, read(path, agent))
+    local attached, err = read(path, agent)
+    if not attached then
+      error(
+        ("@%s cannot be attached, so nothing was sent: %s"):format(path, (tostring(err):gsub("^Error: ", ""))),
+        0
+      )
+    end
+    text.append(blocks, attached)
   end
   return paths[1] and paths or nil
 end
