@@ -70,6 +70,12 @@ local function apply(ctx)
     return queue[1] ~= nil
   end
 
+  ---Whether work has stopped for an answer.
+  ---@return boolean
+  function dialogs.is_blocking()
+    return queue[1] ~= nil and queue[1].unasked == true
+  end
+
   ctx.provide("dialogs", dialogs)
 
   ctx.on("repl/input", function(event)

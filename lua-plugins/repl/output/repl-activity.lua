@@ -125,6 +125,9 @@ local function apply(ctx, config)
     name = "activity",
     order = -50,
     draw = function(columns)
+      if ctx.dialogs.is_blocking() then
+        return { "" }
+      end
       local rows, own = {}, nil
       local spinner = style.accent(SPINNER[task.now() // TICK_MS % #SPINNER + 1])
       for _, activity in ipairs(active) do
@@ -154,7 +157,7 @@ end
 
 return {
   name = "repl-activity",
-  inject = { "repl" },
+  inject = { "repl", "dialogs" },
   config = {
     bellAfterMs = {
       type = "integer",

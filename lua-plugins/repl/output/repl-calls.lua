@@ -110,6 +110,9 @@ local function apply(ctx)
     name = "calls",
     order = -80,
     draw = function(columns)
+      if ctx.dialogs.is_blocking() then
+        return
+      end
       local rows = { running.order[1] and "" }
       for _, id in ipairs(running.order) do
         text.append(rows, running.by_id[id] and call.running(running.by_id[id], repl.style, columns) or {})
@@ -119,4 +122,4 @@ local function apply(ctx)
   })
 end
 
-return { name = "repl-calls", inject = { "repl", "folds" }, apply = apply }
+return { name = "repl-calls", inject = { "repl", "folds", "dialogs" }, apply = apply }

@@ -48,7 +48,8 @@ end
 ---@param style dsh.Style
 ---@return string
 local function title(view, style)
-  return (("%s %s"):format(style.strong(view.name), text.brief(view.summary)):gsub(" $", ""))
+  local summary = text.brief((view.summary:sub(1, 1000):gsub("\n+(.)", " ↵ %1")))
+  return style.strong(view.name) .. (summary == "" and "" or " " .. summary)
 end
 
 ---@param view dsh.CallView
