@@ -13,6 +13,7 @@ local REPLAYED = { "user/message", "assistant/message", "tool/call", "tool/resul
 ---@field agent? dsh.Agent
 ---@field opened dsh.Signal Fires when there is a terminal to read and draw on.
 ---@field exited dsh.Signal
+---@field failed? boolean Whether a piped line has failed.
 
 ---@class dsh.Context
 ---@field repl dsh.Repl
@@ -75,7 +76,15 @@ local function run(ctx, state, words)
     local ui = ctx.get("ui")
     local held = ctx.serial("frontend/resume", ui) or ctx.serial("frontend/start", state.agent, ui)
     if not state.terminal then
-      state.exited:fire(held and 1 or require("repl.piped")(ctx, prompt, state.exited))
+      -- However it ends, the process must not be left waiting.
+      local ok, err = true, nil
+      if not held then
+        ok, err = pcall(require("repl.piped"), ctx, prompt, state)
+      end
+      if not ok then
+        app.stderr(("dsh: %s\n"):format(task.message(err)))
+      end
+      state.exited:fire((held or not ok or state.failed) and 1 or 0)
     elseif prompt and held then
       ui.draft(prompt)
     elseif prompt then
@@ -115,7 +124,7 @@ local function apply(ctx, config)
 
     ---@param code? integer
     function repl.exit(code)
-      state.exited:fire(code or 0)
+      state.exited:fire(code or state.failed and 1 or 0)
     end
 
     return repl

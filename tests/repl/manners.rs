@@ -87,7 +87,7 @@ fn ctrl_z_suspends_and_the_line_is_there_afterwards() {
 fn piped_lines_are_handled_one_at_a_time_as_plain_text() {
     let project = Project::new([say("**One**\x1b[2J."), say("Two.")]);
     let mut dsh = project.spawn(&[]);
-    dsh.send("\u{feff}first\r\n\n/lua 6 * 7\nsecond\n/exit\nnever\n");
+    dsh.send("\u{feff}first\r\n\n/lua 6 * 7\rsecond\n/exit\nnever\n");
     assert_eq!(dsh.wait().answer(), "› first\n\nOne.\n\n› /lua 6 * 7\n\n42\n\n› second\n\nTwo.\n\n› /exit");
     assert_eq!(project.log().endings(), ["completed", "completed"]);
 }
@@ -125,4 +125,12 @@ fn completions_know_flags_values_and_what_plugins_add() {
     assert!(after(&["--preset"]).lines().any(|line| line.starts_with("standard\t")));
     assert_eq!(after(&["--patch"]), "");
     project.run(&["completions", "csh"]).fails(&["bash|zsh|fish"]);
+}
+
+#[test]
+fn a_failed_piped_command_is_the_exit_code_even_after_exit() {
+    let project = Project::new([]);
+    let mut dsh = project.spawn(&[]);
+    dsh.send("/nope\n/exit\n");
+    assert_has(&dsh.wait().exits(1).stdout, "There is no command /nope.");
 }

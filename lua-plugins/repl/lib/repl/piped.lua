@@ -22,10 +22,9 @@ end
 
 ---@param ctx dsh.Context
 ---@param prompt? string
----@param exited dsh.Signal
----@return integer? code 1 if anything failed.
-return function(ctx, prompt, exited)
-  local typed, code = app.is_terminal("stdin"), 0
+---@param state repl.State
+return function(ctx, prompt, state)
+  local typed = app.is_terminal("stdin")
 
   ---@param text string
   local function submit(text)
@@ -35,24 +34,28 @@ return function(ctx, prompt, exited)
     ctx.repl.agent():settle()
     local ended = agent == ctx.repl.agent() and agent.session.turns > turns and agent.session:last("turn/end")
     if failed or ended and ended.reason.kind ~= "completed" then
-      code = 1
+      state.failed = true
     end
   end
 
   if prompt then
     submit(typed and prompt or with_input(prompt))
     if not typed then
-      return code
+      return
     end
   end
-  while not exited.fired do
+  while not state.exited.fired do
     if typed then
       app.stderr("> ")
     end
     local line = terminal.read_line()
     if not line then
-      return code
+      return
     end
-    submit((line:gsub("^\u{feff}", ""):gsub("\r$", "")))
+    for part in line:gsub("^\u{feff}", ""):gmatch("[^\r]+") do
+      if not state.exited.fired then
+        submit(part)
+      end
+    end
   end
 end
