@@ -62,51 +62,6 @@ local function offer(ctx, state, agent)
   end
 end
 
----@param _ string[]
----@param options table<string, any>
----@return integer?
-local function run_trust(_, options)
-  if options.revoke then
-    assert(trust.revoke())
-    app.stdout(("%s is no longer trusted.\n"):format(app.cwd))
-    return 0
-  end
-  local held, changes = require("approval.held"), trust.pending(true)
-  if not changes[1] then
-    app.stdout("Nothing here waits for approval.\n")
-    return 0
-  end
-  app.stdout(require("dsh.terminal").escape(held.diff(changes)))
-  if options.show then
-    return 0
-  elseif app.is_terminal("stdin") and not options.yes then
-    app.stderr(("\n%s [y/N] "):format(held.question(changes)))
-    if not (require("dsh.terminal").read_line() or ""):lower():find("^%s*ye?s?%s*$") then
-      return 1
-    end
-  end
-  app.stdout(held.accept(changes) .. "\n")
-end
-
----@param _ string
----@param _agent dsh.Agent
----@param ui dsh.Ui
----@return string
-local function review(_, _agent, ui)
-  local held, changes = require("approval.held"), trust.pending(true)
-  if not changes[1] then
-    return "Nothing here waits for approval."
-  end
-  local detail = { text = require("dsh.terminal").escape(held.diff(changes)), format = "diff" }
-  if not ui.confirm({ title = held.question(changes), detail = detail }) then
-    return "Nothing was accepted."
-  end
-  local summary = held.accept(changes)
-  -- In a task of its own, since the reload may replace this very row.
-  task.spawn(app.reload):join()
-  return summary
-end
-
 ---@type dsh.Plugin
 return {
   name = "trust",
@@ -131,13 +86,15 @@ return {
         -- It shows them itself, so they are no news at the exit.
         news(state.reported)
         return words[1] and error("dsh trust takes no path; run it in the project's folder", 0)
-          or run_trust(words, options)
+          or require("approval.held").review_in_shell(options)
       end,
     })
     ctx.commands.register({
       name = "trust",
       description = "Review what waits for approval before it loads",
-      run = review,
+      run = function(_, _, ui)
+        return require("approval.held").review(ui)
+      end,
     })
 
     for _, event in ipairs({ "agent/status", "app/reloaded", "app/exit" }) do

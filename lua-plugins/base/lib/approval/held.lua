@@ -1,6 +1,7 @@
--- Words and diffs for the changes that wait for approval before they load.
+-- Shows the changes that wait for approval before they load, and accepts them.
 local app = require("dsh.app")
 local fs = require("dsh.fs")
+local terminal = require("dsh.terminal")
 local trust = require("dsh.trust")
 
 local held = {}
@@ -26,8 +27,7 @@ local function names(changes, cause)
     list[#list + 1] = (cause or change.cause) == change.cause and name(change) or nil
   end
   local more = #list > MOST_NAMED and (" and %d more"):format(#list - MOST_NAMED) or ""
-  return list[1]
-    and require("dsh.terminal").escape(table.concat(list, ", ", 1, math.min(#list, MOST_NAMED)) .. more)
+  return list[1] and terminal.escape(table.concat(list, ", ", 1, math.min(#list, MOST_NAMED)) .. more)
 end
 
 ---@param changes dsh.HeldChange[]
@@ -75,6 +75,50 @@ function held.accept(changes)
     assert(trust.accept(change))
   end
   return ("Accepted %s."):format(names(changes))
+end
+
+---`dsh trust`.
+---@param options table<string, any>
+---@return integer?
+function held.review_in_shell(options)
+  if options.revoke then
+    assert(trust.revoke())
+    app.stdout(("%s is no longer trusted.\n"):format(app.cwd))
+    return 0
+  end
+  local changes = trust.pending(true)
+  if not changes[1] then
+    app.stdout("Nothing here waits for approval.\n")
+    return 0
+  end
+  app.stdout(terminal.escape(held.diff(changes)))
+  if options.show then
+    return 0
+  elseif app.is_terminal("stdin") and not options.yes then
+    app.stderr(("\n%s [y/N] "):format(held.question(changes)))
+    if not (terminal.read_line() or ""):lower():find("^%s*ye?s?%s*$") then
+      return 1
+    end
+  end
+  app.stdout(held.accept(changes) .. "\n")
+end
+
+---`/trust`.
+---@param ui dsh.Ui
+---@return string
+function held.review(ui)
+  local changes = trust.pending(true)
+  if not changes[1] then
+    return "Nothing here waits for approval."
+  end
+  local detail = { text = terminal.escape(held.diff(changes)), format = "diff" }
+  if not ui.confirm({ title = held.question(changes), detail = detail }) then
+    return "Nothing was accepted."
+  end
+  local summary = held.accept(changes)
+  -- In a task of its own, since the reload may replace this very row.
+  require("dsh.task").spawn(app.reload):join()
+  return summary
 end
 
 return held
