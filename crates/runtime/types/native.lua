@@ -9,6 +9,7 @@
 ---@field id string
 ---@field name string
 ---@field file string
+---@field source? string In place of the file's text, for a row that is mounted at run time.
 ---@field config any
 ---@field disabled boolean
 ---@field inject? string[]

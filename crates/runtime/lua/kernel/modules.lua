@@ -154,9 +154,13 @@ end
 
 ---A record of a plugin's file, not yet run. Rows that share a file each get their own.
 ---@param path string
+---@param given? string Its text, for a plugin that is in no file.
 ---@return kernel.Module
-function modules.open(path)
-  local source, failure = native.read(path)
+function modules.open(path, given)
+  local source, failure = given, nil
+  if not source then
+    source, failure = native.read(path)
+  end
   local module =
     { path = path, source = source, base = path:match("^(.*)/") or ".", required = {}, missed = {} }
   if not source then

@@ -133,7 +133,7 @@ end
 
 ---@param row kernel.Row
 local function load(row)
-  row.signature, row.module = rows.signature(row.spec), modules.open(row.spec.file)
+  row.signature, row.module = rows.signature(row.spec), modules.open(row.spec.file, row.spec.source)
   ---@param ... any
   function row.module.print(...)
     events.log({ level = "info", plugin = row.id, text = context.join(...) })
@@ -267,6 +267,41 @@ function rows.settle(scope)
       return
     end
   end
+end
+
+---Starts a row, or a new version of it, outside any composition. A failure changes nothing.
+---@param scope kernel.Scope
+---@param spec dsh.Row
+---@return string? problem
+function rows.mount(scope, spec)
+  local row = scope.rows[spec.id] or rows.new(scope, spec.id)
+  local before = { spec = row.spec, plugin = row.plugin, active = row.active }
+  row.spec, row.position = spec, row.active and row.position or activations
+  load(row)
+  local providers = not row.error and providers_of(row, assert(row.plugin))
+  if providers then
+    apply(row, assert(row.plugin), providers)
+  end
+  if row.active == before.active then
+    local missing = table.concat(waiting.services(row), ", ")
+    row.spec, row.plugin = before.spec or spec, before.plugin
+    return row.error or ("%s: no row provides what it injects: %s"):format(spec.file, missing)
+  end
+  scope.rows[spec.id], scope.masked[spec.id] = row, true
+  registry.invalidate()
+end
+
+---@param scope kernel.Scope
+---@param id string
+---@return boolean was_mounted
+function rows.unmount(scope, id)
+  local row = scope.rows[id]
+  if row then
+    scope.rows[id], scope.masked[id] = nil, nil
+    stop(row)
+    registry.invalidate()
+  end
+  return row ~= nil
 end
 
 ---@param scope kernel.Scope

@@ -18,7 +18,11 @@ local root = events.root
 ---@class dsh.Scope
 ---@field ctx dsh.Context `ctx.call` runs code in the scope; tasks that it starts stay there.
 ---@field use_preset fun(self: dsh.Scope, preset: string) Moves it under another preset, keeping what it holds.
+---@field mount dsh.Mount Runs a plugin's text as a row of this scope, in place of any outer row of that id.
+---@field unmount fun(self: dsh.Scope, id: string): boolean
 ---@field close fun(self: dsh.Scope) Undoes everything that was registered on `ctx`.
+
+---@alias dsh.Mount fun(self: dsh.Scope, id: string, source: string, config?: table): true?, dsh.Failure?
 
 local scopes = {
   ---@type table<string, kernel.Scope>
@@ -150,7 +154,20 @@ function context.open_scope(opener, options)
       scope.depth = scope.parent.depth + 1
       registry.invalidate()
     end,
+    mount = function(_, id, source, config)
+      local file = ("<mounted>/%s.lua"):format(id)
+      local spec = { id = id, name = id, file = file, source = source, config = config or {} }
+      spec.disabled, spec.origin, spec.location = false, "mounted", file
+      local problem = rows.mount(scope, spec)
+      return not problem or nil, problem and task.failure("MOUNT_FAILED", problem)
+    end,
+    unmount = function(_, id)
+      return rows.unmount(scope, id)
+    end,
     close = function()
+      for id in pairs(scope.rows) do
+        rows.unmount(scope, id)
+      end
       version:retire()
     end,
   }

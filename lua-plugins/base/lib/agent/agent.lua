@@ -16,7 +16,7 @@ local task = require("dsh.task")
 ---@field turn? dsh.Turn The turn that is running.
 ---@field machine dsh.Machine
 ---@field steered? boolean Whether the next step's queue holds something that calls for an answer.
----@field package scope dsh.Scope
+---@field scope dsh.Scope The scope behind `ctx`, for mounting plugins on this agent alone.
 ---@field package siblings dsh.Agent[]
 ---@field package holds table<dsh.Signal, true>
 ---@field package halted? boolean Set by a cancel, until new input comes.

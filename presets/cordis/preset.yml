@@ -1,0 +1,3 @@
+name: Creator
+description: Standard, with tools to inspect and change the harness itself.
+order: 4
