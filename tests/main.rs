@@ -4,12 +4,14 @@
 mod approvals;
 mod coding_task;
 mod composition;
+mod creator;
 mod credentials;
 mod deferred_tools;
 mod engine;
 mod files;
 mod goals;
 mod headless;
+mod hooks;
 mod instructions;
 mod planning;
 mod plugin_cli;

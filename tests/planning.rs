@@ -31,3 +31,34 @@ fn a_question_is_offered_only_when_somebody_can_answer() {
     project.headless("go").answer();
     assert_eq!(project.model.last().last_result(), r#"{"answers":[{"id":"db","selected":["SQLite"]}]}"#);
 }
+
+#[test]
+fn nothing_can_be_changed_until_the_plan_is_accepted() {
+    let write = || call("write", json!({ "file_path": "a.txt", "content": "a" }));
+    let propose = || call("exit_plan_mode", json!({ "plan": "# Write a.txt" }));
+    let project = Project::new([
+        write(),
+        call("bash", shell("touch b.txt", "")),
+        call("bash", shell("touch c.txt", "danger-full-access")),
+        call("subagent", json!({ "description": "help", "prompt": "write it" })),
+        call("bash", shell("touch d.txt", "")),
+        say("could not"),
+        propose(),
+        call("bash", shell("touch e.txt", "")),
+        propose(),
+        write(),
+        say("done"),
+    ]);
+    project.apply("user", &[], r#"ctx.provide("ui", { interactive = true })"#);
+    project.will_answer(json!(["rejected", "allowed-once"]));
+    project.headless_with(&["--plan", "--permission-mode", "danger-full-access"], "go").answer();
+
+    assert_has(&project.model.request(1).last_result(), "read-only");
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? a.txt");
+    assert_eq!(project.asked().len(), 2);
+    assert_eq!(
+        project.model.last().texts("user").iter().filter(|text| *text == "Plan mode is off.").count(),
+        1
+    );
+    assert!(!project.model.last().tool_names().contains(&"exit_plan_mode"));
+}

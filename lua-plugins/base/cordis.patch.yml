@@ -68,6 +68,10 @@
     # Planning
     - { id: tool-todo, name: tool-todo }
     - { id: tool-ask-user, name: tool-ask-user }
+    - { id: plan-mode, name: plan-mode }
+
+    # Hooks
+    - { id: hooks-claude-code, name: hooks-claude-code }
 
     # Delegation
     - { id: subagents, name: subagents }

@@ -16,6 +16,7 @@ mod image;
 mod launch;
 mod log;
 mod process;
+mod regex;
 mod sandbox;
 mod terminal;
 mod trust;
@@ -43,6 +44,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("http", http::register),
     ("image", image::register),
     ("log", log::register),
+    ("regex", regex::register),
     ("process", process::register),
     ("sandbox", sandbox::register),
     ("logs", log::store::register),

@@ -26,7 +26,7 @@
 ---@field call? dsh.Call
 ---@field reason? string The question.
 ---@field detail? string Exactly what will run or change.
----@field format? "diff"
+---@field format? string `"diff"`, `"markdown"` or a language to highlight.
 ---@field rules? dsh.Rule[] What a lasting answer would remember. If all are remembered, nobody is asked.
 ---@field choices? dsh.ApprovalChoice[] By default: once, for the session and the project if there are rules, no.
 ---@field remedy? string How to allow it where there is nobody to ask.

@@ -1,0 +1,167 @@
+-- Maps Claude Code's hook events onto ours.
+--
+-- The user's own hooks run with the user's rights. A project's need its trust, and run in the sandbox: their
+-- scripts lie where the model can rewrite them.
+local app = require("dsh.app")
+local fs = require("dsh.fs")
+local runner = require("hooks.runner")
+
+local MOST_FORCED_STEPS = 8
+local TOOL_NAMES = {
+  bash = "Bash",
+  read = "Read",
+  write = "Write",
+  edit = "Edit",
+  glob = "Glob",
+  grep = "Grep",
+  skill = "Skill",
+  subagent = "Task",
+  subagent_fork = "Task",
+  todo_write = "TodoWrite",
+  web_fetch = "WebFetch",
+  web_search = "WebSearch",
+  exit_plan_mode = "ExitPlanMode",
+  ask_user_question = "AskUserQuestion",
+}
+
+---@param blocks dsh.Block[]
+---@return string
+local function text_of(blocks)
+  local texts = {}
+  for _, block in ipairs(blocks) do
+    texts[#texts + 1] = block.text
+  end
+  return table.concat(texts, "\n")
+end
+
+---@param call dsh.Call
+---@return table
+local function about(call)
+  local input = {}
+  for key, value in pairs(call.args) do
+    input[key] = key == "file_path" and type(value) == "string" and fs.absolute(value, call.agent.cwd)
+      or value
+  end
+  return { tool_name = TOOL_NAMES[call.name] or call.name, tool_input = input, tool_use_id = call.id }
+end
+
+---@param ctx dsh.Context
+---@param path string
+---@return fun(event: string, agent: dsh.Agent, subject: string, input: table): hooks.Verdict
+local function open(ctx, path)
+  local in_project = not fs.relative(path, app.home)
+    and fs.relative(path, require("context.project").root(app.cwd)) ~= nil
+  local text, events = nil, {}
+  local function load()
+    local bytes, err = (in_project and require("dsh.trust").read or fs.read)(path)
+    if err and not err.code:find("NOT_FOUND") or not (bytes or in_project or text) then
+      error(err, 0)
+    elseif bytes ~= text then
+      text = bytes
+      events = runner.parse(fs.text(bytes or "") or "", path, ctx.warn)
+    end
+  end
+  load()
+
+  return function(event, agent, subject, input)
+    -- An edit counts at once. After a bad one, the last good hooks stay.
+    local ok, err = pcall(load)
+    if not ok then
+      ctx.report(err)
+    end
+    local hooks = {}
+    for _, hook in ipairs(not ctx.get("replay") and events[event] or {}) do
+      hooks[#hooks + 1] = (subject == "" or hook.matches(subject)) and hook or nil
+    end
+    if not hooks[1] then
+      return { contexts = {} }
+    end
+    input.hook_event_name = event
+    local verdict = runner.run(ctx, hooks, input, { agent = agent, path = path, confined = in_project })
+    if verdict.halt and agent.turn then
+      agent.turn:finish({ kind = "blocked", reason = verdict.halt })
+    end
+    return verdict
+  end
+end
+
+---@param ctx dsh.Context
+---@param path string
+return function(ctx, path)
+  local fire, source = open(ctx, path), { kind = "plugin", plugin = ctx.id, outside = true }
+  local forced = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Turn, integer>
+
+  ctx.on("agent/pre-step", function(proposal, next)
+    local agent, verdicts = proposal.agent, {}
+    local session = agent.ctx.keep("hooks " .. path, function()
+      return {}
+    end)
+    if not session.started then
+      local how = agent.session.turns > 1 and "resume" or "startup"
+      session.started = true
+      verdicts[1] = agent.parent and fire("SubagentStart", agent, "", { agent_id = agent.id })
+        or fire("SessionStart", agent, how, { source = how })
+    end
+    for _, message in ipairs(proposal.messages) do
+      local verdict = message.source.kind == "user"
+        and fire("UserPromptSubmit", agent, "", { prompt = text_of(message.content) })
+      if verdict and verdict.block then
+        return { kind = "reject", reason = verdict.block, outside = true }
+      end
+      verdicts[#verdicts + 1] = verdict or nil
+    end
+    for _, verdict in ipairs(verdicts) do
+      for _, context in ipairs(verdict.contexts) do
+        table.insert(proposal.messages, { content = { { type = "text", text = context } }, source = source })
+      end
+    end
+    return next()
+  end)
+
+  ctx.on("tools/pre-execute", function(call, next)
+    local input = about(call)
+    local verdict = fire("PreToolUse", call.agent, input.tool_name, input)
+    local problem
+    if verdict.input then
+      local args
+      args, problem = require("dsh.schema").check(assert(call.tool.schema), verdict.input)
+      call.args = args or call.args
+    end
+    local denial = verdict.block or verdict.halt or problem and "a hook gave bad arguments: " .. problem
+    if denial then
+      return { kind = "deny", reason = denial, outside = true }
+    end
+    for _, context in ipairs(verdict.contexts) do
+      call.agent:inject(context, source)
+    end
+    -- A hook's "allow" skips nothing: our own policies still have their say.
+    local decision = next()
+    return verdict.ask and decision.kind == "allow" and { kind = "ask", reason = verdict.ask, outside = true }
+      or decision
+  end)
+
+  ctx.on("tools/post-execute", function(done, next)
+    local input, event = about(done.call), done.result.isError and "PostToolUseFailure" or "PostToolUse"
+    local shown = text_of(done.result.content)
+    input.tool_response, input.error =
+      not done.result.isError and shown or nil, done.result.isError and shown or nil
+    local verdict = fire(event, done.call.agent, input.tool_name, input)
+    verdict.contexts[#verdict.contexts + 1] = verdict.block
+    for _, context in ipairs(verdict.contexts) do
+      done.call.agent:inject(context, source)
+    end
+    return next()
+  end)
+
+  ctx.on("agent/turn-stopping", function(stopping)
+    local agent, count = stopping.agent, forced[stopping.turn] or 0
+    local verdict =
+      fire(agent.parent and "SubagentStop" or "Stop", agent, "", { stop_hook_active = count > 0 })
+    if verdict.block and count >= MOST_FORCED_STEPS then
+      ctx.warn(("a Stop hook has kept this turn going %d times; letting it end"):format(count))
+    elseif verdict.block and not verdict.halt then
+      forced[stopping.turn] = count + 1
+      agent:steer(verdict.block, source)
+    end
+  end)
+end

@@ -1,0 +1,139 @@
+-- Reads a Claude Code hooks file, and runs its commands: JSON on standard input, a verdict in the exit code
+-- or as JSON on standard output.
+local app = require("dsh.app")
+local fs = require("dsh.fs")
+local json = require("dsh.json")
+local task = require("dsh.task")
+
+local DEFAULT_TIMEOUT_S = 600
+
+---@class hooks.Hook
+---@field command string
+---@field timeout_ms number
+---@field matches fun(subject: string): boolean
+
+---What the hooks of one event said, taken together.
+---@class hooks.Verdict
+---@field block? string The reason.
+---@field ask? string
+---@field halt? string Why the turn must end.
+---@field contexts string[] For the model.
+---@field input? table Arguments in place of the call's.
+
+local runner = {}
+
+---@param matcher any
+---@param where string
+---@return fun(subject: string): boolean
+local function compile(matcher, where)
+  if type(matcher) ~= "string" or matcher == "" or matcher == "*" then
+    return function()
+      return true
+    end
+  end
+  local is_names = matcher:find("^[%w_|]+$")
+  local matches, err = require("dsh.regex").compile(is_names and "^(" .. matcher .. ")$" or matcher)
+  return matches or error(("%s: the matcher %q is no regular expression: %s"):format(where, matcher, err), 0)
+end
+
+---Raises if the file is malformed: a hook may be a guard, and must not go missing in silence.
+---@param text string
+---@param path string
+---@param warn fun(text: string)
+---@return table<string, hooks.Hook[]>
+function runner.parse(text, path, warn)
+  local file, err = json.decode(text:find("%S") and text or "{}")
+  if type(file) ~= "table" then
+    error(("%s: %s"):format(path, err or "it must hold a JSON object"), 0)
+  end
+  local events = {}
+  for event, groups in pairs(type(file.hooks) == "table" and file.hooks or {}) do
+    local where = ("%s: hooks.%s"):format(path, event)
+    events[event] = {}
+    for _, group in ipairs(json.is_array(groups) and groups or error(where .. " must be a list", 0)) do
+      local has_hooks = type(group) == "table" and json.is_array(group.hooks)
+      for _, hook in
+        ipairs(has_hooks and group.hooks or error(where .. ': each entry needs a list "hooks"', 0))
+      do
+        if type(hook) == "table" and type(hook.command) == "string" then
+          local timeout_ms = (tonumber(hook.timeout) or DEFAULT_TIMEOUT_S) * 1000
+          local parsed =
+            { command = hook.command, timeout_ms = timeout_ms, matches = compile(group.matcher, where) }
+          table.insert(events[event], parsed)
+        else
+          warn(where .. ': only hooks of the type "command" are run')
+        end
+      end
+    end
+  end
+  return events
+end
+
+---@param verdict hooks.Verdict
+---@param ran dsh.Ran
+---@param event string
+local function absorb(verdict, ran, event)
+  local parsed = ran.code == 0 and ran.stdout:find("^%s*{") and json.decode(ran.stdout)
+  local said = parsed or {}
+  local specific = type(said.hookSpecificOutput) == "table" and said.hookSpecificOutput or {}
+  local reason = tostring(specific.permissionDecisionReason or said.reason or "a hook says so")
+  if ran.code == 2 then
+    verdict.block = ran.stderr:match("^.*%S") or reason
+  elseif specific.permissionDecision == "deny" or said.decision == "block" then
+    verdict.block = reason
+  elseif specific.permissionDecision == "ask" then
+    verdict.ask = reason
+  end
+  verdict.halt = said["continue"] == false and tostring(said.stopReason or reason) or verdict.halt
+  verdict.input = type(specific.updatedInput) == "table" and specific.updatedInput or verdict.input
+  local is_context = ran.code == 0 and not parsed and (event == "SessionStart" or event == "UserPromptSubmit")
+  local context = is_context and ran.stdout or specific.additionalContext
+  verdict.contexts[#verdict.contexts + 1] = type(context) == "string" and context:match("^.*%S") or nil
+end
+
+---Runs the hooks side by side. One that fails for any other reason than exit code 2 is named, and blocks nothing.
+---@param ctx dsh.Context
+---@param hooks hooks.Hook[]
+---@param input table
+---@param options { agent: dsh.Agent, path: string, confined: boolean }
+---@return hooks.Verdict
+function runner.run(ctx, hooks, input, options)
+  local agent, event, bodies = options.agent, input.hook_event_name, {}
+  input.session_id, input.transcript_path, input.cwd = agent.id, agent.session.path, agent.cwd
+  local root = require("context.project").root(agent.cwd)
+  for index, hook in ipairs(hooks) do
+    bodies[index] = function()
+      agent.session:append("hook/invoked", { event = event, command = hook.command })
+      local ran, err = require("dsh.process").run({
+        argv = { "bash", "-c", "--", hook.command },
+        cwd = agent.cwd,
+        env = {
+          CLAUDE_PROJECT_DIR = root,
+          CLAUDE_PLUGIN_ROOT = fs.dirname(fs.dirname(options.path)),
+          DSH_HOME = app.home,
+        },
+        input = json.encode(input),
+        timeout_ms = hook.timeout_ms,
+        sandbox = options.confined and agent.ctx.sandbox.of(agent) or nil,
+      })
+      agent.session:append(
+        "hook/result",
+        { event = event, command = hook.command, exitCode = ran and ran.code }
+      )
+      if not ran or ran.code ~= 0 and ran.code ~= 2 then
+        local how = not ran and err or ran and ran.timed_out and "it timed out" or ran and ran.stderr
+        ctx.warn(("the %s hook `%s` failed: %s"):format(event, hook.command, how))
+      end
+      return ran or false
+    end
+  end
+  local verdict = { contexts = {} }
+  for _, ran in ipairs(task.all(bodies)) do
+    if ran then
+      absorb(verdict, ran, event)
+    end
+  end
+  return verdict
+end
+
+return runner

@@ -1,0 +1,122 @@
+-- Plan mode: the sandbox is read-only, whatever has been granted, until the user accepts a plan.
+local task = require("dsh.task")
+
+local PLANNING = "Plan mode is on: nothing can be changed. Study the task, then present a plan%s."
+local CHOICES = {
+  { label = "Accept the plan, and start", outcome = "allowed-once" },
+  { label = "Keep planning", outcome = "rejected" },
+  { label = "Keep planning, and say why", outcome = "rejected", explain = true },
+}
+
+---A subagent plans when its parent does.
+---@param agent dsh.Agent?
+---@return boolean
+local function is_planning(agent)
+  while agent and agent.parent do
+    agent = agent.parent
+  end
+  local mode = agent and not agent.session.closed and agent.session:last("plan/mode")
+  return mode and mode.active == true or false
+end
+
+---@type dsh.Plugin
+return {
+  name = "plan-mode",
+  inject = { "approval", "cli", "commands", "permission", "prompt", "tools" },
+  apply = function(ctx)
+    ---@param agent dsh.Agent
+    ---@param active boolean
+    local function set(agent, active)
+      if active ~= is_planning(agent) then
+        assert(agent.session:append("plan/mode", { active = active }))
+        ctx.permission.changed(agent)
+      end
+    end
+
+    -- Last, so that no grant comes after it.
+    ctx.on("sandbox/access", function(access, next)
+      if is_planning(access.agent) then
+        access.mode, access.grant.write = "read-only", nil
+      end
+      return next()
+    end, { order = 1000 })
+
+    ctx.on("tools/pre-execute", function(call, next)
+      local asks = is_planning(call.agent) and call.tool.preview and call.args.sandbox_permissions
+      if asks and (asks:find("write") or asks:find("full")) then
+        return {
+          kind = "deny",
+          reason = "plan mode is on, and nothing can be changed until the user accepts a plan",
+        }
+      end
+      return next()
+    end)
+
+    ctx.prompt.context({
+      name = "plan-mode",
+      text = function(agent)
+        if is_planning(agent) then
+          return PLANNING:format(
+            ctx.tools.get("exit_plan_mode") and " with exit_plan_mode" or " as your answer"
+          )
+        end
+        return agent.session:last("plan/mode") and "Plan mode is off." or nil
+      end,
+    })
+
+    ctx.tools.register({
+      name = "exit_plan_mode",
+      description = "Show the user your plan. If they accept it, plan mode ends and you carry it out.",
+      parameters = { plan = { type = "string", required = true, description = "In Markdown" } },
+      read_only = true,
+      available = function(agent)
+        local ui = ctx.get("ui")
+        return agent ~= nil
+          and not agent.parent
+          and is_planning(agent)
+          and ui ~= nil
+          and ui.interactive ~= false
+      end,
+      summary = function(args)
+        return args.plan:match("[^#%s][^\n]*") or ""
+      end,
+      execute = function(args, call)
+        local outcome, why = ctx.approval.request({
+          agent = call.agent,
+          call = call,
+          reason = "Go ahead with this plan?",
+          detail = args.plan,
+          format = "markdown",
+          choices = CHOICES,
+          optional = true,
+        })
+        if not outcome:find("^allowed") then
+          local advice = why and "They said: " .. why or "Ask what should change."
+          return nil, task.failure("PLAN_REJECTED", "the user has not accepted the plan. " .. advice)
+        end
+        set(call.agent, false)
+        return "The user accepted the plan. Carry it out."
+      end,
+    })
+
+    ctx.commands.register({
+      name = "plan",
+      description = "Plan first: nothing is changed until you accept",
+      usage = "[MESSAGE] | off",
+      run = function(input, agent)
+        set(agent, input ~= "off")
+        if input ~= "off" and input ~= "" then
+          agent:followup(input)
+        end
+        return input == "off" and "Plan mode is off." or "Plan mode is on: the sandbox is read-only."
+      end,
+    })
+
+    ctx.cli.flag({ name = "plan", description = "Start in plan mode." })
+    ctx.on("frontend/start", function(agent)
+      if ctx.cli.options().plan then
+        set(agent, true)
+      end
+    end)
+  end,
+}

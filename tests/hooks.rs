@@ -1,0 +1,104 @@
+//! Claude Code's hooks, on our events.
+
+use crate::support::*;
+
+fn hooks(entries: &[(&str, &str, &str)]) -> String {
+    let mut events = json!({});
+    for (event, matcher, command) in entries {
+        let group = json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] });
+        events
+            .as_object_mut()
+            .unwrap()
+            .entry(*event)
+            .or_insert(json!([]))
+            .as_array_mut()
+            .unwrap()
+            .push(group);
+    }
+    json!({ "hooks": events }).to_string()
+}
+
+fn with_hooks(replies: impl IntoIterator<Item = Reply>, entries: &[(&str, &str, &str)]) -> Project {
+    let project = Project::new(replies);
+    project.write(project.dsh_home.join("hooks.json"), hooks(entries));
+    project
+}
+
+#[test]
+fn a_hook_gets_claude_code_s_names_and_blocks_with_exit_code_2() {
+    let project = with_hooks(
+        [
+            call("write", json!({ "file_path": "a.txt", "content": "a" })),
+            call("bash", shell("echo ran", "")),
+            say("done"),
+        ],
+        &[("PreToolUse", "Edit|Write", "cat >$HOME/input.json; echo 'not that file' >&2; exit 2")],
+    );
+    project.headless("go").answer();
+
+    assert_eq!(project.model.last().results(), ["Error: denied: not that file", "ran\n"]);
+    let input: Value = serde_json::from_str(&project.read(project.home.join("input.json"))).unwrap();
+    assert_eq!((&input["hook_event_name"], &input["tool_name"]), (&json!("PreToolUse"), &json!("Write")));
+    assert_eq!(input["tool_input"]["file_path"], project.path("a.txt").to_str().unwrap());
+    assert!(!project.exists("a.txt"));
+}
+
+#[test]
+fn deny_beats_ask_and_ask_beats_allow() {
+    let decide =
+        |decision| format!(r#"echo '{{"hookSpecificOutput":{{"permissionDecision":"{decision}"}}}}'"#);
+    let (allow, ask, deny) = (decide("allow"), decide("ask"), decide("deny"));
+    let project = with_hooks(
+        [call("glob", json!({ "pattern": "*" })).call("grep", json!({ "pattern": "x" })), say("done")],
+        &[("PreToolUse", "Gr.p", &deny), ("PreToolUse", "*", &ask), ("PreToolUse", "", &allow)],
+    );
+    project.headless("go").answer();
+    assert_eq!(project.log().outcomes(), ["APPROVAL_DENIED", "TOOL_DENIED"]);
+}
+
+#[test]
+fn hooks_add_context_and_a_stop_hook_keeps_the_turn_going() {
+    let project = with_hooks(
+        [call("glob", json!({ "pattern": "*" })), say("early"), say("done")],
+        &[
+            ("SessionStart", "startup", "echo branch is main"),
+            ("UserPromptSubmit", "", "echo mind the tests"),
+            ("PostToolUse", "Glob", r#"echo '{"hookSpecificOutput":{"additionalContext":"seen it"}}'"#),
+            ("Stop", "", r#"grep -q '"stop_hook_active":true' || { echo keep going >&2; exit 2; }"#),
+        ],
+    );
+    assert_eq!(project.headless("go").answer(), "done");
+    let said = project.model.last().texts("user");
+    assert_eq!(said[said.len() - 5..], ["go", "branch is main", "mind the tests", "seen it", "keep going"]);
+}
+
+#[test]
+fn a_blocked_prompt_is_never_sent_and_a_failing_hook_is_named() {
+    let project = with_hooks([], &[("UserPromptSubmit", "", "echo no secrets >&2; exit 2")]);
+    project.headless("go").fails(&["BLOCKED: no secrets"]);
+
+    let project = with_hooks([say("done")], &[("Stop", "", "no-such-program")]);
+    let output = project.headless("go");
+    assert_eq!(output.answer(), "done");
+    assert_has(&output.stderr, "the Stop hook `no-such-program` failed");
+}
+
+#[test]
+fn a_malformed_file_stops_the_start() {
+    let project = Project::new([]);
+    project.write(project.dsh_home.join("hooks.json"), "{\n  \"hooks\": {,\n}");
+    project.headless("go").fails(&["hooks.json", "line 2"]);
+}
+
+#[test]
+fn a_project_s_hooks_need_trust_and_run_in_the_sandbox() {
+    let project = Project::new([say("one"), say("two")]);
+    project.write(".claude/settings.json", hooks(&[("Stop", "", "touch inside; touch $HOME/outside; true")]));
+    project.settings("hooks-claude-code: { configPath: .claude/settings.json }");
+    project.headless("go").answer();
+    assert!(!project.exists("inside"));
+
+    project.run(&["trust", "--yes"]).ok();
+    project.headless("go").answer();
+    assert!(project.exists("inside") && !project.home.join("outside").exists());
+}
