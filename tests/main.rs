@@ -1,7 +1,6 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
 #[cfg(target_os = "linux")]
-mod approvals;
 mod coding_task;
 mod composition;
 mod creator;

@@ -2,7 +2,10 @@
 
 mod commands;
 mod compaction;
+mod durability;
 mod meter;
+mod replay;
+mod telemetry;
 
 use crate::support::*;
 

@@ -20,6 +20,11 @@
     - { id: token-meter, name: token-meter }
     - { id: compaction-basic, name: compaction-basic }
     - { id: tool-result-pruner, name: tool-result-pruner }
+    - { id: replay, name: replay }
+    - { id: session-title-llm, name: session-title-llm, disabled: true }
+    - id: session-telemetry-otel
+      name: session-telemetry-otel
+      config: { mode: !env DSH_TELEMETRY_MODE, url: !env DSH_TELEMETRY_OTLP_URL }
 
     # Agents
     - { id: agents, name: agents }

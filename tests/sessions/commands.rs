@@ -107,6 +107,16 @@ fn a_title_is_the_start_of_the_first_prompt_until_one_is_given() {
 }
 
 #[test]
+fn the_model_writes_the_title_when_that_row_is_enabled() {
+    let project = Project::new([say("done"), say("Parser\nwork"), say("done")]);
+    project.patch("- { id: session-title-llm, disabled: false }");
+    project.commands(&["task a", "task b"]).ok();
+    assert_eq!(column(&session(&project, &["list"]), "title"), ["Parser work"]);
+    assert_eq!(project.model.request(1).texts("user"), ["task a"]);
+    project.run(&["replay"]).ok();
+}
+
+#[test]
 fn show_filters_records_and_gives_the_exact_request_of_a_step() {
     let project = agreeable();
     project.model.push([echo("pong", 1)]);

@@ -44,6 +44,7 @@ fn relaunch(lua: &Lua, profile: String) -> mlua::Result<()> {
     if options.files.root().is_absolute() {
         command.arg("--checkout").arg(options.files.root());
     }
+    dsh_runtime::interrupt::stop_ticking();
     Err(command.args(&launched.args).exec().into())
 }
 

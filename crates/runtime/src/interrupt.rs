@@ -142,6 +142,12 @@ pub(crate) fn register(lua: &Lua, native: &Table) -> mlua::Result<()> {
     }
 }
 
+/// For just before an `exec`, which keeps the timer and drops its handler.
+pub fn stop_ticking() {
+    // SAFETY: All zeroes is a valid `itimerval`, and means no timer.
+    unsafe { libc::setitimer(libc::ITIMER_VIRTUAL, &std::mem::zeroed(), null_mut()) };
+}
+
 extern "C" fn on_tick(signal: c_int) {
     let coroutine = RUNNING.load(Relaxed);
     if coroutine.is_null() || now_ms() < STOP_AT.load(Relaxed) {

@@ -62,7 +62,12 @@ local function apply(ctx, config)
         held[1]:fire()
       end,
     })
-    return require("compaction.compact")(agent, config, options or {})
+    -- In the agent's scope, so that its preset and its own listeners have their say in the request.
+    local ok, done, err = agent.ctx.call(require("compaction.compact"), agent, config, options or {})
+    if not ok then
+      error(done, 0)
+    end
+    return done, err
   end
   ctx.provide("compaction", compaction)
 
@@ -73,7 +78,7 @@ local function apply(ctx, config)
     local done, err = compaction.compact(agent, options)
     if not done then
       ctx.warn("Could not compact: " .. assert(err).message)
-    elseif not agent.parent then
+    elseif not (agent.parent or ctx.get("replay")) then
       ctx.log(outcome(done))
     end
     return done

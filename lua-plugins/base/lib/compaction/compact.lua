@@ -8,6 +8,7 @@ local task = require("dsh.task")
 
 ---Any change to the history costs the provider's cache, so it must bring the window this far below the threshold.
 local WORTHWHILE = 0.75
+local ASSUMED_WINDOW = 128000
 local SUMMARY = [[
 <compacted-summary>
 Earlier messages were replaced by this summary of them. Carry on from it; do not redo finished work.
@@ -160,12 +161,13 @@ return function(agent, config, options)
   end
 
   -- A refusal shows that the window is smaller than the request, whatever the model's entry says.
-  local window = agent.ctx.meter.window(agent).size or before
+  local window = agent.ctx.meter.window(agent).size or ASSUMED_WINDOW
   window = options.reason == "overflow" and math.min(window, math.max(before, estimated)) or window
   local density = math.max(before / estimated, options.reason == "overflow" and 1 or 0)
   local threshold = window * config.thresholdRatio
-  local retain = config.retainTokens
-    or math.min(window, estimated * density / config.thresholdRatio) * config.retainRatio
+  -- Asked for early, a compaction keeps a share of the conversation and not of the window.
+  local share_of = (options.reason or "manual") == "manual" and (estimated - fixed) * density or window
+  local retain = config.retainTokens or share_of * config.retainRatio
   local job = { ---@type compaction.Job
     agent = agent,
     id = "compaction-" .. session.next_seq,

@@ -1,0 +1,107 @@
+-- Stands in for the bodies of tools in a replay. Schemas, policies and reviews run as they are today.
+local logs = require("dsh.logs")
+local merge = require("replay.merge")
+local pipeline = require("tools.pipeline")
+
+local tools = {}
+
+---Results that the engine wrote, for calls that a cancel or a crash cut off.
+local CUT_OFF =
+  { ABORTED = true, ABORTED_BEFORE_DISPATCH = true, TOOL_OUTCOME_UNKNOWN = true, TOOL_NOT_STARTED = true }
+
+---@param player replay.Player
+---@param call dsh.Call
+---@return table? logged
+local function recorded(player, call)
+  local step = not call.parent and player:step()
+  local logged = step and step.results[call.id]
+  return logged and logged.message and logged or nil
+end
+
+---@param logged table?
+---@return dsh.ToolResult
+local function result_of(logged)
+  if not logged then
+    return pipeline.failure("REPLAY", "the recording has no result for this call")
+  end
+  local block = logged.message.content[1]
+  return { content = block.content, isError = block.isError, error = logged.error, meta = logged.meta }
+end
+
+---@param list dsh.ToolSchema[]
+---@return table<string, true>
+local function names_of(list)
+  local names = {}
+  for _, tool in ipairs(list) do
+    names[tool.name] = true
+  end
+  return names
+end
+
+---Today's tools, with the recording's word on those that a server defines or that are not always available.
+---@param player replay.Player
+---@param header table
+---@param offered dsh.ToolSchema[]
+---@return dsh.ToolSchema[]
+local function offer(player, header, offered)
+  -- The order of a schema's keys is part of the request, and only the raw text has it.
+  header.raw = header.raw or assert(logs.request(player.recording.path, header.seq)).tools
+  local before, now, registry = names_of(header.raw), names_of(offered), player.agent.ctx.registry("tools")
+  ---@param tool dsh.ToolSchema
+  ---@return any
+  local function is_outside(tool)
+    for _, start in ipairs(player.outside_tools) do
+      if tool.name:sub(1, #start) == start then
+        return true
+      end
+    end
+    return before[tool.name] ~= now[tool.name] and (registry.get(tool.name) or {}).available
+  end
+  local today = {}
+  for _, tool in ipairs(offered) do
+    today[#today + 1] = not is_outside(tool) and tool or nil
+  end
+  return merge(header.raw, today, is_outside)
+end
+
+---@param player replay.Player
+function tools.attach(player)
+  local agent, header = player.agent, nil
+
+  agent.ctx.on("system-prompt/assemble", function(assembly, next)
+    local step = agent.turn and player:step(1)
+    header, assembly = step and step.header or header or (player:step() or {}).header, next() or assembly
+    assembly.tools = header and offer(player, header, assembly.tools) or assembly.tools
+    return assembly
+  end, player.OUTERMOST)
+
+  -- The answer to an approval is in the recorded result.
+  agent.ctx.on("tools/pre-execute", function(_, next)
+    local decision = next()
+    return type(decision) == "table" and decision.kind == "ask" and { kind = "allow" } or decision
+  end, player.OUTERMOST)
+
+  agent.ctx.on("tools/execute", function(call)
+    local logged = recorded(player, call)
+    player:perform(logged and logged.actions or {})
+    if logged and not logged.fixed and (logged.error or {}).code == "TOOL_DENIED" then
+      return { content = { { type = "text", text = "(This call was denied, and today it would run.)" } } }
+    end
+    return result_of(logged)
+  end, player.OUTERMOST)
+
+  agent.ctx.on("tools/post-execute", function(subject, next)
+    local call = subject.call
+    local logged = recorded(player, call)
+    local code, denied =
+      logged and (logged.error or {}).code, (subject.result.error or {}).code == "TOOL_DENIED"
+    if not logged or not (logged.fixed and not denied or CUT_OFF[code] or not call.tool) then
+      return next()
+    end
+    local verdict = not CUT_OFF[code] and next() or {}
+    subject.result = result_of(logged)
+    return { kind = "accept", additionalContexts = verdict.additionalContexts }
+  end, player.OUTERMOST)
+end
+
+return tools
