@@ -40,7 +40,8 @@ fn no_color_leaves_only_emphasis() {
 
 #[test]
 fn the_terminal_is_restored_however_the_process_ends() {
-    let endings: [(fn(&Terminal), i32); 5] = [
+    type End = fn(&Terminal);
+    let endings: [(End, i32); 5] = [
         (|repl| repl.press("\x04"), 0),
         (|repl| repl.send("/exit"), 0),
         (|repl| repl.send("/lua os.exit(3)"), 3),

@@ -52,7 +52,7 @@ local function apply(ctx, config)
   end)
   local ticking = false
 
-  ---@param id string Of a session.
+  ---@param id? string Of a session.
   ---@return repl.Activity?, integer?
   local function find(id)
     for index, activity in ipairs(active) do
