@@ -92,6 +92,28 @@ fn a_second_writer_is_refused_or_offered_a_fork_and_the_lock_dies_with_the_first
 }
 
 #[test]
+fn at_a_terminal_a_session_is_picked_and_one_in_use_is_offered_as_a_fork() {
+    let project = agreeable();
+    begin(&project, "task about apples");
+    begin(&project, "task about pears");
+    let first = Terminal::spawn(project.command(DSH, &["--resume"]), 100, 40);
+    first.wait_for("task about pears");
+    first.press("apples");
+    first.wait_until("the menu narrows", |screen| !screen.contains("pears"));
+    first.press("\r");
+    first.settle("reply 0");
+    first.send("task two");
+    first.settle("reply 2");
+
+    let second = Terminal::spawn(project.command(DSH, &["-c", "task three"]), 100, 40);
+    second.wait_for("Go on in a fork of it?");
+    second.press("\r");
+    second.settle("reply 3");
+    assert_eq!(prompts(&project), ["task about apples", "task two", "task three"]);
+    assert_eq!(session(&project, &["list"]).iter().filter(|it| it["parentSession"].is_string()).count(), 1);
+}
+
+#[test]
 fn a_title_is_the_start_of_the_first_prompt_until_one_is_given() {
     let project = agreeable();
     let mut dsh = project.spawn(&["headless", "-"]);

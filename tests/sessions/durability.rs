@@ -142,6 +142,30 @@ fn a_full_disk_is_reported_at_once_and_the_session_goes_on_when_there_is_room() 
     assert_sound(&project);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_running_session_saves_again_once_there_is_room() {
+    let project = with_echo(Project::new([say("one"), echo("x", 30_000), say("two")]));
+    let mut dsh = project.spawn(&[]);
+    let pid = dsh.pid() as libc::pid_t;
+    let allow = |bytes| {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: `prlimit` only reads `limit`, and the id is that of our unreaped child.
+        assert_eq!(unsafe { libc::prlimit(pid, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) }, 0);
+    };
+    dsh.send("first\n");
+    dsh.wait_for_stdout("one");
+    allow(20_000);
+    dsh.send("second\n");
+    dsh.wait_until("the failure is shown", || (dsh.stdout() + &dsh.stderr()).contains("saving the session"));
+    allow(libc::RLIM_INFINITY);
+    dsh.send("third\n");
+    dsh.close_stdin();
+    assert_has(&dsh.wait().stdout, "two");
+    assert_eq!(project.log().endings().last(), Some(&"completed"));
+    assert_sound(&project);
+}
+
 #[test]
 fn the_events_of_a_plugin_that_is_gone_are_kept_and_skipped() {
     let project = Project::new([say("one"), say("two")]);

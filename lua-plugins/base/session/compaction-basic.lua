@@ -130,10 +130,8 @@ local function apply(ctx, config)
 
   local overflows = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Step, integer>
   ctx.on("agent/request-error", function(failed, next)
-    local step, code = failed.step, failed.error.code
-    if
-      not (config.auto and step.turn and (code == "CONTEXT_WINDOW_EXCEEDED" or code == "REQUEST_TOO_LARGE"))
-    then
+    local step = failed.step
+    if not (config.auto and step.turn and require("compaction.overflowed")(failed.error)) then
       return next()
     end
     overflows[step] = (overflows[step] or 0) + 1

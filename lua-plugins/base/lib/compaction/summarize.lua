@@ -1,5 +1,6 @@
 -- Asks the model for a summary of old messages, in one request if they fit and in pieces if they do not.
 local format = require("session.format")
+local overflowed = require("compaction.overflowed")
 local task = require("dsh.task")
 
 local INSTRUCTION = [[
@@ -19,7 +20,6 @@ local MAX_PIECES = 16
 local MIN_PIECE_BYTES = 400
 ---Fewer than the usual four, since a piece that is refused is wasted.
 local BYTES_A_TOKEN = 3
-local TOO_LARGE = { CONTEXT_WINDOW_EXCEEDED = true, REQUEST_TOO_LARGE = true }
 local RESULT_HEAD, RESULT_TAIL = 1500, 500
 
 ---@param job compaction.Job
@@ -31,9 +31,8 @@ local function ask(job, text, side)
   side.messages = { { content = { { type = "text", text = text } }, source = { kind = "compaction" } } }
   local ok, reply = pcall(job.agent.ctx.llm.ask, job.agent:side(side), { maxTokens = job.summary_tokens })
   if not ok then
-    local err = reply --[[@as any]]
-    if not (type(err) == "table" and TOO_LARGE[err.code]) then
-      error(err, 0)
+    if not overflowed(reply) then
+      error(reply, 0)
     end
     return nil
   elseif reply.finish == "max-tokens" then

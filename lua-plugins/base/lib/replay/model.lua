@@ -1,11 +1,11 @@
 -- Stands in for the model in a replay: checks each request against the recording, and plays the reply.
+local overflowed = require("compaction.overflowed")
 local task = require("dsh.task")
 
 local model = {}
 
 ---What a user chooses, or a provider forces. Plugins set the rest of a request's config again.
 local CHOSEN = { "provider", "model", "reasoningEffort", "maxTokens", "reasoningEpoch", "omitImages" }
-local TOO_LARGE = { CONTEXT_WINDOW_EXCEEDED = true, REQUEST_TOO_LARGE = true }
 local CUT_SHORT = { aborted = true, interrupted = true, error = true }
 
 local function stop()
@@ -115,7 +115,7 @@ function model.attach(player)
 
   -- Compaction is replayed. Waiting and trying again are not.
   on("agent/request-error", function(failed, next)
-    if TOO_LARGE[failed.error.code] then
+    if overflowed(failed.error) then
       return next()
     end
     local step = not (player.difference or failed.step.purpose) and player:step()

@@ -55,7 +55,7 @@ return function(path)
   local inbox, requests, fixed = { ["next-turn"] = {}, ["next-step"] = {} }, {}, {}
   local turn, step, upcoming = { steps = {} }, new_step(), new_step()
   -- `actions` is nil while only listeners can be running.
-  local between, header, manual, failed, open_calls = {}, nil, nil, nil, 0
+  local between, header, manual, failed, open_calls = {}, {}, nil, nil, 0
   local actions = between ---@type replay.Action[]?
   local on = {}
 
@@ -99,7 +99,7 @@ return function(path)
     header = { config = data.header.config, tools = data.header.tools or {} }
   end
   on["request/sent"] = function(data, event)
-    assert(header).seq = header.seq or event.seq
+    header.seq = header.seq or event.seq
     step.header, actions = header, step.during
     requests[event.seq] = { seq = event.seq, digest = data.digest, config = header.config }
     table.insert(step.attempts, requests[event.seq])
