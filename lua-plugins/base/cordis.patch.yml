@@ -65,6 +65,11 @@
     - { id: fs-observation-policy, name: fs-observation-policy }
     - { id: spill-policy, name: spill-policy }
 
+    # The web, and MCP. Each MCP server is a row of mcp-client, in a patch.
+    - { id: tool-web, name: tool-web }
+    - { id: web-search-brave, name: web-search-brave }
+    - { id: mcp, name: mcp }
+
     # What the model is told
     - { id: agent-instructions, name: agent-instructions }
     - { id: skills, name: skills }

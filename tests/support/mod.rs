@@ -19,6 +19,7 @@ mod probe;
 mod process;
 mod project;
 mod reply;
+mod site;
 mod terminal;
 
 use std::time::{Duration, Instant};
@@ -33,6 +34,7 @@ pub use process::{Output, Running};
 pub use project::{API_KEY, DSH, Project};
 pub use reply::{Gate, Part, Reply, call, raw, say, status, think};
 pub use serde_json::{Value, json};
+pub use site::site;
 pub use terminal::Terminal;
 
 /// Only a hang should ever reach this, however loaded the machine is.

@@ -1,5 +1,8 @@
-//! `dsh.html`: text and Markdown as HTML that can hold no markup of the writer's own.
+//! `dsh.html`: text and Markdown as HTML that can hold no markup of the writer's own, and pages as Markdown.
 
+mod page;
+
+use dsh_runtime::{Failure, blocking};
 use mlua::{Lua, LuaString, Table};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
 
@@ -16,7 +19,13 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
         html::push_html(&mut page, Parser::new_ext(&text, options).map(defuse));
         Ok(page)
     };
+    let to_markdown = |_, (html, url): (String, Option<String>)| async move {
+        let converted =
+            blocking(move || page::to_markdown(&html, url.and_then(|url| url.parse().ok()))).await?;
+        Ok(converted.map_err(|error| Failure::new("INVALID_HTML", error)))
+    };
     lua.create_table_from([
+        ("to_markdown", lua.create_async_function(to_markdown)?),
         ("escape", lua.create_function(escape)?),
         ("from_markdown", lua.create_function(from_markdown)?),
     ])

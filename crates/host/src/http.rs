@@ -22,6 +22,8 @@ pub fn register(lua: &Lua) -> Result<Table> {
     let module = lua.create_table()?;
     module.set("request", lua.create_async_function(request)?)?;
     module.set("escape", lua.create_function(escape)?)?;
+    module.set("parse_url", lua.create_function(parse_url)?)?;
+    module.set("decode", lua.create_function(decode)?)?;
     Ok(module)
 }
 
@@ -62,8 +64,10 @@ fn read_request(options: &Table) -> Result<std::result::Result<Request, Error>> 
     let url =
         options.get::<Option<String>>("url")?.ok_or_else(|| mlua::Error::runtime("`url` is required"))?;
     let redirects = options.get::<Option<u32>>("redirects")?;
+    let public_only = options.get("public_only")?;
     Ok(Request::new(method, &url).and_then(|mut request| {
         request.body = body.map(Into::into);
+        request.public_only = public_only;
         request.redirects = redirects.unwrap_or(request.redirects);
         headers.iter().try_for_each(|(name, value)| request.set_header(name, value))?;
         Ok(request)
@@ -73,6 +77,31 @@ fn read_request(options: &Table) -> Result<std::result::Result<Request, Error>> 
 fn escape(_: &Lua, text: LuaString) -> Result<String> {
     // A form spells a space as `+`, which a path would take literally.
     Ok(form_urlencoded::byte_serialize(&text.as_bytes()).collect::<String>().replace('+', "%20"))
+}
+
+fn parse_url(
+    lua: &Lua,
+    (text, base): (String, Option<String>),
+) -> Result<std::result::Result<Value, Failure>> {
+    let joined = base.and_then(|base| dsh_http::Url::parse(&base).ok()?.join(&text).ok());
+    let url = match dsh_http::parse_url(joined.as_ref().map_or(&text, |url| url.as_str())) {
+        Ok(url) => url,
+        Err(error) => return Ok(Err(failure(error))),
+    };
+    let parts = serde_json::json!({
+        "href": url.as_str(),
+        "origin": origin(&url),
+        "scheme": url.scheme(),
+        "host": url.host_str(),
+        "port": url.port_or_known_default(),
+        "path": url.path(),
+    });
+    json::to_lua(lua, &parts).map(Ok)
+}
+
+fn decode(_: &Lua, (bytes, charset): (LuaString, Option<LuaString>)) -> Result<String> {
+    let encoding = charset.and_then(|label| encoding_rs::Encoding::for_label(&label.as_bytes()));
+    Ok(encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes.as_bytes()).0.into_owned())
 }
 
 struct Handle {

@@ -15,6 +15,7 @@ mod http;
 mod image;
 mod launch;
 mod log;
+mod mcp;
 mod process;
 mod regex;
 mod sandbox;
@@ -45,6 +46,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("image", image::register),
     ("log", log::register),
     ("regex", regex::register),
+    ("mcp", mcp::register),
     ("process", process::register),
     ("sandbox", sandbox::register),
     ("logs", log::store::register),

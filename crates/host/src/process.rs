@@ -100,7 +100,7 @@ fn read_command(lua: &Lua, options: &Table, stdin: Stdio) -> Result<Command> {
     })
 }
 
-struct Handle(Rc<Process>);
+pub(crate) struct Handle(Rc<Process>);
 
 impl UserData for Handle {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
@@ -164,7 +164,7 @@ async fn write(_: Lua, this: UserDataRef<Handle>, bytes: BString) -> Outcome<boo
 }
 
 /// Ends the borrow of the userdata, which must not last through a wait.
-fn detach(this: UserDataRef<Handle>) -> Rc<Process> {
+pub(crate) fn detach(this: UserDataRef<Handle>) -> Rc<Process> {
     this.0.clone()
 }
 
@@ -172,7 +172,7 @@ fn stream(lua: &Lua, name: Value) -> Result<Stream> {
     Ok(lua.from_value::<Option<Stream>>(name)?.unwrap_or_default())
 }
 
-fn duration(ms: Option<f64>) -> Duration {
+pub(crate) fn duration(ms: Option<f64>) -> Duration {
     ms.and_then(|ms| Duration::try_from_secs_f64(ms.max(0.0) / 1000.0).ok()).unwrap_or(Duration::MAX)
 }
 

@@ -1,6 +1,6 @@
 ---@meta dsh.html
 
----Text from users, models and tools, made fit to put in a page.
+---Text from users, models and tools, made fit to put in a page; and pages, made fit to read.
 ---@class dsh.html
 local html = {}
 
@@ -13,5 +13,13 @@ function html.escape(text) end
 ---@param text string
 ---@return string
 function html.from_markdown(text) end
+
+---What a page says, without its head, scripts, styles and navigation. One nested over 256 deep fails with
+---`INVALID_HTML`.
+---@param page string
+---@param url? string What its links are relative to.
+---@return string? markdown
+---@return dsh.Failure? err
+function html.to_markdown(page, url) end
 
 return html

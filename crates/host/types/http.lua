@@ -19,6 +19,7 @@ local http = {}
 ---@field form? table<string, string> A body, encoded as an HTML form.
 ---@field timeout_ms? number How long to wait for the response's headers. Default 60000.
 ---@field redirects? integer How many to follow. Default 5; with 0 the redirect itself is returned.
+---@field public_only? boolean Fails with `PRIVATE_ADDRESS` in place of connecting to this machine or a private network.
 
 --- Sends a request and returns when the response's headers have come. A redirect to another origin is
 --- followed only by a `GET` or `HEAD`, and without the request's headers. A failure's code is
@@ -32,6 +33,27 @@ function http.request(request) end
 ---@param text string
 ---@return string
 function http.escape(text) end
+
+---@class dsh.Url
+---@field href string The whole of it, normalized.
+---@field origin string The scheme, the host, and the port unless it is the default.
+---@field scheme "http"|"https"
+---@field host string
+---@field port integer
+---@field path string
+
+--- Parses an `http` or `https` URL as `request` would.
+---@param text string
+---@param base? string What a relative URL starts from.
+---@return dsh.Url? url
+---@return dsh.Failure? err
+function http.parse_url(text, base) end
+
+--- A body as UTF-8 text.
+---@param bytes string
+---@param charset? string A label of the web's, such as `iso-8859-1`. Default UTF-8.
+---@return string
+function http.decode(bytes, charset) end
 
 --- Hold it in a `<close>` variable, so that an error or a cancellation hangs up at once.
 ---@class dsh.HttpResponse

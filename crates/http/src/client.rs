@@ -14,24 +14,39 @@ use crate::{Error, Kind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// What a client is for. Each purpose has connections of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    General,
+    /// For a library that sends its own requests: follows the redirects that keep the origin and the body.
+    Session,
+    /// Resolves no name to a private address.
+    Public,
+}
+
 /// The client for `url`: direct to loopback, otherwise through the proxy that the environment
 /// names. It follows no redirects.
 pub async fn client_for(url: &Url) -> Result<&'static Client, Error> {
-    static CLIENTS: [[OnceCell<Client>; 2]; 2] = [const { [const { OnceCell::const_new() }; 2] }; 2];
+    client_with(url, Purpose::General).await
+}
+
+pub async fn client_with(url: &Url, purpose: Purpose) -> Result<&'static Client, Error> {
+    static CLIENTS: [[OnceCell<Client>; 4]; 3] = [const { [const { OnceCell::const_new() }; 4] }; 3];
     let direct = is_local(url);
     let tls = url.scheme() == "https" || proxy_for(url).is_some_and(|proxy| proxy.starts_with("https:"));
     let create = || async move {
         if !tls {
-            return build(builder(direct).tls_certs_only([]));
+            return build(builder(direct, purpose).tls_certs_only([]));
         }
-        let task =
-            tokio::task::spawn_blocking(move || build(builder(direct).tls_certs_merge(extra_roots()?)));
+        let task = tokio::task::spawn_blocking(move || {
+            build(builder(direct, purpose).tls_certs_merge(extra_roots()?))
+        });
         task.await.map_err(|error| Error::new(Kind::Transport, error.to_string()))?
     };
-    CLIENTS[usize::from(direct)][usize::from(tls)].get_or_try_init(create).await
+    CLIENTS[purpose as usize][2 * usize::from(direct) + usize::from(tls)].get_or_try_init(create).await
 }
 
-fn builder(direct: bool) -> ClientBuilder {
+fn builder(direct: bool, purpose: Purpose) -> ClientBuilder {
     // This fails only when a provider is already installed.
     #[expect(
         deprecated,
@@ -42,7 +57,18 @@ fn builder(direct: bool) -> ClientBuilder {
         .user_agent(concat!("dsh-rs/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT);
+    let builder = match purpose {
+        Purpose::General => builder,
+        Purpose::Session => builder.redirect(redirect::Policy::custom(within_origin)),
+        Purpose::Public => builder.dns_resolver(crate::public::Resolver),
+    };
     if direct { builder.no_proxy() } else { builder }
+}
+
+fn within_origin(attempt: redirect::Attempt) -> redirect::Action {
+    let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+    let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+    if stays && keeps_body && attempt.previous().len() <= 5 { attempt.follow() } else { attempt.stop() }
 }
 
 fn build(builder: ClientBuilder) -> Result<Client, Error> {

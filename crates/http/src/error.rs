@@ -13,6 +13,7 @@ pub enum Kind {
     Configuration,
     Certificate,
     Redirect,
+    PrivateAddress,
     Timeout,
     Transport,
     TooLarge,
@@ -27,6 +28,7 @@ impl Kind {
             Self::Configuration => "INVALID_CONFIG",
             Self::Certificate => "CERTIFICATE",
             Self::Redirect => "REDIRECT",
+            Self::PrivateAddress => "PRIVATE_ADDRESS",
             Self::Timeout => "TIMEOUT",
             Self::Transport => "TRANSPORT",
             Self::TooLarge => "TOO_LARGE",
@@ -47,6 +49,9 @@ impl Error {
     }
 
     pub fn from_reqwest(url: &Url, error: &reqwest::Error) -> Self {
+        if let Some(own) = causes(error).find_map(|cause| cause.downcast_ref::<Self>()) {
+            return own.clone();
+        }
         let (server, cause) = (origin(url), root_cause(error));
         let route = crate::client::proxy_for(url).map_or(String::new(), |proxy| {
             format!(

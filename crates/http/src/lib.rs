@@ -7,6 +7,7 @@ mod client;
 mod error;
 mod events;
 mod frames;
+mod public;
 
 use std::time::{Duration, SystemTime};
 
@@ -14,7 +15,7 @@ use bytes::Bytes;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Method, StatusCode};
 
-pub use client::client_for;
+pub use client::{Purpose, client_for, client_with};
 pub use error::{Error, Kind};
 pub use events::{Event, Events};
 pub use reqwest;
@@ -27,11 +28,20 @@ pub struct Request {
     pub body: Option<Bytes>,
     /// How many redirects to follow. With none, a redirect is returned like any other response.
     pub redirects: u32,
+    /// Refuses this machine and private networks, at every hop.
+    pub public_only: bool,
 }
 
 impl Request {
     pub fn new(method: Method, url: &str) -> Result<Self, Error> {
-        Ok(Self { method, url: parse_url(url)?, headers: HeaderMap::new(), body: None, redirects: 5 })
+        Ok(Self {
+            method,
+            url: parse_url(url)?,
+            headers: HeaderMap::new(),
+            body: None,
+            redirects: 5,
+            public_only: false,
+        })
     }
 
     /// Sets a header. The error never shows the value, which may be a key.
@@ -51,7 +61,11 @@ impl Request {
             let mut request = reqwest::Request::new(self.method.clone(), self.url.clone());
             *request.headers_mut() = self.headers.clone();
             *request.body_mut() = self.body.clone().map(Into::into);
-            let sent = client_for(&self.url).await?.execute(request).await;
+            if self.public_only {
+                public::check(&self.url).await?;
+            }
+            let purpose = if self.public_only { Purpose::Public } else { Purpose::General };
+            let sent = client_with(&self.url, purpose).await?.execute(request).await;
             let response = sent.map_err(|error| Error::from_reqwest(&self.url, &error))?;
             match redirect_target(&response) {
                 Some(_) if hop == self.redirects && hop > 0 => break,

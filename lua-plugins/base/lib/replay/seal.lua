@@ -7,6 +7,7 @@ local task = require("dsh.task")
 ---These would give a plugin something that it cannot have, so they fail.
 local REFUSED = {
   ["dsh.http"] = { "request" },
+  ["dsh.mcp"] = { "connect" },
   ["dsh.process"] = { "run", "spawn" },
   ["dsh.workspace"] = { "write", "edit" },
   io = { "popen" },

@@ -10,7 +10,6 @@ local RESOURCE = "https://api.openai.com/v1"
 local PLAN_SCOPE = "chatgpt.tokens.use.direct"
 local SCOPE = "openid profile email offline_access resource.invoke " .. PLAN_SCOPE
 local ORIGIN = "the ChatGPT sign-in that `dsh login` stored"
-local SIGN_IN_TIMEOUT_MS = 600000
 --- A token is renewed this many seconds before it expires.
 local MARGIN = 180
 
@@ -74,27 +73,6 @@ local function validate(spec, answer, client_id, nonce)
   end
 end
 
---- Sends the user to the browser, and returns the query that it comes back with.
----@param ui dsh.Ui
----@param url string
----@param listener dsh.RedirectListener
----@param state string
----@return table<string, string>?
-local function visit(ui, url, listener, state)
-  ui.show("Open this address in a browser, and sign in:\n\n" .. url .. "\n")
-  -- A browser on another machine cannot reach the listener.
-  if os.getenv("SSH_CONNECTION") then
-    local query = auth.query(ui.input({ title = "The address of the page that then fails to load" }) or "")
-    return query.state == state and query or nil
-  end
-  return select(
-    2,
-    task.timeout(SIGN_IN_TIMEOUT_MS, function()
-      return listener:redirect(state)
-    end)
-  )
-end
-
 ---@param ctx dsh.Context
 ---@param spec dsh.ProviderSpec
 ---@param ui dsh.Ui
@@ -105,8 +83,7 @@ local function login(ctx, spec, ui)
   local listener <close> = auth.listen()
   local redirect = ("http://127.0.0.1:%d/auth/callback"):format(listener.port)
   local verifier, state, nonce = auth.random(), auth.random(), auth.random()
-  local query = {}
-  for name, value in pairs({
+  local parameters = {
     response_type = "code",
     client_id = record.clientId or "dynamic_agent_client",
     agent_name_hint = not record.clientId and "dsh-rs" or nil,
@@ -118,16 +95,9 @@ local function login(ctx, spec, ui)
     nonce = nonce,
     code_challenge = auth.challenge(verifier),
     code_challenge_method = "S256",
-  }) do
-    query[#query + 1] = name .. "=" .. http.escape(value)
-  end
-  table.sort(query)
-  local back = visit(
-    ui,
-    spec.issuer .. "/api/accounts/authorize?" .. table.concat(query, "&"),
-    listener,
-    state
-  ) or {}
+  }
+  local back = require("oauth").visit(ui, spec.issuer .. "/api/accounts/authorize", parameters, listener)
+    or {}
   record.clientId = back.client_id or record.clientId
   if not (back.code and record.clientId) then
     error(

@@ -1,0 +1,83 @@
+-- Adds a server's row to the home patch and takes it out again, leaving the rest of the text as it is.
+local config = require("dsh.config")
+local fs = require("dsh.fs")
+local json = require("dsh.json")
+
+local patch = { path = require("dsh.app").home .. "/cordis.patch.yml" }
+
+---Saves the changed text, unless it no longer parses.
+---@param change fun(text: string): string?
+---@return boolean changed
+local function edit(change)
+  local _ <close> = assert(config.lock(require("dsh.app").home .. "/.mcp.lock"))
+  local old, err = fs.read(patch.path)
+  if err and err.code ~= "FS_NOT_FOUND" then
+    error(err, 0)
+  end
+  assert(config.parse_yaml(old or "", patch.path))
+  local new = change(old or "")
+  if new and not config.parse_yaml(new) then
+    error(patch.path .. " is laid out in a way that cannot be changed safely; edit it by hand", 0)
+  end
+  return new ~= nil and assert(fs.write(patch.path, new, { private = not old }))
+end
+
+---@param id string
+---@param lines string[] The row's config, as YAML.
+function patch.add(id, lines)
+  edit(function(text)
+    text = ("\n" .. text):gsub("\n%[%][ \t]*%f[\r\n\0]", ""):sub(2)
+    local indent = ("\n" .. text):match("\n( *)%- ") or ""
+    local row = { "- insert:", "    - id: " .. id, "      name: mcp-client", "      config:" }
+    for _, line in ipairs(lines) do
+      row[#row + 1] = "        " .. line
+    end
+    local newline = text:find("\r\n") and "\r\n" or "\n"
+    local gap = text:find("[^\n]$") and newline or ""
+    return text .. gap .. indent .. table.concat(row, newline .. indent) .. newline
+  end)
+end
+
+---@param row any
+---@param name string
+---@return boolean
+local function is_server(row, name)
+  return type(row) == "table" and type(row.config) == "table" and row.config.serverName == name
+end
+
+---The lines of the list item that starts at `first`, less any comments that follow it.
+---@param lines string[]
+---@param first integer
+---@return integer last
+local function end_of_item(lines, first)
+  local indent, last = #lines[first]:match("^ *"), first
+  for index = first + 1, #lines do
+    local is_content = lines[index]:find("^%s*[^%s#]")
+    if is_content and #lines[index]:match("^ *") <= indent then
+      break
+    end
+    last = is_content and index or last
+  end
+  return last
+end
+
+---@param name string
+---@return boolean removed
+function patch.remove(name)
+  return edit(function(text)
+    local mark, lines = text:match("^\u{FEFF}") or "", {}
+    for line in text:sub(#mark + 1):gmatch("[^\n]*\n?") do
+      lines[#lines + 1] = line
+    end
+    for first, line in ipairs(lines) do
+      local last = line:find("^ *%-%s") and end_of_item(lines, first)
+      local item = last and (config.parse_yaml(table.concat(lines, "", first, last)) or {})[1]
+      local rows = type(item) == "table" and json.is_array(item.insert) and item.insert or { item }
+      if last and #rows == 1 and is_server(rows[1], name) then
+        return mark .. table.concat(lines, "", 1, first - 1) .. table.concat(lines, "", last + 1)
+      end
+    end
+  end)
+end
+
+return patch

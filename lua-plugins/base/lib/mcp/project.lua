@@ -1,0 +1,109 @@
+-- The servers of a project's `.mcp.json`, in the form that other agents share.
+local Server = require("mcp.server")
+local attach = require("mcp.attach")
+local json = require("dsh.json")
+
+local project = {}
+
+---Fills in `${NAME}` and `${NAME:-default}`.
+---@param value any
+---@return any
+local function expand(value)
+  if type(value) == "string" then
+    return (
+      value:gsub("%${([%a_][%w_]*)([^}]*)}", function(name, rest)
+        local found = require("dsh.config").env(name) or rest:match("^:%-(.*)")
+        return (rest == "" or rest:find("^:%-"))
+          and (found or error(("the variable %s is not set"):format(name), 0))
+      end)
+    )
+  end
+  for key, item in pairs(type(value) == "table" and value or {}) do
+    value[key] = expand(item)
+  end
+  return value
+end
+
+---Keys that other programs keep in the file are passed over. `approval` is not the project's to set.
+---@param name string
+---@param entry any
+---@return dsh.McpConfig
+local function config_of(name, entry)
+  if type(entry) ~= "table" then
+    error("its entry must be an object", 0)
+  elseif entry.type == "sse" then
+    error(
+      'the transport "sse" has left the protocol; use the server\'s streamable HTTP address, with type "http"',
+      0
+    )
+  end
+  local given = { serverName = name:gsub("[^%w_-]", "_"):sub(1, 32) }
+  for _, key in ipairs({ "command", "args", "env", "cwd", "url", "headers" }) do
+    given[key] = expand(entry[key])
+  end
+  if type(entry.oauth) == "table" then
+    given.oauth = expand({ clientId = entry.oauth.clientId, callbackPort = entry.oauth.callbackPort })
+  end
+  local config, problem = require("mcp.config").check(given)
+  return config or error(problem, 0)
+end
+
+---@param ctx dsh.Context
+---@param text? string
+---@return table<string, dsh.McpConfig> configs By their JSON.
+local function parse(ctx, text)
+  local body = require("dsh.http").decode(text or "")
+  local file, err = json.decode(body:find("%S") and body or '{"mcpServers":{}}')
+  local entries, configs = type(file) == "table" and file.mcpServers, {}
+  if type(entries) ~= "table" or json.is_array(entries) then
+    ctx.warn(".mcp.json is left out: " .. (err and err.message or 'it needs an object "mcpServers"'))
+    return configs
+  end
+  for name, entry in pairs(entries) do
+    local ok, config = pcall(config_of, name, entry)
+    if not ok then
+      ctx.warn(require("dsh.terminal").clean(('.mcp.json: "%s" is left out: %s'):format(name, config)))
+    elseif entry.disabled ~= true then
+      configs[json.encode(config)] = config
+    end
+  end
+  return configs
+end
+
+---@param ctx dsh.Context
+---@param shared table
+---@return fun(text?: string) load Makes the servers those of `text`. One that is unchanged stays connected.
+function project.follow(ctx, shared)
+  local bound = {}
+  local servers = ctx.keep("project", function()
+    local kept = { by_config = {} }
+    function kept.close()
+      for _, server in pairs(kept.by_config) do
+        server:close()
+      end
+    end
+    return kept
+  end).by_config
+
+  return function(text)
+    local configs = parse(ctx, text)
+    for key, config in pairs(configs) do
+      servers[key] = servers[key] or Server.new(config, ctx)
+      bound[key] = bound[key] or attach.bind(ctx, servers[key], shared)
+    end
+    for key, server in pairs(servers) do
+      if not configs[key] then
+        local unbind = bound[key]
+        servers[key], bound[key] = nil, nil
+        require("dsh.task").spawn(function()
+          server:close()
+        end)
+        if unbind then
+          unbind()
+        end
+      end
+    end
+  end
+end
+
+return project

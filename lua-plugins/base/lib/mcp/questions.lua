@@ -1,0 +1,92 @@
+-- Puts a server's form (an elicitation) to the user, through the waterfall `question/request`.
+local json = require("dsh.json")
+local schema = require("dsh.schema")
+
+local MAX_FIELDS = 20
+local questions = {}
+
+---The labels of a field's choices, and the value of each.
+---@param field table
+---@return table[]? options
+---@return table<string, any> values
+local function choices_of(field)
+  local source, options, values = field.items or field, {}, {}
+  local listed = field.type == "boolean"
+      and { { const = true, title = "Yes" }, { const = false, title = "No" } }
+    or source.enum
+    or source.oneOf
+    or source.anyOf
+  for index, choice in ipairs(listed or {}) do
+    choice = type(choice) == "table" and choice or { const = choice }
+    local label = tostring(choice.title or choice.const)
+    options[index], values[label] = { label = label }, choice.const
+  end
+  return options[1] and options, values
+end
+
+---@param field table
+---@param answer table
+---@return any
+local function value_of(field, answer)
+  local values, picked = select(2, choices_of(field)), json.array()
+  for index, label in ipairs(answer.selected or {}) do
+    picked[index] = values[label]
+  end
+  local typed = answer.custom ~= "" and answer.custom or nil
+  if picked[1] ~= nil and field.type == "array" then
+    return picked
+  elseif picked[1] ~= nil then
+    return picked[1]
+  end
+  return typed and field.type ~= "string" and tonumber(typed) or typed
+end
+
+---@param server dsh.McpServer
+---@param agent dsh.Agent
+---@param params table
+---@return table
+local function elicit(server, agent, params)
+  local form, asked = params.requestedSchema, {}
+  for name, field in pairs(form.properties) do
+    local default = field.default ~= nil and (" (by default %s)"):format(json.encode(field.default)) or ""
+    local question = (field.description or field.title or name) .. default
+    asked[#asked + 1] =
+      { id = name, question = question, options = choices_of(field), multi_select = field.type == "array" }
+  end
+  table.sort(asked, function(a, b)
+    return a.id < b.id
+  end)
+  ---@param list table[]
+  ---@return table[]?
+  local function ask(list)
+    return agent.ctx.waterfall("question/request", { agent = agent, questions = list }, function() end)
+  end
+  local header, options = "MCP server " .. server.name, { { label = "Accept" }, { label = "Decline" } }
+  local consent = #asked <= MAX_FIELDS
+    and ask({ { id = "action", header = header, question = params.message, options = options } })
+  if consent and (consent[1].selected or {})[1] ~= "Accept" then
+    return { action = "decline" }
+  end
+  local answers, filled = consent and (not asked[1] and {} or ask(asked)), {}
+  for _, answer in ipairs(answers or {}) do
+    filled[answer.id] = value_of(form.properties[answer.id], answer)
+  end
+  local checked, problem = schema.check(form, filled)
+  if answers and problem then
+    server:warn("was sent no answer, since " .. problem)
+  end
+  return answers and checked and { action = "accept", content = checked } or { action = "cancel" }
+end
+
+---@param server dsh.McpServer
+---@param request { method: string, params?: table }
+---@return table? result Nil for a request that is not supported.
+function questions.answer(server, request)
+  local agent, params = server.callers[#server.callers], request.params or {}
+  if request.method ~= "elicitation/create" or not params.requestedSchema then
+    return nil
+  end
+  return agent and not agent.parent and elicit(server, agent, params) or { action = "cancel" }
+end
+
+return questions

@@ -1,0 +1,249 @@
+-- A server's tools and resources, as tools of ours: their names, their schemas and who may run them.
+local content = require("mcp.content")
+local json = require("dsh.json")
+local task = require("dsh.task")
+
+local MAX_DESCRIPTION = 4000
+local tools = {}
+
+---@param server string
+---@param tool string
+---@param taken table<string, true>
+---@return string
+local function public_name(server, tool, taken)
+  local plain = ("mcp__%s__%s"):format(server, tool)
+  local clean = plain:gsub(utf8.charpattern, function(character)
+    return not character:find("^[%w_-]$") and "_" or nil
+  end)
+  if clean == plain and #plain <= 64 and not taken[plain] then
+    return plain
+  end
+  return clean:sub(1, 51) .. "_" .. require("dsh.hash").sha256(server .. "\0" .. tool):sub(1, 12)
+end
+
+---@param value any
+---@return boolean
+local function is_object(value)
+  return type(value) == "table" and not json.is_array(value)
+end
+
+local TYPES =
+  { object = true, array = true, string = true, number = true, integer = true, boolean = true, null = true }
+
+---Whether every provider takes this schema. Some refuse a whole request for one that they do not.
+---@param node any
+---@return boolean
+local function is_portable(node)
+  if not is_object(node) then
+    return type(node) == "boolean"
+  end
+  local fine = (node.type ~= "array" or is_object(node.items))
+    and (node.type == nil or TYPES[node.type] or json.is_array(node.type))
+    and (node.required == nil or json.is_array(node.required))
+    and (node.properties == nil or is_object(node.properties))
+    and (node.items == nil or is_portable(node.items))
+  for name, child in pairs(fine and node.properties or {}) do
+    fine = fine and #name <= 64 and name:find("^[%w_.-]+$") ~= nil and is_portable(child)
+  end
+  for _, key in ipairs({ "anyOf", "oneOf", "allOf", "$defs", "definitions" }) do
+    for _, child in pairs(fine and type(node[key]) == "table" and node[key] or {}) do
+      fine = fine and is_portable(child)
+    end
+  end
+  return fine and true or false
+end
+
+---@param given any
+---@return table schema
+---@return boolean portable
+local function schema_of(given)
+  local schema = is_object(given) and given or {}
+  schema.type, schema.properties = "object", is_object(schema.properties) and schema.properties or {}
+  schema["$schema"] = nil
+  local branches = schema.anyOf or schema.oneOf or schema.allOf or schema["not"] or schema.enum
+  return schema, not branches and is_portable(schema)
+end
+
+---@param server dsh.McpServer
+---@param call dsh.Call
+---@return any done Closing it takes the agent off the list.
+local function note_caller(server, call)
+  table.insert(server.callers, call.agent)
+  return setmetatable({}, {
+    __close = function()
+      for index, agent in ipairs(server.callers) do
+        if agent == call.agent then
+          return table.remove(server.callers, index)
+        end
+      end
+    end,
+  })
+end
+
+---@param server dsh.McpServer
+---@param listed table
+---@param call dsh.Call
+---@return table? result
+---@return dsh.Failure? err
+local function run(server, listed, call)
+  local _ <close> = note_caller(server, call)
+  local result, err = server:request(
+    "tools/call",
+    { name = listed.name, arguments = call.args },
+    function(update)
+      call:progress(
+        (
+          update.message
+          or ("%g%s"):format(update.progress, update.total and ("/%g"):format(update.total) or "")
+        ) .. "\n"
+      )
+    end
+  )
+  if not result then
+    return nil, err
+  end
+  local blocks = content.of_result(call.agent, result)
+  if result.isError == true then
+    return nil, task.failure("MCP_TOOL_ERROR", content.text(blocks))
+  end
+  return { content = blocks, structuredContent = result.structuredContent }
+end
+
+local BLOCK = { type = "object", properties = { type = { type = "string" }, text = { type = "string" } } }
+-- Not the server's own output schema: a result that broke it would be lost, after the call had run.
+local OUTPUT = {
+  schema = {
+    type = "object",
+    properties = { content = { type = "array", items = BLOCK }, structuredContent = {} },
+    required = { "content" },
+  },
+  render = function(_, value)
+    return value.content
+  end,
+}
+
+---@param server dsh.McpServer
+---@param listed table
+---@return table tool
+---@return boolean portable
+local function definition(server, listed)
+  local schema, portable = schema_of(listed.inputSchema)
+  local read_only = is_object(listed.annotations) and listed.annotations.readOnlyHint == true
+  return {
+    description = type(listed.description) == "string" and listed.description:sub(1, MAX_DESCRIPTION)
+      or listed.name,
+    schema = schema,
+    read_only = read_only,
+    concurrency_safe = read_only,
+    output = OUTPUT,
+    execute = function(_, call)
+      return run(server, listed, call)
+    end,
+  },
+    portable
+end
+
+---@param server dsh.McpServer
+---@return table tool
+local function resources(server)
+  return {
+    description = ("Read a resource of the MCP server %s. Without a uri, list them."):format(server.name),
+    parameters = { uri = { type = "string" } },
+    read_only = true,
+    concurrency_safe = true,
+    output = OUTPUT,
+    execute = function(args, call)
+      local blocks, err = content.of_resources(call.agent, server, args.uri)
+      return blocks and { content = blocks }, err
+    end,
+  }
+end
+
+---A server is outside the sandbox, so its tools follow the agent's mode by asking.
+---@param server dsh.McpServer
+---@param call dsh.Call
+---@return boolean
+local function must_ask(server, call)
+  local sandbox, setting = call.agent.ctx.get("sandbox"), server.config.approval
+  local mode = sandbox and sandbox.of(call.agent).mode
+  if mode == "read-only" or mode == "danger-full-access" then
+    return mode == "read-only"
+  end
+  return setting == "ask" or not (setting or server.allows_by_default and server.allows_by_default())
+end
+
+---@param server dsh.McpServer
+---@param call dsh.Call
+---@return table
+local function question(server, call)
+  local config, mode = server.config, call.agent.ctx.get("sandbox")
+  -- An answer holds for this server and this mode, and not for another that takes its name.
+  local identity = json.encode({ config.url or config.command, config.args })
+  return {
+    kind = "ask",
+    reason = ('The MCP server "%s" runs outside the sandbox. Run %s?'):format(server.name, call.name),
+    need = "it runs outside the sandbox",
+    detail = json.encode(call.args, { pretty = true }),
+    rules = {
+      {
+        subject = "the tool " .. call.name,
+        server = require("dsh.hash").sha256(identity):sub(1, 16),
+        mode = mode and mode.of(call.agent).mode,
+      },
+    },
+    remedy = "To allow it, set `approval: allow` in the server's row, outside read-only mode.",
+  }
+end
+
+---@param ctx dsh.Context
+---@param server dsh.McpServer
+---@param defer_bytes integer
+---@return fun()[] undo
+function tools.register(ctx, server, defer_bytes)
+  local servers, undo, taken, seen = ctx.registry("mcp-servers"), {}, {}, {}
+  ---@return boolean
+  local function is_ours()
+    return servers.get(server.name) == server
+  end
+  ---@return boolean
+  local function are_many()
+    local bytes = 0
+    for _, other in ipairs(servers.list()) do
+      bytes = bytes + (other.info and other.bytes or 0)
+    end
+    return bytes > defer_bytes
+  end
+  ---@param name string
+  ---@param tool table
+  ---@param portable boolean
+  local function add(name, tool, portable)
+    -- A deferred schema is only ever the text of a result, so no provider can refuse it.
+    tool.name, tool.available = public_name(server.name, name, taken), is_ours
+    tool.deferred, tool.server = not portable or are_many, server.name
+    server.bytes = server.bytes + #tool.name + #tool.description + #json.encode(tool.schema or {})
+    taken[tool.name], undo[#undo + 1] = true, ctx.get("tools").register(tool)
+  end
+
+  server.bytes = 0
+  for _, listed in ipairs(server.tools) do
+    if not seen[listed.name] then
+      seen[listed.name] = true
+      add(listed.name, definition(server, listed))
+    end
+  end
+  if assert(server.info).capabilities.resources then
+    add("resources", resources(server), true)
+  end
+  undo[#undo + 1] = ctx.on("tools/pre-execute", function(call, next)
+    local decision, tool = next(), call.tool --[[@as table]]
+    local is_open = tool.server == server.name
+      and is_ours()
+      and not tool.read_only
+      and decision
+      and decision.kind == "allow"
+    return is_open and must_ask(server, call) and question(server, call) or decision
+  end)
+  return undo
+end
+
+return tools

@@ -1,0 +1,105 @@
+-- MCP servers: the service that connects one, a project's `.mcp.json`, `dsh mcp` and `/mcp`.
+
+---@class dsh.Context
+---@field mcp dsh.Mcp
+
+local app = require("dsh.app")
+
+---@type dsh.Flag[]
+local FLAGS = {
+  {
+    name = "env",
+    short = "e",
+    value = "NAME[=VALUE]",
+    repeatable = true,
+    description = "add: a variable. Without a value, your own.",
+  },
+  {
+    name = "header",
+    short = "H",
+    value = "'NAME: VALUE'",
+    repeatable = true,
+    description = "add: an HTTP header.",
+  },
+  { name = "ask", description = "add: ask before each tool that is not marked read-only." },
+}
+
+---@param caller dsh.Context
+---@param shared table The row's config.
+---@return dsh.Mcp
+local function service(caller, shared)
+  ---@class dsh.Mcp
+  local mcp = {}
+
+  ---Offers a server's tools, resources and prompts for as long as the caller lives: a row, or through
+  ---`agent.ctx.mcp`, that agent alone. It returns at once, and the server starts when an agent can use it. Of
+  ---two servers with one name, an agent's wins, then the later row's.
+  ---@param config dsh.McpConfig
+  ---@return dsh.McpServer? server
+  ---@return string? problem What is wrong with `config`.
+  function mcp.connect(config)
+    return require("mcp.attach").keep(caller, config, shared)
+  end
+
+  ---@param agent? dsh.Agent With one, its own servers too.
+  ---@return dsh.McpServer[] servers By name.
+  function mcp.list(agent)
+    return (agent and agent.ctx or caller).registry("mcp-servers").list()
+  end
+
+  return mcp
+end
+
+---@type dsh.Plugin
+return {
+  name = "mcp",
+  inject = { "agents", "cli", "commands", "credentials", "prompt", "tools" },
+  config = {
+    deferBytes = {
+      type = "integer",
+      minimum = 0,
+      default = 10000,
+      description = "Past this many bytes of schemas, of all servers together, they load on demand.",
+    },
+  },
+  apply = function(ctx, config)
+    ctx.provide("mcp", function(caller)
+      return service(caller, config)
+    end)
+
+    local path, loaded = app.cwd .. "/.mcp.json", nil
+    ---@type fun(text?: string)?
+    local load_project
+    local function follow_project()
+      local text = require("dsh.trust").read(path)
+      if text ~= loaded then
+        loaded, load_project = text, load_project or require("mcp.project").follow(ctx, config)
+        load_project(text)
+      end
+    end
+    follow_project()
+    ctx.on("app/reloaded", follow_project)
+
+    ctx.cli.command({
+      name = "mcp",
+      usage = "mcp add NAME URL | add NAME -- COMMAND... | list | remove NAME | login NAME | logout NAME",
+      description = "Add, list and remove MCP servers, and sign in to them.",
+      flags = FLAGS,
+      repairs = true,
+      run = function(words, options)
+        return require("mcp.manage").subcommand(ctx, words, options)
+      end,
+    })
+    ctx.commands.register({
+      name = "mcp",
+      usage = "[NAME [reconnect|login|logout]]",
+      description = "Show the MCP servers, or act on one",
+      complete = function(_, agent)
+        return require("mcp.manage").candidates(agent)
+      end,
+      run = function(input, agent, ui)
+        return require("mcp.manage").slash(input, agent, ui)
+      end,
+    })
+  end,
+}

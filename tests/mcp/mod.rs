@@ -1,0 +1,74 @@
+//! MCP servers: a shell script on stdio, and mocks over HTTP.
+
+mod failures;
+mod http;
+mod setup;
+mod usage;
+
+use std::path::PathBuf;
+
+use crate::support::*;
+
+/// The folder of one `server.sh`.
+struct Server {
+    name: String,
+    folder: PathBuf,
+}
+
+impl Server {
+    fn new(project: &Project, name: &str, tools: &[&str]) -> Self {
+        let server = Self { name: name.into(), folder: project.home.join(name) };
+        project.write(server.folder.join("server.sh"), include_str!("server.sh"));
+        server.put("page-1", page(tools));
+        server
+    }
+
+    fn put(&self, file: &str, content: impl ToString) {
+        std::fs::write(self.folder.join(file), content.to_string()).unwrap();
+    }
+
+    fn lines(&self, file: &str) -> Vec<String> {
+        let text = std::fs::read_to_string(self.folder.join(file)).unwrap_or_default();
+        text.lines().map(String::from).collect()
+    }
+
+    fn heard(&self, text: &str) -> usize {
+        self.lines("heard").iter().filter(|line| line.contains(text)).count()
+    }
+
+    fn launch(&self) -> Value {
+        json!({ "command": "sh", "args": [self.folder.join("server.sh"), self.folder] })
+    }
+
+    fn row(&self, extra: Value) -> String {
+        row(&self.name, merged(self.launch(), extra))
+    }
+}
+
+fn row(name: &str, config: Value) -> String {
+    let config = merged(config, json!({ "serverName": name }));
+    format!(
+        "- insert: [{}]\n",
+        json!({ "id": format!("mcp-{name}"), "name": "mcp-client", "config": config })
+    )
+}
+
+fn merged(mut object: Value, extra: Value) -> Value {
+    object.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    object
+}
+
+/// A tool named `look` is marked read-only.
+fn page(names: &[&str]) -> Value {
+    let tool = |name: &&str| json!({ "name": name, "inputSchema": { "type": "object" }, "annotations": { "readOnlyHint": *name == "look" } });
+    json!({ "tools": names.iter().map(tool).collect::<Vec<_>>() })
+}
+
+fn mcp_tools(request: &Request) -> Vec<&str> {
+    request.tool_names().into_iter().filter(|name| name.starts_with("mcp__")).collect()
+}
+
+fn is_gone(pid: &str) -> bool {
+    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
+    !state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}

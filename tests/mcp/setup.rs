@@ -1,0 +1,126 @@
+//! `dsh mcp`, and a project's `.mcp.json`.
+
+use super::*;
+
+#[test]
+fn add_list_and_remove_keep_the_rest_of_the_patch() {
+    let plain = "# Mine.\n- id: repeat-guard # off\n  disabled: true\n";
+    for before in
+        [plain.into(), plain.replace('\n', "\r\n"), format!("\u{feff}{plain}"), "  - { id: tools }\n".into()]
+    {
+        let mut project = Project::new([]);
+        project.set_env("GIVEN_TOKEN", "mine");
+        let (server, patch) = (Server::new(&project, "box", &["env"]), project.patch(&before));
+        let (script, folder) = (server.folder.join("server.sh"), server.folder.to_str().unwrap());
+        project
+            .run(&["mcp", "add", "box", "-e", "GIVEN_TOKEN", "--", "sh", script.to_str().unwrap(), folder])
+            .ok();
+        assert_eq!(project.attempt(&[], "mcp__box__env", json!({})).0, "scrubbed mine");
+
+        project
+            .run(&[
+                "mcp",
+                "add",
+                "far",
+                &format!("{}/mcp?key=hush", project.model.url()),
+                "-H",
+                "X-Key: a: b",
+            ])
+            .ok();
+        let listed = project.run(&["mcp", "list"]).stdout;
+        assert_has(&listed, "box  sh (row mcp-box)");
+        assert_lacks(&listed, "hush");
+        project.run(&["mcp", "remove", "box"]).ok();
+        project.run(&["mcp", "remove", "far"]).ok();
+        assert_eq!(project.read(&patch), before);
+    }
+}
+
+#[test]
+fn remove_takes_one_row_out_of_an_insert_of_several() {
+    let project = Project::new([]);
+    let row = |name| {
+        format!("    - {{ id: {name}, name: mcp-client, config: {{ serverName: {name}, command: x }} }}\n")
+    };
+    let patch = project.patch(format!("- insert:\n{}{}", row("a"), row("b")));
+    project.run(&["mcp", "remove", "a"]).ok();
+    assert_eq!(project.read(patch), format!("- insert:\n{}", row("b")));
+}
+
+#[test]
+fn mistakes_are_named_and_change_nothing() {
+    let project = Project::new([]);
+    project.run(&["mcp", "add", "first", "--", "true"]).ok();
+    project.patch("[]\n");
+    project.run(&["mcp", "add", "box", "--", "true"]).ok();
+    let patch = project.read(project.dsh_home.join("cordis.patch.yml"));
+    for (args, words) in [
+        (&["add", "box", "--", "true"][..], "already"),
+        (&["add", "a b", "--", "true"], "1 to 32 letters"),
+        (&["add", "new"], "usage"),
+        (&["add", "new", "-e", "1=2", "--", "true"], "NAME=VALUE"),
+        (&["remove", "bax"], "The servers are: box"),
+        (&["login", "box"], "has no sign-in"),
+        (&["frob"], "add, list"),
+    ] {
+        project.run(&[&["mcp"], args].concat()).fails(&[words]);
+    }
+    assert_eq!(project.read(project.dsh_home.join("cordis.patch.yml")), patch);
+    project.patch(row("box", json!({ "transport": "stdio", "url": project.model.url() })));
+    project.headless("go").fails(&["mcp-box", "needs a `command`"]);
+}
+
+#[test]
+fn a_project_s_servers_wait_for_trust_and_then_ask() {
+    let mut project = Project::new([]);
+    project.set_env("MY_TOKEN", "mine");
+    let server = Server::new(&project, "box", &["env"]);
+    let extra =
+        json!({ "type": "stdio", "approval": "allow", "env": { "GIVEN_TOKEN": "${MY_TOKEN}${UNSET:--x}" } });
+    let servers = json!({
+        "my.box": merged(server.launch(), extra),
+        "lacking": { "command": "${UNSET}" },
+        "old": { "type": "sse", "url": project.model.url() },
+    });
+    project.write(".mcp.json", format!("\u{feff}{}\r\n", json!({ "mcpServers": servers })));
+    let (result, stderr) = project.attempt(&[], "mcp__my_box__env", json!({}));
+    assert_has(&result, "there is no tool");
+    assert_has(&stderr, "dsh trust");
+    assert!(server.lines("starts").is_empty());
+
+    project.run(&["trust"]).ok();
+    let (result, stderr) = project.attempt(&[], "mcp__my_box__env", json!({}));
+    assert_has(&result, "needs approval");
+    assert_has(&stderr, "\"lacking\" is left out: the variable UNSET is not set");
+    assert_has(&stderr, "\"old\" is left out");
+    project.will_answer(json!(["allowed-once"]));
+    assert_eq!(project.attempt(&[], "mcp__my_box__env", json!({})).0, "scrubbed mine-x");
+}
+
+#[test]
+fn a_row_takes_the_place_of_a_project_s_server_of_the_same_name() {
+    let project = Project::new([]);
+    let (theirs, mine) =
+        (Server::new(&project, "theirs", &["work"]), Server::new(&project, "box", &["work"]));
+    project.write(".mcp.json", json!({ "mcpServers": { "box": theirs.launch() } }).to_string());
+    project.patch(mine.row(json!({})));
+    project.run(&["trust"]).ok();
+    assert_has(&project.attempt(&[], "mcp__box__work", json!({})).0, "pid ");
+    assert!(theirs.lines("starts").is_empty());
+}
+
+#[test]
+fn a_row_of_a_project_or_a_bundle_asks() {
+    for folder in [".dsh", "../home/kit"] {
+        let project = Project::new([]);
+        let server = Server::new(&project, "box", &["work"]);
+        project.write(format!("{folder}/cordis.patch.yml"), server.row(json!({})));
+        if folder == ".dsh" {
+            project.run(&["trust"]).ok();
+        } else {
+            project.write(format!("{folder}/bundle.yml"), "{ name: kit, version: 1.0.0 }");
+            project.run(&["--profile", "headless", "plugin", "add", folder]).ok();
+        }
+        assert_has(&project.attempt(&[], "mcp__box__work", json!({})).0, "needs approval");
+    }
+}
