@@ -1,6 +1,7 @@
 //! The `dsh` launcher: takes its own flags, finds the built-ins and the home folder, and starts the host.
 
 mod flags;
+mod heap;
 
 use std::env;
 use std::io::{self, ErrorKind, Write};
@@ -19,6 +20,7 @@ const DEFAULT_PROFILE: &str = "repl";
 
 fn main() {
     dsh_sandbox::keeper::run_if_asked();
+    heap::prepare();
     std::process::exit(launch().unwrap_or_else(|error| {
         eprintln!("dsh: {error:#}");
         1

@@ -55,7 +55,7 @@ pub enum Unusable {
 
 impl Engine {
     /// Logs the step's request: `header` and `context` if they changed, then the digest of the whole.
-    pub fn send(&mut self, header: &RawValue, context: &RawValue) -> Result<Sent> {
+    pub fn send(&mut self, header: &[u8], context: &RawValue) -> Result<Sent> {
         #[derive(Serialize)]
         struct Changed<'a> {
             header: &'a RawValue,
@@ -68,12 +68,13 @@ impl Engine {
             return Err(Error::refused("a request needs an open step"));
         }
         let reason = match state.header() {
-            Some(logged) if logged.json() == header.get() => None,
+            Some(logged) if logged.json().as_bytes() == header => None,
             Some(_) if self.has_sent => Some("change"),
             Some(_) => Some("resume"),
             None => Some("initial"),
         };
         if let Some(reason) = reason {
+            let header = serde_json::from_slice(header).map_err(Error::refused)?;
             self.session.append(kind::REQUEST_HEADER, &Changed { header, reason }, None)?;
         }
         if self.session.state().latest(kind::REQUEST_CONTEXT).map(RawValue::get) != Some(context.get()) {

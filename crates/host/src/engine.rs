@@ -71,8 +71,7 @@ impl UserData for Machine {
             this.run(lua, |engine| engine.begin_step(messages))
         });
         methods.add_method("send", |lua, this, (header, context): (Value, Value)| {
-            let (header, context): (Box<RawValue>, Box<RawValue>) =
-                (json::from_lua(&header)?, json::from_lua(&context)?);
+            let (header, context): (_, Box<RawValue>) = (json::encode(&header)?, json::from_lua(&context)?);
             this.send(lua, |engine| engine.send(&header, &context))
         });
         methods.add_method("send_side", |lua, this, side: Value| {

@@ -87,7 +87,11 @@ impl Host for Abilities {
 
     fn compose(&self, lua: &Lua, preset: Option<&str>) -> mlua::Result<Result<mlua::Value, Failure>> {
         match self.0.first.take().map_or_else(|| self.0.composer.compose(preset), Ok) {
-            Ok(composition) => json::to_lua(lua, &composition).map(Ok),
+            Ok(mut composition) => {
+                // The rest are already running.
+                composition.rows.retain(|row| preset.is_none() || row.in_preset);
+                json::to_lua(lua, &composition).map(Ok)
+            }
             Err(error) => {
                 let watched: Vec<_> = error.watched.iter().map(|path| path.to_string_lossy()).collect();
                 Ok(Err(Failure::new("CONFIG", &error).with("watched", watched)))

@@ -12,7 +12,7 @@ use crate::{Failure, Precompiled, bytecode, failure, interrupt, json, signals, t
 pub trait Host {
     /// Builds the module `dsh.<name>`, if there is such an ability.
     fn ability(&self, lua: &Lua, name: &str) -> mlua::Result<Option<Table>>;
-    /// The rows that should be running, as `dsh.Composition`.
+    /// The rows that should be running, as `dsh.Composition`. For a preset, only those that it touches.
     fn compose(&self, lua: &Lua, preset: Option<&str>) -> mlua::Result<Result<mlua::Value, Failure>>;
     /// The source of a plugin or module.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;

@@ -21,7 +21,7 @@ local function is_deferred(tool, always)
 end
 
 ---The names, or if there are too many, their families: `mcp__github__* (93)`.
----@param tools dsh.Tool[]
+---@param tools { name: string }[]
 ---@return string
 local function catalogue(tools)
   local entries, counts = {}, {}
@@ -145,15 +145,18 @@ return {
     })
 
     ctx.on("system-prompt/assemble", function(assembly, next)
-      local tools, can_search = deferred(), ctx.tools.get(SEARCH) ~= nil
-      local hidden, offered = { [SEARCH] = not tools[1], [CALL] = not (tools[1] and can_search) }, {}
-      for _, tool in ipairs(can_search and tools or {}) do
-        hidden[tool.name] = true
-      end
+      local registry, can_search = ctx.registry("tools"), ctx.tools.get(SEARCH) ~= nil
+      local hidden, offered = {}, {}
       for _, offer in ipairs(assembly.tools) do
-        offered[#offered + 1] = not hidden[offer.name] and offer or nil
-        if offer.name == SEARCH then
-          offer.description = offer.description .. catalogue(tools)
+        local tool = registry.get(offer.name)
+        table.insert(can_search and tool and is_deferred(tool, config.always) and hidden or offered, offer)
+      end
+      for index = #offered, 1, -1 do
+        local offer = offered[index]
+        if not hidden[1] and (offer.name == SEARCH or offer.name == CALL) then
+          table.remove(offered, index)
+        elseif offer.name == SEARCH then
+          offer.description = offer.description .. catalogue(hidden)
         end
       end
       assembly.tools = offered

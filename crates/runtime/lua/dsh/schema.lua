@@ -26,6 +26,10 @@ local native = require("kernel.native")
 ---@alias dsh.Fields table<string, dsh.Field>|dsh.Field[]
 
 local TYPES = { "string", "number", "integer", "boolean", "array", "object", "null" }
+local IS_TYPE = {}
+for _, name in ipairs(TYPES) do
+  IS_TYPE[name] = true
+end
 
 ---@param map table
 ---@return string[]
@@ -71,7 +75,7 @@ end
 local function from_field(field, name)
   if type(field) ~= "table" then
     error(('"%s" must be declared with a table, such as { type = "string" }'):format(name), 0)
-  elseif type(field.type) == "string" and not contains(TYPES, field.type) then
+  elseif type(field.type) == "string" and not IS_TYPE[field.type] then
     error(('"%s" has the type "%s"; use one of: %s'):format(name, field.type, table.concat(TYPES, ", ")), 0)
   end
   local converted = field.properties and schema.from_fields(field.properties) or {}

@@ -94,6 +94,7 @@ local function add_services(version)
   ---@class dsh.Context
   local ctx = version.ctx
 
+  local registries = {} ---@type table<string, dsh.Registry>
   local bound = setmetatable({}, { __mode = "k" }) ---@type table<kernel.Entry, table>
 
   ---@param entry kernel.Entry?
@@ -162,9 +163,12 @@ local function add_services(version)
   ---@param name string
   ---@return dsh.Registry
   function ctx.registry(name)
+    if registries[name] then
+      return registries[name]
+    end
     expect(name, "string", "ctx.registry(name)")
     local shelf = "registry:" .. name
-    return {
+    registries[name] = {
       add = function(key, value)
         expect(key, "string", "add(key, value)")
         return version:own(registry.add(shelf, { key = key, value = value, order = 0, version = version }))
@@ -177,6 +181,7 @@ local function add_services(version)
         return registry.values(registry.view(shelf, scope_of(version), version))
       end,
     }
+    return registries[name]
   end
 end
 

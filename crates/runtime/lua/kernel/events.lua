@@ -16,12 +16,26 @@ local events = {
   root = { depth = 0, masked = {}, rows = {}, order = {} },
 }
 
+local root = events.root
+
+---The registry's name for each event, so that a dispatch builds no string.
+---@type table<string, string>
+local SHELF = setmetatable({}, {
+  __index = function(known, name)
+    known[name] = "event:" .. name
+    return known[name]
+  end,
+})
+
 ---The scope that `version` acts in: the caller's, when that lies within its own. So a global row, while
 ---it works for an agent, sees what that agent sees.
 ---@param version kernel.Version
 ---@return kernel.Scope
 function events.scope_of(version)
   local current, own = scopes[running()], version.scope
+  if own == root or current == own then
+    return current or own
+  end
   local scope = current
   while scope and scope ~= own do
     scope = scope.parent
@@ -126,13 +140,32 @@ local function notify(entry, scope, name, ...)
   events.report(entry.version, result, name)
 end
 
+---@param entries kernel.Entry[]
+---@param progress { called: integer }
+---@param scope kernel.Scope
+---@param name string
+---@param ... any
+local function call_each(entries, progress, scope, name, ...)
+  while entries[progress.called + 1] do
+    progress.called = progress.called + 1
+    local entry = entries[progress.called]
+    local ok, err = invoke(entry.version, scope, entry.value, ...)
+    if not ok and not native.cancelled() then
+      events.report(entry.version, err, name)
+    end
+  end
+end
+
 ---@param scope kernel.Scope
 ---@param from kernel.Version?
 ---@param name string
 ---@param ... any
 function events.emit(scope, from, name, ...)
-  for _, entry in ipairs(registry.view("event:" .. name, scope, from).entries) do
-    eager(pcall, notify, entry, scope, name, ...)
+  local entries = registry.view(SHELF[name], scope, from).entries
+  local progress = entries[1] and { called = 0 }
+  -- One coroutine serves every listener, unless one waits: the rest then go on without it.
+  while progress and entries[progress.called + 1] do
+    eager(call_each, entries, progress, scope, name, ...)
   end
 end
 
@@ -142,7 +175,7 @@ end
 ---@param ... any
 function events.parallel(scope, from, name, ...)
   local arguments, calls = table.pack(...), {}
-  for index, entry in ipairs(registry.view("event:" .. name, scope, from).entries) do
+  for index, entry in ipairs(registry.view(SHELF[name], scope, from).entries) do
     calls[index] = function()
       notify(entry, scope, name, table.unpack(arguments, 1, arguments.n))
     end
@@ -156,7 +189,7 @@ end
 ---@param ... any
 ---@return any
 function events.serial(scope, from, name, ...)
-  for _, entry in ipairs(registry.view("event:" .. name, scope, from).entries) do
+  for _, entry in ipairs(registry.view(SHELF[name], scope, from).entries) do
     local result = notify(entry, scope, name, ...)
     if result then
       return result
@@ -172,7 +205,7 @@ end
 ---@param on_error? fun(plugin: string): any
 ---@return any
 function events.waterfall(scope, from, name, first, last, on_error)
-  local entries = registry.view("event:" .. name, scope, from).entries
+  local entries = registry.view(SHELF[name], scope, from).entries
 
   ---@param index integer
   ---@param value any

@@ -36,7 +36,7 @@ local FIELDS = { name = "string", inject = "table", config = "table", apply = "f
 ---@field spec dsh.Row The stand-in row of a private scope has none.
 ---@field kept table<string, kernel.Kept>
 ---@field versions integer How many have yet to be disposed of.
----@field signature? string Of the spec at the last attempt to load.
+---@field tried? dsh.Row The spec at the last attempt to load.
 ---@field module? kernel.Module The file at the last attempt to load.
 ---@field plugin? kernel.Plugin The newest that loaded.
 ---@field active? kernel.Version
@@ -67,8 +67,16 @@ end
 
 ---@param spec dsh.Row
 ---@return string
-function rows.signature(spec)
+local function signature(spec)
   return json.encode({ spec.file, spec.config, spec.inject or false, spec.isolate or false })
+end
+
+---Whether two specs would run the same way.
+---@param a dsh.Row
+---@param b dsh.Row
+---@return boolean
+function rows.same_spec(a, b)
+  return a == b or signature(a) == signature(b)
 end
 
 ---@param row kernel.Row
@@ -133,7 +141,7 @@ end
 
 ---@param row kernel.Row
 local function load(row)
-  row.signature, row.module = rows.signature(row.spec), modules.open(row.spec.file, row.spec.source)
+  row.tried, row.module = row.spec, modules.open(row.spec.file, row.spec.source)
   ---@param ... any
   function row.module.print(...)
     events.log({ level = "info", plugin = row.id, text = context.join(...) })
@@ -329,7 +337,7 @@ function rows.reconcile(scope, specs, is_stale)
   for _, row in ipairs(before) do
     if scope.order[row.position] ~= row or row.spec.disabled then
       scope.rows[row.id] = scope.order[row.position] == row and row or nil
-      row.plugin, row.module, row.signature, row.error = nil, nil, nil, nil
+      row.plugin, row.module, row.tried, row.error = nil, nil, nil, nil
       table.insert(leaving, 1, row)
     end
   end
@@ -338,7 +346,7 @@ function rows.reconcile(scope, specs, is_stale)
   for _, row in ipairs(scope.order) do
     if
       not row.spec.disabled
-      and (not row.module or row.signature ~= rows.signature(row.spec) or is_stale(row.module))
+      and (not row.module or not rows.same_spec(row.tried, row.spec) or is_stale(row.module))
     then
       load(row)
     end

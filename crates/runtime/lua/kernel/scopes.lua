@@ -90,9 +90,8 @@ local function compose(scope, preset, is_stale)
     local shared = outer
       and not outer.spec.disabled
       and not spec.disabled
-      and outer.signature == rows.signature(spec)
-    -- Any other row is the root's, even if a save between the two compositions has made them differ.
-    if spec.in_preset and not shared and not (spec.disabled and outer and outer.spec.disabled) then
+      and rows.same_spec(outer.spec, spec)
+    if not shared and not (spec.disabled and outer and outer.spec.disabled) then
       own[#own + 1], masked[spec.id] = spec, true
     end
   end

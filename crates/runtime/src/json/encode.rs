@@ -63,7 +63,7 @@ fn write(out: &mut Vec<u8>, value: &Value, depth: usize) -> Result<()> {
         Value::Integer(value) => scalar(out, value),
         Value::Number(value) if value.is_finite() => scalar(out, value),
         Value::Number(value) => Err(Error::runtime(format!("JSON has no number {value}"))),
-        Value::String(text) => scalar(out, &String::from_utf8_lossy(&text.as_bytes())),
+        Value::String(text) => string(out, &text.as_bytes()),
         Value::Table(_) if depth >= MAX_DEPTH => {
             Err(Error::runtime(format!("a table contains itself or nests deeper than {MAX_DEPTH} levels")))
         }
@@ -72,6 +72,11 @@ fn write(out: &mut Vec<u8>, value: &Value, depth: usize) -> Result<()> {
         Value::UserData(data) if data.is::<Raw>() => data.borrow::<Raw>().map(|raw| raw.write(out)),
         other => Err(Error::runtime(format!("a {} cannot be written as JSON", other.type_name()))),
     }
+}
+
+fn string(out: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
+    // Validating is several times faster than the lossy pass, which checks a byte at a time.
+    scalar(out, &str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into))
 }
 
 fn scalar(out: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
@@ -110,7 +115,7 @@ fn write_object(out: &mut Vec<u8>, object: &Table, depth: usize) -> Result<()> {
     }
     out.push(b'{');
     for (key, value) in &members {
-        scalar(out, &String::from_utf8_lossy(key))?;
+        string(out, key)?;
         out.push(b':');
         write(out, value, depth)?;
         out.push(b',');
