@@ -172,3 +172,22 @@ fn compat_switches_reshape_the_request() {
     assert_eq!(request.messages().last().unwrap()["name"], "echo");
     assert!(matches!(Api::Chat.history(&request).pop(), Some(Item::Result { id, .. }) if id.len() == 9));
 }
+
+#[test]
+fn ollamas_real_window_is_learnt_and_a_reply_to_a_cut_request_is_not_taken() {
+    let last =
+        json!({ "system_fingerprint": "fp_ollama", "choices": [{ "delta": {}, "finish_reason": "stop" }] });
+    let loaded =
+        |window: u32| status(200, json!({ "models": [{ "name": "m:latest", "context_length": window }] }));
+    let project = project(
+        Api::Chat,
+        [echo("a").event(&last), loaded(64000), say("done"), say("cut").event(&last), loaded(500)],
+    );
+    let settings = project.dsh_home.join("settings.yaml");
+    project.settings(project.read(settings).replace(&project.model.url(), &(project.model.url() + "/v1")));
+    project.patch("- { id: compaction-basic, disabled: true }");
+    project.headless("Go.").ok();
+    assert_eq!(project.model.request(1).path, "/api/ps");
+    assert_eq!(project.log().last("request/context")["contextWindow"], 64000);
+    project.headless(&"word ".repeat(2000)).fails(&["CONTEXT_WINDOW_EXCEEDED", "OLLAMA_CONTEXT_LENGTH"]);
+}

@@ -6,6 +6,7 @@ local task = require("dsh.task")
 ---@field id string
 ---@field name? string
 ---@field contextWindow? integer Tokens of input and output together.
+---@field windowAssumed? boolean Whether `contextWindow` is only the default for unknown models.
 ---@field maxTokens? integer The longest reply that is asked for.
 ---@field input? ("text"|"image")[] Text alone unless given.
 ---@field cost? dsh.Prices

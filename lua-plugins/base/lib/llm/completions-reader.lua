@@ -147,6 +147,7 @@ return function(out, target)
     if choice and choice.error then
       error({ reported = choice })
     elseif choice and choice.finish_reason and choice.finish_reason ~= "" and not out.reason then
+      out.fingerprint = event.system_fingerprint
       finish(choice.finish_reason)
     end
   end

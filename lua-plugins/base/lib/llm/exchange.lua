@@ -101,12 +101,16 @@ return function(ctx, target, request, emit)
   for key, value in pairs(spec.extraBody or {}) do
     body[key] = value
   end
+  local tokens = agent and not request.config.purpose and agent.session.tokens or 0
   local timeout_ms = spec.firstTokenTimeoutMs or FIRST_TOKEN_TIMEOUT_MS
   local outgoing = { url = path, json = body, headers = headers, timeout_ms = timeout_ms }
   local response <close>, credential = endpoint.send(ctx, spec, target.model, outgoing)
-  local ok, err = pcall(receive, response, target, Writer.new(emit), sent_at)
+  local out = Writer.new(emit)
+  local ok, err = pcall(receive, response, target, out, sent_at)
   if not ok then
     local explainable = type(err) == "table" and not task.cancelled()
     error(explainable and require("llm.errors").explain(err --[[@as table]], spec, credential) or err, 0)
+  elseif out.fingerprint == "fp_ollama" then
+    require("llm.ollama")(ctx, target.model, outgoing, tokens)
   end
 end

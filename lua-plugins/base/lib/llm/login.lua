@@ -77,7 +77,7 @@ local function add_server(ctx, url, ui, agent)
   spec.models = {}
   for position, model in ipairs(found) do
     if position <= SAVED_MODELS or model.id == chosen then
-      spec.models[#spec.models + 1] = model
+      spec.models[#spec.models + 1] = require("dsh.json").ordered(model, { "id" })
     end
   end
   assert(ctx.settings.set({ "llm-pi-ai", "providers", id }, spec))
@@ -118,7 +118,7 @@ local function ask_where(ctx, ui, current)
   local options = {
     {
       label = SERVER,
-      description = "Ollama, llama.cpp, vLLM, LM Studio or any other that speaks OpenAI's format",
+      description = "Ollama, llama.cpp, vLLM, LM Studio and the like",
     },
     { label = TOUR, description = "A scripted model mends a failing test with the real tools" },
   }

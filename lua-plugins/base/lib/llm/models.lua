@@ -15,7 +15,7 @@ end
 ---@param model dsh.Model
 ---@return string
 local function facts(model)
-  local window, cost, parts = model.contextWindow, model.cost, {}
+  local window, cost, parts = not model.windowAssumed and model.contextWindow or nil, model.cost, {}
   parts[1] = window
     and (window >= 1e6 and ("%.3gM"):format(window / 1e6) or ("%.0fK"):format(window / 1e3)) .. " tokens"
   parts[#parts + 1] = require("llm.images").accepted_by(model) and "images" or nil

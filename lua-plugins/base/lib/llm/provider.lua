@@ -106,13 +106,14 @@ function provider.new(ctx, id, ...)
       local defaults = {
         api = spec.api,
         compat = spec.compat or {},
-        contextWindow = spec.defaultContextWindow or DEFAULT_CONTEXT_WINDOW,
         maxTokens = spec.defaultMaxTokens,
         input = spec.defaultInput or { "text" },
       }
       local known, override =
         find((catalogue[id] or {}).models, model_id), (spec.modelOverrides or {})[model_id]
       local whole = merged(defaults, known, find(spec.models, model_id), override, { id = model_id })
+      whole.windowAssumed = not (whole.contextWindow or spec.defaultContextWindow) or nil
+      whole.contextWindow = whole.contextWindow or spec.defaultContextWindow or DEFAULT_CONTEXT_WINDOW
       whole.input = whole.inputModalities or whole.input
       models[model_id] = whole
     end

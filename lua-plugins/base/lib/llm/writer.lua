@@ -5,6 +5,7 @@
 ---@field written boolean Set by whatever adds to the reply; the exchange's deadlines count on it.
 ---@field reason? "stop"|"tool-calls"|"max-tokens" How the reply ended, once the format knows.
 ---@field usage? dsh.Usage
+---@field fingerprint? string What the server calls its software.
 ---@field calls integer How many calls have been opened.
 ---@field package emit fun(chunk: dsh.Chunk)
 ---@field package open? string|integer The kind of delta, or the call, that the pieces belong to.
