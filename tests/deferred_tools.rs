@@ -15,8 +15,8 @@ fn a_deferred_tool_is_found_and_run_without_changing_the_declared_tools() {
     let project = Project::new([
         call("tool_search", json!({ "query": "add numbers" })),
         call("rare_sum", json!({ "a": 1, "b": 2 })),
-        call("tool_call", json!({ "name": "rare_sum", "arguments": { "a": 4 } })),
-        call("tool_call", json!({ "name": "rare_sum", "arguments": { "a": 13 } })),
+        call("tool_invoke", json!({ "name": "rare_sum", "arguments": { "a": 4 } })),
+        call("tool_invoke", json!({ "name": "rare_sum", "arguments": { "a": 13 } })),
         call("rare_sum", json!({ "x": 1 })),
         say("done"),
     ]);

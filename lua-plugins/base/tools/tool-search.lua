@@ -2,11 +2,13 @@
 --
 -- A tool that sets `deferred` is offered by name alone. Its schema arrives as the result of `tool_search`,
 -- so the declared tools, and with them the provider's cached prefix, never change. It then runs under its
--- own name or, for a model that can call only what is declared, through `tool_call`.
+-- own name or, for a model that can call only what is declared, through `tool_invoke`.
 local json = require("dsh.json")
 local task = require("dsh.task")
 
-local SEARCH, CALL = "tool_search", "tool_call"
+-- Not `tool_call`: Ollama finds that name in the `<tool_call>` tag that many models write, and takes every
+-- call for a call of it.
+local SEARCH, CALL = "tool_search", "tool_invoke"
 local MOST_NAMES = 40
 
 ---@param tool dsh.Tool
