@@ -183,7 +183,7 @@ async fn text(lua: Lua, this: UserDataRef<Handle>, options: Option<Table>) -> Re
 async fn events(
     lua: Lua,
     this: UserDataRef<Handle>,
-    (timeout_ms, keep_nulls): (Option<f64>, bool),
+    (timeout_ms, options): (Option<f64>, Option<Table>),
 ) -> Result<MultiValue> {
     let (server, slot) = (origin(&this.url), Rc::clone(&this.body));
     drop(this);
@@ -195,17 +195,21 @@ async fn events(
     slot.set(Some(Body::Events(events)));
     match batch {
         Ok(batch) if batch.is_empty() => Ok(MultiValue::new()),
-        Ok(batch) => batch_to_lua(&lua, batch, if keep_nulls { Nulls::Keep } else { Nulls::Drop })?
-            .into_lua_multi(&lua),
+        Ok(batch) => batch_to_lua(&lua, batch, options)?.into_lua_multi(&lua),
         Err(failure) => (Value::Nil, failure).into_lua_multi(&lua),
     }
 }
 
-fn batch_to_lua(lua: &Lua, batch: Vec<Event>, nulls: Nulls) -> Result<Table> {
+fn batch_to_lua(lua: &Lua, batch: Vec<Event>, options: Option<Table>) -> Result<Table> {
+    let (keep_nulls, skipped) = match options {
+        Some(options) => (options.get("keep_nulls")?, options.get::<Option<Vec<String>>>("skip")?),
+        None => (false, None),
+    };
+    let (nulls, skipped) = (if keep_nulls { Nulls::Keep } else { Nulls::Drop }, skipped.unwrap_or_default());
     let (values, names) = (lua.create_table_with_capacity(batch.len(), 1)?, lua.create_table()?);
     for (position, Event { name, data }) in (1..).zip(batch) {
         let structured = matches!(data.trim_ascii_start().first(), Some(b'{' | b'['));
-        match structured.then(|| json::decode(lua, &data, nulls)) {
+        match structured.then(|| json::decode_without(lua, &data, nulls, &skipped)) {
             Some(Ok(value)) => values.raw_seti(position, value)?,
             _ => values.raw_seti(position, lua.create_string(data)?)?,
         }

@@ -70,6 +70,10 @@ local Response = {}
 ---@return dsh.Failure? err
 function Response:text(options) end
 
+---@class dsh.EventDecoding
+---@field keep_nulls? boolean Otherwise null fields are left out.
+---@field skip? string[] Top-level fields that are not worth the time to decode.
+
 ---@class dsh.HttpEvents
 ---@field [integer] any Each event's data: decoded if it is a JSON object or array, else a string.
 ---@field names table<integer, string> The names of the events that have one, by position.
@@ -78,10 +82,10 @@ function Response:text(options) end
 --- come, or nothing at the end of the stream. Comments do not end the wait. An event may have up to
 --- 16 MiB. A body of JSON or HTML fails with `NOT_A_STREAM`.
 ---@param timeout_ms? number Default 60000.
----@param keep_nulls? boolean Otherwise null fields are left out.
+---@param options? dsh.EventDecoding
 ---@return dsh.HttpEvents? events
 ---@return dsh.Failure? err
-function Response:events(timeout_ms, keep_nulls) end
+function Response:events(timeout_ms, options) end
 
 --- Ends an event stream whose last event has come, and keeps the connection for the next request.
 function Response:release() end

@@ -11,7 +11,7 @@ use mlua::{Lua, LuaSerdeExt, LuaString, Table, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use decode::{Nulls, decode};
+pub use decode::{Nulls, decode, decode_without};
 pub use encode::{Raw, encode, encode_into};
 
 use crate::Failure;

@@ -15,8 +15,13 @@ pub enum Nulls {
 
 /// Nesting past 128 levels is refused.
 pub fn decode(lua: &Lua, text: &[u8], nulls: Nulls) -> mlua::Result<Value> {
+    decode_without(lua, text, nulls, &[])
+}
+
+/// Leaves out the outermost object's members of these names. Making Lua values is most of decoding.
+pub fn decode_without(lua: &Lua, text: &[u8], nulls: Nulls, skipped: &[String]) -> mlua::Result<Value> {
     let mut parser = serde_json::Deserializer::from_slice(text);
-    let value = Builder { lua, nulls }.deserialize(&mut parser);
+    let value = Builder { lua, nulls, skipped }.deserialize(&mut parser);
     value.and_then(|value| parser.end().map(|()| value)).map_err(mlua::Error::external)
 }
 
@@ -24,6 +29,7 @@ pub fn decode(lua: &Lua, text: &[u8], nulls: Nulls) -> mlua::Result<Value> {
 struct Builder<'lua> {
     lua: &'lua Lua,
     nulls: Nulls,
+    skipped: &'lua [String],
 }
 
 impl<'de> DeserializeSeed<'de> for Builder<'_> {
@@ -67,7 +73,7 @@ impl<'de> Visitor<'de> for Builder<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
         let array = self.lua.create_table().map_err(de::Error::custom)?;
-        while let Some(item) = items.next_element_seed(self)? {
+        while let Some(item) = items.next_element_seed(Self { skipped: &[], ..self })? {
             array.raw_push(item).map_err(de::Error::custom)?;
         }
         array.set_metatable(Some(self.lua.array_metatable())).map_err(de::Error::custom)?;
@@ -77,11 +83,43 @@ impl<'de> Visitor<'de> for Builder<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
         // Room for a typical object spares it the rehashes of growing from nothing.
         let object = self.lua.create_table_with_capacity(0, 4).map_err(de::Error::custom)?;
-        while let Some((key, value)) = members.next_entry_seed(self, self)? {
+        while let Some(key) = members.next_key_seed(Key(self))? {
+            if key.is_nil() {
+                members.next_value::<de::IgnoredAny>()?;
+                continue;
+            }
+            let value = members.next_value_seed(Self { skipped: &[], ..self })?;
             if self.nulls == Nulls::Keep || !value.is_null() {
                 object.raw_set(key, value).map_err(de::Error::custom)?;
             }
         }
         Ok(Value::Table(object))
+    }
+}
+
+/// Reads a member's name, or nil for one that is skipped.
+struct Key<'lua>(Builder<'lua>);
+
+impl<'de> DeserializeSeed<'de> for Key<'_> {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        parser.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key<'_> {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a member's name")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Value, E> {
+        if self.0.skipped.iter().any(|skipped| skipped == name) {
+            Ok(Value::Nil)
+        } else {
+            self.0.visit_str(name)
+        }
     }
 }

@@ -13,7 +13,7 @@ local task = require("dsh.task")
 ---@field request dsh.Builder
 ---@field encode fun(message: dsh.Message, target: dsh.Target): ... A message as wire values. It may not wait.
 ---@field reader fun(out: dsh.Writer, target: dsh.Target): dsh.Reader
----@field keeps_nulls? boolean Whether its events are decoded with their null fields.
+---@field decoding? dsh.EventDecoding
 ---@field key_header? string Where a key goes, if not in `Authorization`.
 ---@field headers? table<string, string> Sent with every request.
 ---@field models_path? string Where the service lists its models.
@@ -64,7 +64,7 @@ local function receive(response, target, out, sent_at)
     local left = (out.reason and math.min(limit, TRAILER_TIMEOUT_MS) or limit) - (task.now() - since)
     local events, err = nil, nil
     if left > 0 then
-      events, err = response:events(left, target.format.keeps_nulls)
+      events, err = response:events(left, target.format.decoding)
     end
     local ended = events and feed(read, events)
     out:flush()

@@ -178,7 +178,7 @@ return {
   request = build,
   encode = encode,
   reader = reader,
-  keeps_nulls = true,
+  decoding = { keep_nulls = true, skip = { "modelVersion", "responseId", "createTime" } },
   key_header = "x-goog-api-key",
   models_path = "/models?pageSize=1000",
 }

@@ -144,5 +144,6 @@ return {
   request = build,
   encode = encode,
   reader = require("llm.completions-reader"),
+  decoding = { skip = { "id", "object", "created", "model", "service_tier", "obfuscation" } },
   models_path = "/models",
 }

@@ -203,4 +203,10 @@ local function reader(out, target)
 end
 
 ---@type dsh.Format
-return { request = build, encode = encode, reader = reader, models_path = "/models" }
+return {
+  request = build,
+  encode = encode,
+  reader = reader,
+  decoding = { skip = { "content_index", "sequence_number", "logprobs", "obfuscation" } },
+  models_path = "/models",
+}
