@@ -17,6 +17,7 @@ mod planning;
 mod plugin_cli;
 mod plugins;
 mod process;
+mod processes;
 mod providers;
 mod reload;
 mod repl;

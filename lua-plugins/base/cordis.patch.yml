@@ -59,7 +59,9 @@
     - { id: tool-search, name: tool-search }
     - { id: repeat-guard, name: repeat-guard }
     - { id: tool-bash, name: tool-bash }
+    - { id: tool-bash-persistent, name: tool-bash-persistent, disabled: true }
     - { id: tool-fs, name: tool-fs }
+    - { id: tool-str-replace-editor, name: tool-str-replace-editor, disabled: true }
     - { id: tool-fs-search, name: tool-fs-search }
     - { id: tool-read-image, name: tool-read-image }
     - { id: fs-observation-policy, name: fs-observation-policy }
@@ -69,6 +71,9 @@
     - { id: tool-web, name: tool-web }
     - { id: web-search-brave, name: web-search-brave }
     - { id: mcp, name: mcp }
+    # Processes that outlive a call
+    - { id: jobs, name: jobs }
+    - { id: tool-jobs, name: tool-jobs }
 
     # What the model is told
     - { id: agent-instructions, name: agent-instructions }

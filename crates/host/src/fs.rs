@@ -106,13 +106,15 @@ async fn remove(_: Lua, (path, options): (PathBuf, Option<Table>)) -> Outcome<bo
     outcome("remove", &path, removed.map(|()| true))
 }
 
-fn list(lua: &Lua, path: PathBuf) -> Outcome<Table> {
+fn list(lua: &Lua, (path, options): (PathBuf, Option<Table>)) -> Outcome<Table> {
+    let limit = option(&options, "limit")?.unwrap_or(usize::MAX);
     let named =
         |entry: io::Result<fs::DirEntry>| entry.and_then(|e| Ok((e.file_name(), kind(e.file_type()?))));
-    let mut entries: Vec<_> = match fs::read_dir(&path).and_then(|entries| entries.map(named).collect()) {
-        Ok(entries) => entries,
-        Err(error) => return outcome("list", &path, Err(error)),
-    };
+    let mut entries: Vec<_> =
+        match fs::read_dir(&path).and_then(|entries| entries.take(limit).map(named).collect()) {
+            Ok(entries) => entries,
+            Err(error) => return outcome("list", &path, Err(error)),
+        };
     entries.sort_unstable();
     let list = lua.create_table_with_capacity(entries.len(), 0)?;
     for (name, kind) in entries {

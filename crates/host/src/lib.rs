@@ -7,6 +7,7 @@ mod bash;
 mod checkpoint;
 mod config;
 mod credentials;
+mod emulator;
 mod engine;
 mod fs;
 mod hash;
@@ -38,6 +39,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("config", config::register),
     ("credentials", credentials::register),
     ("auth", auth::register),
+    ("emulator", emulator::register),
     ("engine", engine::register),
     ("fs", fs::register),
     ("hash", hash::register),

@@ -105,6 +105,7 @@ pub(crate) struct Handle(Rc<Process>);
 impl UserData for Handle {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
         fields.add_field_method_get("running", |_, this| Ok(this.0.is_running()));
+        fields.add_field_method_get("reads_keys", |_, this| Ok(this.0.reads_keys()));
     }
 
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {

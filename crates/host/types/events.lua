@@ -20,6 +20,7 @@
 ---@field call dsh.Call
 ---@field path string
 ---@field version? string Identifies the content that was seen.
+---@field dry_run? boolean The change is only being previewed.
 
 ---@class dsh.Reload
 ---@field id string
@@ -85,6 +86,8 @@
 ---@field on fun(event: "fs/write-intent", listener: (fun(intent: dsh.FileEvent, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. The session's goal has been set, changed or cleared.
 ---@field on fun(event: "goal/changed", listener: fun(agent: dsh.Agent, goal: table?, operation: string), options?: dsh.ListenOptions): fun()
+---Emit. A background job has started or ended.
+---@field on fun(event: "job/changed", listener: fun(agent: dsh.Agent, job: dsh.Job), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return the `dsh.ModelConfig` that an agent uses.
 ---@field on fun(event: "llm/choose", listener: (fun(query: { agent?: dsh.Agent }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return a `function(emit)` that emits the reply's chunks.

@@ -39,11 +39,12 @@ function fs.write(path, bytes, options) end
 ---@return dsh.Failure? err
 function fs.remove(path, options) end
 
---- A folder's entries, sorted by name. Links are not followed.
+--- A folder's entries, sorted by name. Links are not followed. With `limit`, only the first that the disk gives.
 ---@param path string
+---@param options? { limit?: integer }
 ---@return { name: string, type: dsh.FileType }[]? entries
 ---@return dsh.Failure? err
-function fs.list(path) end
+function fs.list(path, options) end
 
 --- Describes a path. Follows a link unless `follow` is false.
 ---@param path string

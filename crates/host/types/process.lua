@@ -62,6 +62,7 @@ function process.spawn(options) end
 
 ---@class dsh.Process
 ---@field running boolean
+---@field reads_keys boolean Whether its terminal passes on single keys, as for a line editor.
 local Process = {}
 
 --- Waits for the process itself, never for children that it left holding its streams.
@@ -98,7 +99,7 @@ function Process:close_stdin() end
 ---@param size { rows: integer, columns: integer }
 function Process:resize(size) end
 
---- Signals its process group.
+--- Signals its process group or, on a terminal, the group in the foreground.
 ---@param name string Such as `SIGINT` or `INT`.
 function Process:signal(name) end
 

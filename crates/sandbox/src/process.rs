@@ -166,8 +166,7 @@ impl Process {
         for output in
             outputs.iter().flatten().filter(|output| output.capture.is_some() && !self.drained.get())
         {
-            // What it wrote is all in the pipe now, and is read however late we run.
-            let _ = (0..32).try_for_each(|_| output.pull());
+            output.catch_up();
             let _ =
                 tokio::time::timeout_at(deadline, output.ended.subscribe().wait_for(|ended| *ended)).await;
         }
@@ -179,9 +178,18 @@ impl Process {
         self.exit.borrow().is_none() && self.exit.has_changed().is_ok()
     }
 
-    /// To its whole process group.
+    /// To its whole process group or, on a terminal, to the group in the foreground.
     pub fn signal(&self, signal: i32) {
-        self.cell.tell(&Request::Signal { id: self.id, signal });
+        let sent =
+            self.output(Stream::Stdout).is_some_and(|output| terminal::signal(&output.fd, signal).is_ok());
+        if !sent {
+            self.cell.tell(&Request::Signal { id: self.id, signal });
+        }
+    }
+
+    /// Whether its terminal passes on single keys, as for a line editor or a full-screen program.
+    pub fn reads_keys(&self) -> bool {
+        self.output(Stream::Stdout).is_some_and(|output| terminal::is_raw(&output.fd))
     }
 
     /// TERM to its process group, then KILL.
@@ -212,6 +220,7 @@ impl Process {
 
     /// What a captured stream has given since the last take.
     pub fn take(&self, stream: Stream) -> Vec<u8> {
+        self.output(stream).inspect(|output| output.catch_up());
         self.captured(stream, |capture, ended| capture.take(ended))
     }
 
@@ -272,6 +281,13 @@ impl Output {
                 true => tokio::time::sleep(Duration::from_millis(10)).await,
                 false => tokio::task::yield_now().await,
             }
+        }
+    }
+
+    /// Captures what has been written by now, however late the pump runs.
+    fn catch_up(&self) {
+        if self.capture.is_some() {
+            let _ = (0..32).try_for_each(|_| self.pull());
         }
     }
 

@@ -4,7 +4,9 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
+use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
+use rustix::termios::LocalModes;
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -29,4 +31,14 @@ pub fn resize(terminal: impl AsFd, size: Size) -> io::Result<()> {
     let size =
         rustix::termios::Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 };
     Ok(rustix::termios::tcsetwinsize(terminal, size)?)
+}
+
+/// Signals the process group in the foreground.
+pub fn signal(controller: impl AsFd, signal: i32) -> io::Result<()> {
+    let signal = Signal::from_named_raw(signal).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(rustix::process::kill_process_group(rustix::termios::tcgetpgrp(controller)?, signal)?)
+}
+
+pub fn is_raw(controller: impl AsFd) -> bool {
+    rustix::termios::tcgetattr(controller).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }

@@ -4,6 +4,7 @@
 //! terminal's own scrollback. What keys mean and what frames hold is the caller's business.
 
 mod editor;
+pub mod emulator;
 pub mod fuzzy;
 pub mod highlight;
 mod keys;

@@ -49,9 +49,11 @@ end
 
 ---@param ctx dsh.Context
 ---@param assembly dsh.Assembly
-local function add_sections(ctx, assembly)
+---@param complete boolean
+local function add_sections(ctx, assembly, complete)
   local registry = ctx.registry("prompt-sections")
-  local sections = { table.unpack(registry.list()) } ---@type dsh.PromptSection[]
+  ---@type dsh.PromptSection[]
+  local sections = complete and { (registry.get("persona")) } or { table.unpack(registry.list()) }
   table.sort(sections, function(a, b)
     local first, second = a.order or 100, b.order or 100
     return first < second or first == second and a.name < b.name
@@ -133,6 +135,12 @@ return {
       default = PERSONA,
       description = "The opening. It may use {{cwd}} and {{model}}.",
     },
+    complete = { type = "boolean", default = false, description = "The persona is the whole prompt." },
+    includeRuntimeContext = {
+      type = "boolean",
+      default = true,
+      description = "Whether to send the messages that tell of the sandbox, instructions, skills and the like.",
+    },
     toolOrder = {
       type = "array",
       items = { type = "string" },
@@ -146,7 +154,7 @@ return {
 
     -- After the tools have been added, and before any plugin that edits the result.
     ctx.on("system-prompt/assemble", function(assembly, next)
-      add_sections(ctx, assembly)
+      add_sections(ctx, assembly, config.complete)
       put_first(assembly.tools, config.toolOrder)
       return next()
     end, { order = -100 })
@@ -155,7 +163,7 @@ return {
     ctx.on("agent/pre-step", function(proposal, next)
       local decision = next()
       local input = decision and decision.kind == "enter" and decision.messages
-      if input and (input[1] or proposal.step > 1) then
+      if config.includeRuntimeContext and input and (input[1] or proposal.step > 1) then
         local messages = changed_context(ctx, proposal.agent)
         decision.messages = table.move(input, 1, #input, #messages + 1, messages)
       end

@@ -12,9 +12,14 @@
 ---@field timeout_ms? number By default and at most, what the row's config says.
 ---@field on_output? fun(text: string) Gets the newest output, ten times a second at most.
 ---@field unconfined? boolean For a command that the user typed.
+---@field lasting? boolean The process belongs to the agent, not to the calling row, and so survives reloads.
+---@field outlast? fun(process: dsh.Process): string? May make a job of it at the deadline, and give its id.
+---@field options? table Fields of `dsh.ProcessOptions` to replace.
 
 ---@class dsh.ShellResult: dsh.Ran
 ---@field timeout_ms number
+---@field job? string The job that it has become.
+---@field note? string More for the model to know.
 
 local app = require("dsh.app")
 local task = require("dsh.task")
@@ -76,19 +81,29 @@ local function service(ctx, config)
   ---@field max_timeout_ms number
   local shell = { timeout_ms = config.timeoutMs, max_timeout_ms = config.maxTimeoutMs }
 
+  ---Why a command cannot be passed to bash, if it cannot.
+  ---@param command string
+  ---@return dsh.Failure?
+  function shell.check(command)
+    if #command > MAX_COMMAND_BYTES or command:find("\0", 1, true) then
+      local why = "a command can hold 128 KB and no NUL byte; write its data to a file first"
+      return task.failure("INVALID_COMMAND", why)
+    end
+  end
+
   ---Starts a command, with both its streams captured. The caller closes the process.
   ---@param request dsh.ShellRequest
   ---@return dsh.Process? process
   ---@return dsh.Failure? err
   function shell.start(request)
     local agent, command = request.agent, request.command
-    if #command > MAX_COMMAND_BYTES or command:find("\0", 1, true) then
-      local why = "a command can hold 128 KB and no NUL byte; write its data to a file first"
-      return nil, task.failure("INVALID_COMMAND", why)
+    local refusal = shell.check(command)
+    if refusal then
+      return nil, refusal
     end
     local workdir = request.workdir
     local is_anchored = workdir and (workdir:find("^[/~]") or workdir:find("^%$TMPDIR"))
-    return require("dsh.process").spawn({
+    local options = {
       argv = { config.program, "-c", "--", command },
       label = command,
       sandbox = not request.unconfined and ctx.sandbox.of(agent, request.call) or nil,
@@ -96,7 +111,15 @@ local function service(ctx, config)
       env = environment(request),
       max_bytes = config.maxOutputBytes,
       spill = ("%s/outputs/bash-%s"):format(agent.session.dir, require("dsh.hash").uuid():sub(-8)),
-    })
+    }
+    for key, value in pairs(request.options or {}) do
+      options[key] = value
+    end
+    local spawn = require("dsh.process").spawn
+    if request.lasting then
+      return select(2, assert(agent.ctx.call(spawn, options)))
+    end
+    return spawn(options)
   end
 
   ---Waits for a started command, passing on its output.
@@ -108,19 +131,26 @@ local function service(ctx, config)
   ---@return dsh.ShellResult? result
   ---@return dsh.Failure? err
   function shell.run(request)
-    local process <close>, err = shell.start(request)
+    local process, err = shell.start(request)
     if not process then
       return nil, err
     end
+    local job ---@type string?
+    local _ <close> = setmetatable({}, {
+      __close = function()
+        return job or process:close()
+      end,
+    })
     local timeout_ms = math.min(request.timeout_ms or config.timeoutMs, config.maxTimeoutMs)
     local exit = follow(process, timeout_ms, request.on_output)
-    if not exit then
+    job = not exit and request.outlast and request.outlast(process) or nil
+    if not (exit or job) then
       process:stop()
     end
     -- Even KILL does not end a process that is stuck in the kernel.
-    local result = exit or process:wait(5000) or {} --[[@as table]]
+    local result = exit or job and { job = job } or process:wait(5000) or {} --[[@as table]]
     result.stdout, result.stderr = process:take("stdout"), process:take("stderr")
-    result.timed_out, result.timeout_ms = not exit, timeout_ms
+    result.timed_out, result.timeout_ms = not (exit or job), timeout_ms
     return result
   end
 

@@ -1,5 +1,44 @@
 -- The `bash` tool.
 
+---@param ctx dsh.Context
+---@param args table
+---@param call dsh.Call
+---@return (dsh.ShellResult|{ job: string })? result
+---@return dsh.Failure? err
+local function execute(ctx, args, call)
+  local agent, jobs = call.agent, ctx.get("jobs") --[[@as dsh.Jobs?]]
+  ---@type dsh.ShellRequest
+  local request =
+    { agent = agent, call = call, command = args.command, workdir = args.workdir, lasting = true }
+  ---@return true? ok
+  ---@return dsh.Failure? err
+  local function has_room()
+    -- A job is no use to a model that cannot read it.
+    if not (jobs and ctx.tools.get("job_output")) then
+      return nil,
+        require("dsh.task").failure("NO_JOBS", "background jobs are off; end the command with & instead")
+    end
+    return jobs.has_room(agent)
+  end
+
+  if args.run_in_background then
+    local ok, err = has_room()
+    local process
+    if ok then
+      process, err = ctx.shell.start(request)
+    end
+    return process and { job = assert(jobs).adopt(agent, args.command, process).id }, err
+  end
+  request.timeout_ms = args.timeoutMs
+  request.on_output = function(text)
+    call:progress(text)
+  end
+  request.outlast = function(process)
+    return not args.timeoutMs and has_room() and assert(jobs).adopt(agent, args.command, process).id or nil
+  end
+  return ctx.shell.run(request)
+end
+
 ---@type dsh.Plugin
 return {
   name = "tool-bash",
@@ -17,9 +56,17 @@ return {
           name = "timeoutMs",
           type = "number",
           minimum = 1,
-          description = ("Default %d, at most %d"):format(ctx.shell.timeout_ms, ctx.shell.max_timeout_ms),
+          description = ("Kill it after this, %d at most. Unset, it becomes a job after %d"):format(
+            ctx.shell.max_timeout_ms,
+            ctx.shell.timeout_ms
+          ),
         },
         { name = "workdir", type = "string" },
+        {
+          name = "run_in_background",
+          type = "boolean",
+          description = "Start it as a job, with no time limit",
+        },
       },
       -- The shell has cut it already, keeping head and tail of each stream.
       spill = false,
@@ -30,24 +77,16 @@ return {
         return { command = args.command, cwd = args.workdir or call.agent.cwd }
       end,
       execute = function(args, call)
-        return ctx.shell.run({
-          agent = call.agent,
-          call = call,
-          command = args.command,
-          workdir = args.workdir,
-          timeout_ms = args.timeoutMs,
-          on_output = function(text)
-            call:progress(text)
-          end,
-        })
+        return execute(ctx, args, call)
       end,
       output = {
         render = function(_, result)
-          return require("shell.render")(result)
+          return result.stdout and require("shell.render")(result)
+            or ("Started %s. %s"):format(result.job, require("processes.jobs").ADVICE)
         end,
       },
       meta = function(_, result)
-        return { exitCode = result.status, timedOut = result.timed_out or nil }
+        return { exitCode = result.status, timedOut = result.timed_out or nil, job = result.job }
       end,
     })
   end,

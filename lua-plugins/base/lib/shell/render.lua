@@ -1,6 +1,6 @@
 -- A command's result as the model reads it.
 
----@param result dsh.ShellResult
+---@param result dsh.ShellResult|{ stdout: string, stderr: string }
 ---@return string
 return function(result)
   local parts = {}
@@ -15,6 +15,14 @@ return function(result)
   add(result.stderr ~= "" and "[stderr]\n" .. result.stderr)
   add(not parts[1] and "(no output)")
   add(result.timed_out and ("[timed out after %.0fms]"):format(result.timeout_ms))
+  add(
+    result.job
+      and ("[still running after %.0fms, now as %s. %s]"):format(
+        result.timeout_ms,
+        result.job,
+        require("processes.jobs").ADVICE
+      )
+  )
   add(result.signal and ("[killed by signal: %s]"):format(result.signal))
   add(result.code and result.code ~= 0 and ("[exit code: %d]"):format(result.code))
   add(
@@ -23,5 +31,6 @@ return function(result)
         result.removed
       )
   )
+  add(result.note and ("[%s]"):format(result.note))
   return table.concat(parts)
 end
