@@ -159,3 +159,26 @@ fn a_script_plays_the_model_and_fails_when_the_run_departs_from_it() {
     project.write("script.yaml", "replies: [{ txet: a }]");
     project.headless("Go.").fails(&["script.yaml", "txet"]);
 }
+
+#[test]
+fn a_format_of_the_users_own_is_one_module_and_reloads_like_any_other() {
+    let write = |project: &Project, edition: u32| {
+        let source = format!(
+            r#"local chat = require("llm.formats.openai-completions")
+               return {{ request = chat.request, encode = chat.encode, reader = chat.reader, headers = {{ edition = "{edition}" }} }}"#
+        );
+        project.write(project.dsh_home.join("lib/llm/formats/mine.lua"), source)
+    };
+    let mut live = Live::start(&["--model", "own/m"], |project| {
+        write(project, 1);
+        project.settings(format!(
+            "llm-pi-ai: {{ providers: {{ own: {{ api: mine, baseURL: '{}' }} }} }}",
+            project.model.url()
+        ));
+    });
+    assert_eq!(live.next_request().header("edition"), Some("1"));
+    live.change("changed llm-pi-ai", |project| write(project, 2));
+    live.call("glob");
+    assert_eq!(live.next_request().header("edition"), Some("2"));
+    live.finish();
+}

@@ -146,20 +146,29 @@ fn short_waits_that_a_server_asks_for_are_honoured_and_logged() {
     let google = json!({ "error": { "message": "You exceeded your current quota", "details": [{ "retryDelay": "0.04s" }] } });
     let past = limited("retry-after", "Wed, 21 Oct 2015 07:28:00 GMT");
     let waits = [limited("retry-after", "0.05"), limited("retry-after-ms", "70"), past, status(429, google)];
-    let project = project(Api::Chat, waits.into_iter().chain([say("done")]));
+    let busy = json!({ "error": { "message": "Resource has been exhausted (e.g. check quota).", "status": "RESOURCE_EXHAUSTED" } });
+    let project = project(Api::Chat, [status(429, busy)].into_iter().chain(waits).chain([say("done")]));
     declare(
         &project,
-        &provider("mock", Api::Chat, &project.model, "retryPolicy: { maxRetries: 4 },"),
+        &provider(
+            "mock",
+            Api::Chat,
+            &project.model,
+            "retryPolicy: { maxRetries: 5, backoff: { jitterRatio: 0 } },",
+        ),
         QUICK_RETRIES,
     );
     let output = project.headless("Go.");
     assert_has(&output.ok().stderr, "Slow down");
     let log = project.log();
-    assert_eq!(Vec::from_iter(log.all("llm/retry").iter().map(|retry| &retry["delayMs"])), [50, 70, 1, 40]);
+    assert_eq!(
+        Vec::from_iter(log.all("llm/retry").iter().map(|retry| &retry["delayMs"])),
+        [1, 50, 70, 1, 40]
+    );
     let times =
         |kind| log.events.iter().filter(move |it| it["type"] == kind).map(|it| it["time"].as_f64().unwrap());
     let waited = times("llm/retry").zip(times("llm/retry-started")).map(|(start, end)| end - start);
-    assert!(waited.zip([50.0, 70.0]).all(|(waited, asked)| waited >= asked - 1.0));
+    assert!(waited.zip([1.0, 50.0, 70.0]).all(|(waited, asked)| waited >= asked - 1.0));
 }
 
 #[test]
@@ -230,4 +239,53 @@ fn fallbacks_finish_the_turn_and_the_next_turn_tries_the_first_model_again() {
         ["spent/m", "spare/m"]
     );
     assert_eq!(spare.requests().len(), 2);
+}
+
+/// Puts a value of any type in place of one somewhere inside `value`.
+fn garble(value: &mut Value, random: &mut fastrand::Rng) {
+    let children: Vec<_> = match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(members) => members.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    match random.choice(children) {
+        Some(child) if random.u8(..4) > 0 => garble(child, random),
+        _ => {
+            *value = random
+                .choice([json!(null), json!(-7), json!(0.5), json!("x"), json!([]), json!({}), json!(true)])
+                .unwrap()
+        }
+    }
+}
+
+#[test]
+fn a_garbled_stream_gives_one_message_and_the_session_goes_on() {
+    let mut random = fastrand::Rng::with_seed(11);
+    for api in [Api::Chat, Api::Responses, Api::Messages, Api::Gemini] {
+        let whole = api.render(&think("Hm.").say("Text").call_with_id("a", "echo", "{}"));
+        let garbled = |random: &mut fastrand::Rng| {
+            whole.iter().fold(raw(""), |reply, part| {
+                let Part::Raw(bytes) = part else { unreachable!() };
+                let text = String::from_utf8_lossy(bytes);
+                let mut event =
+                    serde_json::from_str(text.split_once("data: ").unwrap().1).unwrap_or_default();
+                if random.u8(..4) == 0 {
+                    garble(&mut event, random);
+                }
+                reply.event(event)
+            })
+        };
+        let server = super::network::server([]);
+        let project = project(api, []);
+        declare(&project, &provider("mock", api, &server, ""), QUICK_RETRIES);
+        for round in 0..6 {
+            let fine = api.render(&say("fine")).into_iter().fold(raw(""), Reply::then);
+            server.push([garbled(&mut random), fine]);
+            let output = if round == 0 { project.headless("Go.") } else { project.resume("Go.") };
+            for word in ["PROVIDER_ERROR", "traceback", "in function"] {
+                assert_lacks(&output.stderr, word);
+            }
+        }
+        assert_eq!(project.log().endings().len(), 6);
+    }
 }

@@ -1,6 +1,6 @@
 //! Proxies, private certificate authorities and redirects, and `dsh.http` as plugins use it.
 
-use std::io::{BufReader, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::Arc;
 
@@ -139,4 +139,27 @@ fn a_plugin_can_fetch_within_limits_and_its_headers_stay_with_their_origin() {
         [None, Some("text/x".into())]
     );
     assert_eq!((&*first.request(2).method, &*first.request(2).raw), ("POST", "a=b+c%26d"));
+}
+
+#[test]
+fn a_socks_proxy_is_used_too() {
+    let (mut project, proxy) = (Project::new([say("relayed")]), TcpListener::bind("127.0.0.1:0").unwrap());
+    project.set_env("ALL_PROXY", format!("socks5h://{}", proxy.local_addr().unwrap()));
+    project.set_env("DEEPSEEK_BASE_URL", "http://model.invalid");
+    let model = project.model.url().replace("http://", "");
+    std::thread::spawn(move || {
+        let (client, model) = (proxy.accept()?.0, std::net::TcpStream::connect(model)?);
+        // The greeting and the request to connect, each agreed to.
+        for (length, answer) in
+            [(3, &[5, 0][..]), (7 + "model.invalid".len(), &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])]
+        {
+            (&client).read_exact(&mut vec![0; length])?;
+            (&client).write_all(answer)?;
+        }
+        std::thread::scope(|scope| {
+            scope.spawn(|| std::io::copy(&mut &client, &mut &model));
+            std::io::copy(&mut &model, &mut &client)
+        })
+    });
+    assert_eq!(project.headless("Go.").answer(), "relayed");
 }

@@ -58,7 +58,7 @@ local function remedy_for(err)
   local refused = err.code == "INVALID_REQUEST" or err.code == "SERVER"
   if err.code == "STALE_REASONING" then
     return omit_reasoning
-  elseif err.code == "REQUEST_TOO_LARGE" or refused and err.message:lower():find("image") then
+  elseif err.code == "REQUEST_TOO_LARGE" or refused and err.message:lower():find("%f[%w_]image") then
     return omit_images
   end
 end

@@ -18,7 +18,7 @@ local WORDS = {
     "insufficient credits", "specified api usage limits", "perday",
   },
   -- Google words a limit by the minute this way too, but then says when to come back.
-  likely_quota = { "exceeded your current quota", "quota.*exhausted", "quota.*spent" },
+  likely_quota = { "exceeded your current quota", "quota [%a ]-exhausted", "quota [%a ]-spent" },
   signature = {
     "bound to a different conversation", "invalid `?signature`? in", "invalid_encrypted_content",
     "thought.?signature", "thinking.*cannot be modified",

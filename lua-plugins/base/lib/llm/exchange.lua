@@ -107,9 +107,14 @@ return function(ctx, target, request, emit)
   local response <close>, credential = endpoint.send(ctx, spec, target.model, outgoing)
   local out = Writer.new(emit)
   local ok, err = pcall(receive, response, target, out, sent_at)
-  if not ok then
-    local explainable = type(err) == "table" and not task.cancelled()
-    error(explainable and require("llm.errors").explain(err --[[@as table]], spec, credential) or err, 0)
+  if not ok and task.cancelled() then
+    error(err, 0)
+  elseif not ok then
+    -- A reader takes an event's shape on trust, so one of another shape makes it raise a string.
+    local misread = "the reply could not be read as %s; check the provider's `api` (%s)"
+    local fault = type(err) == "table" and err
+      or task.failure("INVALID_RESPONSE", misread:format(target.model.api, task.message(err)))
+    error(require("llm.errors").explain(fault, spec, credential), 0)
   elseif out.fingerprint == "fp_ollama" then
     require("llm.ollama")(ctx, target.model, outgoing, tokens)
   end

@@ -90,7 +90,11 @@ end
 ---@param provider dsh.Provider
 ---@return dsh.Model[]
 local function discover(provider)
-  return provider.discover and assert(provider.discover()) or provider.models or {}
+  if not provider.discover then
+    return provider.models or {}
+  end
+  local found, err = provider.discover()
+  return err and err.code == "UNSUPPORTED" and provider.models or assert(found, err)
 end
 
 ---@param ctx dsh.Context

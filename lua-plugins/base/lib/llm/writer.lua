@@ -93,6 +93,9 @@ end
 --- Emits the usage and the finish. Some servers say `stop` after calls, which run all the same.
 function Writer:finish()
   if self.usage then
+    for key, count in pairs(self.usage) do
+      self.usage[key] = math.max(0, math.tointeger(count) or 0)
+    end
     self:send({ type = "usage", usage = self.usage })
   end
   local complete = self.calls > 0 and "tool-calls" or "stop"

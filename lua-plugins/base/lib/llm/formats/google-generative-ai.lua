@@ -167,7 +167,7 @@ local function reader(out, target)
       require("llm.errors").filtered(blocked or reason)
     elseif reason == "STOP" or reason == "MAX_TOKENS" then
       out.reason = reason == "STOP" and "stop" or "max-tokens"
-    elseif reason then
+    elseif reason and reason ~= "FINISH_REASON_UNSPECIFIED" then
       error({ reported = ("the reply stopped: %s %s"):format(reason, candidate.finishMessage or "") })
     end
   end
