@@ -104,7 +104,8 @@ fn a_stateless_server_gets_no_handshake_and_may_ask_the_user() {
     assert_eq!(project.attempt(&[], "mcp__new__work", json!({})).0, r#"{"action":"cancel"}"#);
 
     let user = r#"ctx.on("question/request", function(request)
-      return { { id = request.questions[1].id, selected = { request.questions[1].options and "Accept" }, custom = "36" } }
+      if request.questions[1].options then return { { id = "action", selected = { "Accept" } } } end
+      return { { id = "age", custom = "36" }, { id = "pet", custom = "-" } }
     end)"#;
     project.apply("user", &[], user);
     let accepted = r#"{"action":"accept","content":{"age":36,"pet":"cat"}}"#;

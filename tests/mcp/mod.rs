@@ -69,6 +69,10 @@ fn mcp_tools(request: &Request) -> Vec<&str> {
 }
 
 fn is_gone(pid: &str) -> bool {
-    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
-    !state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    // An orphan that nobody has reaped still takes signals.
+    let is_zombie =
+        std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "));
+    is_zombie
+        || rustix::process::test_kill_process(rustix::process::Pid::from_raw(pid.parse().unwrap()).unwrap())
+            .is_err()
 }

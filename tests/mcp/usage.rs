@@ -84,7 +84,7 @@ fn past_a_size_the_schemas_load_on_demand() {
     let (project, _) = with_server(&["work"], json!({}));
     project.settings("mcp: { deferBytes: 50 }");
     let inner = json!({ "name": "mcp__box__work" });
-    assert_has(&project.attempt(&[], "tool_call", inner).0, "pid ");
+    assert_has(&project.attempt(&[], "tool_invoke", inner).0, "pid ");
     assert!(mcp_tools(&project.model.last()).is_empty());
     assert_has(&project.model.last().tool("tool_search").to_string(), "mcp__box__work");
 }

@@ -66,18 +66,6 @@ local function identify(issuer, oauth, grant)
   end
 end
 
----@param ... string?
----@return string? scope Each word once.
-local function union(...)
-  local words, seen = {}, {}
-  for index = 1, select("#", ...) do
-    for word in (select(index, ...) or ""):gmatch("%S+") do
-      words[#words + 1], seen[word] = not seen[word] and word or nil, true
-    end
-  end
-  return words[1] and table.concat(words, " ")
-end
-
 ---Raises the failure AUTH if it does not end with a token saved.
 ---@param server dsh.McpServer
 ---@param ui dsh.Ui
@@ -105,7 +93,7 @@ local function login(server, ui)
       oauth.callbackPort and "localhost" or "127.0.0.1",
       listener.port
     ),
-    scope = oauth.scope or union(scope, (tokens.load(server) or {}).scope, offline),
+    scope = oauth.scope or tokens.union(scope, (tokens.load(server) or {}).scope, offline),
   }
   identify(issuer, oauth, grant)
 

@@ -3,6 +3,8 @@ local json = require("dsh.json")
 local schema = require("dsh.schema")
 
 local MAX_FIELDS = 20
+---Front ends take no empty answer.
+local SKIP = "-"
 local questions = {}
 
 ---The labels of a field's choices, and the value of each.
@@ -24,15 +26,31 @@ local function choices_of(field)
   return options[1] and options, values
 end
 
+---@param name string
+---@param field table
+---@param optional boolean
+---@return table
+local function question_of(name, field, optional)
+  local text, options = field.description or field.title or name, choices_of(field)
+  local unanswered = field.default ~= nil and "the default, " .. json.encode(field.default)
+    or optional and "no answer"
+  if unanswered and options then
+    options[#options + 1] = { label = ("(%s)"):format(unanswered) }
+  elseif unanswered then
+    text = ("%s (%s for %s)"):format(text, SKIP, unanswered)
+  end
+  return { id = name, question = text, options = options, multi_select = field.type == "array" }
+end
+
 ---@param field table
 ---@param answer table
 ---@return any
 local function value_of(field, answer)
   local values, picked = select(2, choices_of(field)), json.array()
-  for index, label in ipairs(answer.selected or {}) do
-    picked[index] = values[label]
+  for _, label in ipairs(answer.selected or {}) do
+    picked[#picked + 1] = values[label]
   end
-  local typed = answer.custom ~= "" and answer.custom or nil
+  local typed = answer.custom ~= SKIP and answer.custom or nil
   if picked[1] ~= nil and field.type == "array" then
     return picked
   elseif picked[1] ~= nil then
@@ -46,12 +64,12 @@ end
 ---@param params table
 ---@return table
 local function elicit(server, agent, params)
-  local form, asked = params.requestedSchema, {}
+  local form, asked, required = params.requestedSchema, {}, {}
+  for _, name in ipairs(form.required or {}) do
+    required[name] = true
+  end
   for name, field in pairs(form.properties) do
-    local default = field.default ~= nil and (" (by default %s)"):format(json.encode(field.default)) or ""
-    local question = (field.description or field.title or name) .. default
-    asked[#asked + 1] =
-      { id = name, question = question, options = choices_of(field), multi_select = field.type == "array" }
+    asked[#asked + 1] = question_of(name, field, not required[name])
   end
   table.sort(asked, function(a, b)
     return a.id < b.id

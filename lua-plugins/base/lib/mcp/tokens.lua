@@ -53,6 +53,18 @@ function tokens.current(server)
   return not has_own_header(server) and (tokens.load(server) or {}).access or nil
 end
 
+---@param ... string?
+---@return string? scope Each word once.
+function tokens.union(...)
+  local words, seen = {}, {}
+  for index = 1, select("#", ...) do
+    for word in (select(index, ...) or ""):gmatch("%S+") do
+      words[#words + 1], seen[word] = not seen[word] and word or nil, true
+    end
+  end
+  return words[1] and table.concat(words, " ")
+end
+
 ---How a client with this secret proves itself to an issuer.
 ---@param issuer table
 ---@param secret string?
@@ -76,6 +88,7 @@ function tokens.redeem(grant, form)
   else
     form.client_id, form.client_secret = grant.clientId, grant.method ~= "none" and grant.clientSecret or nil
   end
+  ---@cast form table<string, string>
   local answer, status = discovery.fetch({ url = assert(grant.endpoint), form = form, headers = headers })
   if status >= 500 then
     error(task.failure("TRANSPORT", ("its authorization server answered HTTP %d"):format(status)), 0)
@@ -121,7 +134,7 @@ function tokens.renew(server, refused, refusal)
     elseif old and old.refresh and refusal.code == "UNAUTHORIZED" then
       return task.shield(tokens.redeem, old, { grant_type = "refresh_token", refresh_token = old.refresh })
     elseif old and discovery.parameter(refusal.challenge, "error") == "insufficient_scope" then
-      old.scope = ("%s %s"):format(old.scope or "", discovery.parameter(refusal.challenge, "scope") or "")
+      old.scope = tokens.union(old.scope, discovery.parameter(refusal.challenge, "scope"))
     end
     return old
   end)

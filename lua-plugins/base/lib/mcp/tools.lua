@@ -1,6 +1,7 @@
--- A server's tools and resources, as tools of ours: their names, their schemas and who may run them.
+-- A server's tools and resources, as tools of ours: their names, and how they run.
 local content = require("mcp.content")
 local json = require("dsh.json")
+local schema_of = require("mcp.input-schema")
 local task = require("dsh.task")
 
 local MAX_DESCRIPTION = 4000
@@ -19,49 +20,6 @@ local function public_name(server, tool, taken)
     return plain
   end
   return clean:sub(1, 51) .. "_" .. require("dsh.hash").sha256(server .. "\0" .. tool):sub(1, 12)
-end
-
----@param value any
----@return boolean
-local function is_object(value)
-  return type(value) == "table" and not json.is_array(value)
-end
-
-local TYPES =
-  { object = true, array = true, string = true, number = true, integer = true, boolean = true, null = true }
-
----Whether every provider takes this schema. Some refuse a whole request for one that they do not.
----@param node any
----@return boolean
-local function is_portable(node)
-  if not is_object(node) then
-    return type(node) == "boolean"
-  end
-  local fine = (node.type ~= "array" or is_object(node.items))
-    and (node.type == nil or TYPES[node.type] or json.is_array(node.type))
-    and (node.required == nil or json.is_array(node.required))
-    and (node.properties == nil or is_object(node.properties))
-    and (node.items == nil or is_portable(node.items))
-  for name, child in pairs(fine and node.properties or {}) do
-    fine = fine and #name <= 64 and name:find("^[%w_.-]+$") ~= nil and is_portable(child)
-  end
-  for _, key in ipairs({ "anyOf", "oneOf", "allOf", "$defs", "definitions" }) do
-    for _, child in pairs(fine and type(node[key]) == "table" and node[key] or {}) do
-      fine = fine and is_portable(child)
-    end
-  end
-  return fine and true or false
-end
-
----@param given any
----@return table schema
----@return boolean portable
-local function schema_of(given)
-  local schema = is_object(given) and given or {}
-  schema.type, schema.properties = "object", is_object(schema.properties) and schema.properties or {}
-  schema["$schema"] = nil
-  local branches = schema.anyOf or schema.oneOf or schema.allOf or schema["not"] or schema.enum
-  return schema, not branches and is_portable(schema)
 end
 
 ---@param server dsh.McpServer
@@ -128,7 +86,7 @@ local OUTPUT = {
 ---@return boolean portable
 local function definition(server, listed)
   local schema, portable = schema_of(listed.inputSchema)
-  local read_only = is_object(listed.annotations) and listed.annotations.readOnlyHint == true
+  local read_only = type(listed.annotations) == "table" and listed.annotations.readOnlyHint == true
   return {
     description = type(listed.description) == "string" and listed.description:sub(1, MAX_DESCRIPTION)
       or listed.name,
@@ -156,42 +114,6 @@ local function resources(server)
       local blocks, err = content.of_resources(call.agent, server, args.uri)
       return blocks and { content = blocks }, err
     end,
-  }
-end
-
----A server is outside the sandbox, so its tools follow the agent's mode by asking.
----@param server dsh.McpServer
----@param call dsh.Call
----@return boolean
-local function must_ask(server, call)
-  local sandbox, setting = call.agent.ctx.get("sandbox"), server.config.approval
-  local mode = sandbox and sandbox.of(call.agent).mode
-  if mode == "read-only" or mode == "danger-full-access" then
-    return mode == "read-only"
-  end
-  return setting == "ask" or not (setting or server.allows_by_default and server.allows_by_default())
-end
-
----@param server dsh.McpServer
----@param call dsh.Call
----@return table
-local function question(server, call)
-  local config, mode = server.config, call.agent.ctx.get("sandbox")
-  -- An answer holds for this server and this mode, and not for another that takes its name.
-  local identity = json.encode({ config.url or config.command, config.args })
-  return {
-    kind = "ask",
-    reason = ('The MCP server "%s" runs outside the sandbox. Run %s?'):format(server.name, call.name),
-    need = "it runs outside the sandbox",
-    detail = json.encode(call.args, { pretty = true }),
-    rules = {
-      {
-        subject = "the tool " .. call.name,
-        server = require("dsh.hash").sha256(identity):sub(1, 16),
-        mode = mode and mode.of(call.agent).mode,
-      },
-    },
-    remedy = "To allow it, set `approval: allow` in the server's row, outside read-only mode.",
   }
 end
 
@@ -241,7 +163,7 @@ function tools.register(ctx, server, defer_bytes)
       and not tool.read_only
       and decision
       and decision.kind == "allow"
-    return is_open and must_ask(server, call) and question(server, call) or decision
+    return is_open and require("mcp.approval")(server, call) or decision
   end)
   return undo
 end
