@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
 #[cfg(target_os = "linux")]
+mod code_mode;
 mod coding_task;
 mod composition;
 mod creator;

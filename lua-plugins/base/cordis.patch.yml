@@ -55,7 +55,8 @@
     - { id: trust, name: trust }
 
     # Tools
-    - { id: tools, name: tools }
+    - { id: tools, name: tools, config: { mode: !env DSH_TOOLS_MODE } }
+    - { id: code-mode, name: code-mode }
     - { id: tool-search, name: tool-search }
     - { id: repeat-guard, name: repeat-guard }
     - { id: tool-bash, name: tool-bash }

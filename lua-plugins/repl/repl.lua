@@ -6,7 +6,16 @@ local screen = require("repl.screen")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 
-local REPLAYED = { "user/message", "assistant/message", "tool/call", "tool/result", "todo/write", "turn/end" }
+local REPLAYED = {
+  "user/message",
+  "assistant/message",
+  "tool/call",
+  "tool/result",
+  "tool/code-dispatch-start",
+  "tool/code-dispatch",
+  "todo/write",
+  "turn/end",
+}
 
 ---What outlives a reload.
 ---@class repl.State: repl.Screen

@@ -14,6 +14,7 @@ mod hash;
 mod html;
 mod http;
 mod image;
+mod isolate;
 mod launch;
 mod log;
 mod mcp;
@@ -46,6 +47,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("html", html::register),
     ("http", http::register),
     ("image", image::register),
+    ("isolate", isolate::register),
     ("log", log::register),
     ("regex", regex::register),
     ("mcp", mcp::register),

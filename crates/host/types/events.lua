@@ -140,6 +140,8 @@
 ---@field on fun(event: "system-prompt/assemble", listener: (fun(assembly: dsh.Assembly, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. The tools on offer may have changed.
 ---@field on fun(event: "tools/change", listener: fun(), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the text that declares a deferred tool to whoever made `call`.
+---@field on fun(event: "tools/declare", listener: (fun(subject: { tool: dsh.Tool, call: dsh.Call }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Wraps the tool's body. Return a `dsh.ToolResult`.
 ---@field on fun(event: "tools/execute", listener: (fun(call: dsh.Call, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return `{ kind = "accept", content?, value? }` or `{ kind = "block", feedback }`.

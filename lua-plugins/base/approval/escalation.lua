@@ -94,6 +94,7 @@ return {
       local last = result.content[#result.content]
       if hint and last.type == "text" then
         last.text = last.text:gsub("\n$", "") .. "\n" .. hint
+        result.hint = hint
       end
       return verdict
     end)

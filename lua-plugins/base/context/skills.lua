@@ -122,6 +122,7 @@ return {
       available = function(agent)
         return agent ~= nil and this_turn(agent).catalogue ~= nil
       end,
+      output = { schema = { type = "string" } },
       execute = function(args, call)
         local skills = this_turn(call.agent)
         local skill = skills.by_name[args.name]

@@ -5,6 +5,7 @@ local task = require("dsh.task")
 local FIRST_ROUND_TO_BLOCK = 3
 local PHASES = { pause = "paused", resume = "active", blocked = "blocked" }
 local ROUNDS = { name = "max_goal_rounds", type = "integer", minimum = 1 }
+local OUTPUT = { schema = require("tools.outputs").goal }
 
 ---@param message string
 ---@return nil
@@ -46,6 +47,7 @@ return {
       deferred = true,
       read_only = true,
       available = is_root,
+      output = OUTPUT,
       execute = function(_, call)
         return report(call.agent)
       end,
@@ -58,6 +60,7 @@ return {
       deferred = true,
       read_only = true,
       available = is_root,
+      output = OUTPUT,
       execute = function(args, call)
         local existing = ctx.goals.get(call.agent)
         if not spoken[call.agent.turn] then
@@ -91,6 +94,7 @@ return {
       summary = function(args)
         return args.action
       end,
+      output = OUTPUT,
       execute = function(args, call)
         local agent, action = call.agent, args.action
         local goal, asked = ctx.goals.get(agent), spoken[agent.turn]

@@ -44,6 +44,7 @@ return {
         return { status = run.status, rounds = run.rounds, report = run.report, note = run.note }
       end,
       output = {
+        schema = require("tools.outputs").ralph,
         render = function(_, run)
           return require("delegation.ralph").describe(run)
         end,

@@ -32,6 +32,7 @@ return {
       parameters = { scope = { type = "string", enum = { "children", "descendants" } } },
       deferred = true,
       read_only = true,
+      output = { schema = { type = "string" } },
       execute = function(args, call)
         return listing(ctx, call.agent, args.scope == "descendants")
       end,
@@ -45,6 +46,7 @@ return {
         { name = "message", type = "string", required = true },
       },
       deferred = true,
+      output = { schema = { type = "string" } },
       execute = function(args, call)
         local child, err = ctx.subagents.find(call.agent, args.subagent_id)
         if not child then
@@ -68,6 +70,7 @@ return {
       parameters = { agent_id = { type = "string", required = true } },
       deferred = true,
       read_only = true,
+      output = { schema = { type = "string" } },
       execute = function(args, call)
         local child, err = ctx.subagents.find(call.agent, args.agent_id)
         local work = child and child.task

@@ -17,6 +17,7 @@ local function with_report_tool(parent)
       description = "Tell your parent something now, and carry on. Your last message reaches it anyway.",
       parameters = { output = { type = "string", required = true } },
       read_only = true,
+      output = { schema = { type = "string" } },
       execute = function(args)
         local text = ('<subagent id="%s" status="running">\n%s\n</subagent>'):format(child.id, args.output)
         parent:steer(text, { kind = "subagent", id = child.id, outside = true })

@@ -80,6 +80,7 @@ return {
       summary = function(args)
         return args.plan:match("[^#%s][^\n]*") or ""
       end,
+      output = { schema = { type = "string" } },
       execute = function(args, call)
         local outcome, why = ctx.approval.request({
           agent = call.agent,

@@ -44,6 +44,7 @@ return {
       summary = function(args)
         return args.questions[1].question
       end,
+      output = { schema = require("tools.outputs").answers },
       execute = function(args, call)
         local answers = ctx.waterfall(
           "question/request",

@@ -42,6 +42,7 @@ return {
         return counts
       end,
       output = {
+        schema = require("tools.outputs").todos,
         render = function(_, counts)
           return ("%d pending, %d in progress, %d completed"):format(
             counts.pending,

@@ -34,6 +34,7 @@ return {
         return require("shell.persistent").run(ctx, config, call, args.command)
       end,
       output = {
+        schema = require("tools.outputs").command,
         render = function(_, result)
           return require("shell.render")(result)
         end,

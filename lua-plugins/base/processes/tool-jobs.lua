@@ -30,6 +30,7 @@ return {
       summary = function(args)
         return args.job_id
       end,
+      output = { schema = { type = "string" } },
       execute = action("output"),
     })
     ctx.tools.register({
@@ -37,6 +38,7 @@ return {
       description = "List your background jobs, with their status.",
       deferred = true,
       read_only = true,
+      output = { schema = { type = "string" } },
       execute = action("list"),
     })
     ctx.tools.register({
@@ -45,6 +47,7 @@ return {
       parameters = { JOB_ID, { name = "reason", type = "string" } },
       deferred = true,
       read_only = true,
+      output = { schema = { type = "string" } },
       execute = action("kill"),
     })
     ctx.commands.register({

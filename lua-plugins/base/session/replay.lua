@@ -18,7 +18,7 @@ return {
     outsideTools = {
       type = "array",
       items = { type = "string" },
-      default = { "mcp__", "tool_search", "tool_invoke" },
+      default = { "mcp__", "tool_search", "tool_invoke", "run_code" },
       description = "Tools whose names start so are defined by the outside world, and come from the log.",
     },
   },

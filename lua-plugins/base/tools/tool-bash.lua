@@ -3,7 +3,7 @@
 ---@param ctx dsh.Context
 ---@param args table
 ---@param call dsh.Call
----@return (dsh.ShellResult|{ job: string })? result
+---@return (dsh.ShellResult|{ job: string, stdout: string, stderr: string })? result
 ---@return dsh.Failure? err
 local function execute(ctx, args, call)
   local agent, jobs = call.agent, ctx.get("jobs") --[[@as dsh.Jobs?]]
@@ -27,7 +27,8 @@ local function execute(ctx, args, call)
     if ok then
       process, err = ctx.shell.start(request)
     end
-    return process and { job = assert(jobs).adopt(agent, args.command, process).id }, err
+    local job = process and assert(jobs).adopt(agent, args.command, process).id
+    return job and { job = job, stdout = "", stderr = "" }, err
   end
   request.timeout_ms = args.timeoutMs
   request.on_output = function(text)
@@ -80,8 +81,9 @@ return {
         return execute(ctx, args, call)
       end,
       output = {
-        render = function(_, result)
-          return result.stdout and require("shell.render")(result)
+        schema = require("tools.outputs").command,
+        render = function(args, result)
+          return not args.run_in_background and require("shell.render")(result)
             or ("Started %s. %s"):format(result.job, require("processes.jobs").ADVICE)
         end,
       },

@@ -1,4 +1,5 @@
 -- The tools `glob` and `grep`.
+local outputs = require("tools.outputs")
 
 ---@param found { paths: string[], total: integer }
 ---@return string
@@ -77,6 +78,8 @@ return {
         return require("dsh.workspace").glob(ctx.sandbox.of(call.agent, call), query)
       end,
       output = {
+        schema = outputs.files,
+        unchecked = true,
         render = function(_, found)
           return render_files(found)
         end,
@@ -110,6 +113,8 @@ return {
         })
       end,
       output = {
+        schema = outputs.matches,
+        unchecked = true,
         render = function(_, found)
           return render_matches(found)
         end,

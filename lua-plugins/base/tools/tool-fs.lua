@@ -1,4 +1,5 @@
 -- The tools `read`, `write` and `edit`.
+local outputs = require("tools.outputs")
 
 local FILE_PATH = { name = "file_path", type = "string", required = true }
 
@@ -37,6 +38,8 @@ local function read_tool(config)
       })
     end,
     output = {
+      schema = outputs.page,
+      unchecked = true,
       render = function(_, page)
         return require("files.tools").render_page(page, "offset=%d")
       end,
@@ -69,6 +72,7 @@ local function changing_tool(tool, change)
     return require("files.tools").preview(call, change_of(args))
   end
   tool.output = {
+    schema = outputs.change,
     render = function(_, changed)
       return require("files.tools").render_change(changed)
     end,

@@ -63,10 +63,13 @@ local function rank(tools, query)
 end
 
 ---@param tool dsh.Tool
+---@param call dsh.Call
 ---@return string
-local function declaration(tool)
-  local shown = { name = tool.name, description = tool.description, parameters = tool.encoded }
-  return json.encode(json.ordered(shown, { "name", "description" }))
+local function declaration(tool, call)
+  return call.agent.ctx.waterfall("tools/declare", { tool = tool, call = call }, function()
+    local shown = { name = tool.name, description = tool.description, parameters = tool.encoded }
+    return json.encode(json.ordered(shown, { "name", "description" }))
+  end)
 end
 
 ---@type dsh.Plugin
@@ -98,18 +101,20 @@ return {
       parameters = { query = { type = "string", required = true } },
       concurrency_safe = true,
       read_only = true,
-      execute = function(args)
+      output = { schema = { type = "string" } },
+      execute = function(args, call)
         local tools = deferred()
         local found, lines = rank(tools, args.query), {}
         for index = 1, math.min(#found, config.maxResults) do
-          lines[index] = declaration(found[index])
+          lines[index] = declaration(found[index], call)
         end
         if not found[1] then
           return "No tool matches. They are: " .. catalogue(tools)
         end
         local rest = #found - #lines
-        lines[#lines + 1] = ("Call one by its name, or through %s."):format(CALL)
-          .. (rest > 0 and (" %d more match; narrow the query to see them."):format(rest) or "")
+        lines[#lines + 1] = ("Call one by its name%s."):format(
+          ctx.tools.get(CALL) and ", or through " .. CALL or ""
+        ) .. (rest > 0 and (" %d more match; narrow the query to see them."):format(rest) or "")
         return table.concat(lines, "\n")
       end,
     })
@@ -169,7 +174,7 @@ return {
     ctx.on("tools/post-execute", function(subject, next)
       local tool, result = subject.call.tool, subject.result
       if tool and result == subject.call.flaw and is_deferred(tool, config.always) then
-        result.content[1].text = result.content[1].text .. "\n" .. declaration(tool)
+        result.content[1].text = result.content[1].text .. "\n" .. declaration(tool, subject.call)
       end
       return next()
     end)

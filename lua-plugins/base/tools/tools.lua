@@ -3,6 +3,14 @@
 ---@class dsh.Context
 ---@field tools dsh.Tools
 
+---@class dsh.CallRequest
+---@field name string
+---@field args? table
+---@field arguments? string As JSON, in place of `args`.
+---@field id? string
+---@field parent? dsh.Call
+---@field admitted? dsh.Signal Fired when the policies and the user have had their say.
+
 local batch = require("tools.batch")
 local definition = require("tools.definition")
 local pipeline = require("tools.pipeline")
@@ -37,14 +45,25 @@ local function is_offered(ctx, tool)
   return ok and available and true or false
 end
 
+---@param agent dsh.Agent
+---@param request { name: string, args?: table, arguments?: string }
+---@param id string
+---@return dsh.Call
+local function open(agent, request, id)
+  local arguments = request.arguments or require("dsh.json").encode(request.args or {})
+  return pipeline.open(agent, { id = id, name = request.name, arguments = arguments })
+end
+
 ---@param caller dsh.Context
+---@param mode string
 ---@param changed fun()
 ---@param next_key fun(): string
 ---@return dsh.Tools
-local function service(caller, changed, next_key)
+local function service(caller, mode, changed, next_key)
   local registry = caller.registry("tools")
   ---@class dsh.Tools
-  local tools = {}
+  ---@field mode string `native`, `code` or `both`. The row `code-mode` acts on it.
+  local tools = { mode = mode }
 
   ---@param remove fun()
   ---@return fun()
@@ -119,16 +138,26 @@ local function service(caller, changed, next_key)
 
   ---Puts one call of a plugin's own through the same pipeline. Logging it is left to the caller.
   ---@param agent dsh.Agent
-  ---@param request { name: string, args?: table, id?: string, parent?: dsh.Call }
+  ---@param request dsh.CallRequest
   ---@return dsh.ToolResult
   function tools.call(agent, request)
-    local arguments = require("dsh.json").encode(request.args or {})
-    local call =
-      pipeline.open(agent, { id = request.id or next_key(), name = request.name, arguments = arguments })
+    local call = open(agent, request, request.id or next_key())
     call.parent, call.step = request.parent, request.parent and request.parent.step
-    local result = pipeline.review(call, pipeline.admit(call) or pipeline.execute(call))
+    local refusal = pipeline.admit(call)
+    if request.admitted then
+      request.admitted:fire()
+    end
+    local result = pipeline.review(call, refusal or pipeline.execute(call))
     pipeline.conclude(call, result)
     return result
+  end
+
+  ---Whether such a call may run beside others that may.
+  ---@param agent dsh.Agent
+  ---@param request { name: string, args?: table, arguments?: string }
+  ---@return boolean
+  function tools.is_concurrency_safe(agent, request)
+    return batch.is_concurrency_safe(open(agent, request, ""))
   end
 
   return tools
@@ -137,8 +166,15 @@ end
 ---@type dsh.Plugin
 return {
   name = "tools",
-  config = {},
-  apply = function(ctx)
+  config = {
+    mode = {
+      type = "string",
+      enum = { "native", "code", "both" },
+      default = "native",
+      description = "Whether a model calls tools directly, from TypeScript in `run_code`, or either way.",
+    },
+  },
+  apply = function(ctx, config)
     local counter = ctx.keep("keys", function()
       return { last = 0 }
     end)
@@ -160,7 +196,7 @@ return {
     end
 
     ctx.provide("tools", function(caller)
-      return service(caller, changed, next_key)
+      return service(caller, config.mode, changed, next_key)
     end)
 
     ctx.on("system-prompt/assemble", function(assembly, next)

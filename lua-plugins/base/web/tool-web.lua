@@ -46,6 +46,7 @@ return {
       summary = function(args)
         return args.url
       end,
+      output = { schema = { type = "string" } },
       execute = function(args, call)
         return require("web.fetch")(ctx, config, args.url, call)
       end,
@@ -68,6 +69,7 @@ return {
       summary = function(args)
         return table.concat(args.queries, "; ")
       end,
+      output = { schema = { type = "string" } },
       execute = function(args)
         return require("web.search")(ctx.get("web_search"), args.queries, config.searchResults)
       end,

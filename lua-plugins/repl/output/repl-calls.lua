@@ -86,15 +86,15 @@ local function apply(ctx)
 
   ctx.on("repl/event", function(event)
     local data = event.data
-    if event.type == "tool/call" then
+    if event.type == "tool/call" or event.type == "tool/code-dispatch-start" then
       local view = call.view(repl.agent(), data)
       view.started = event.time
-      ctx.calls.start(data.callId, view)
-    elseif event.type == "tool/result" then
-      local block = data.message.content[1]
+      ctx.calls.start(data.callId or data.subCallId, view)
+    elseif event.type == "tool/result" or event.type == "tool/code-dispatch" then
+      local block = data.message and data.message.content[1] or data
       local result =
         { text = text.of(block.content), meta = data.meta, failed = block.isError, time = event.time }
-      ctx.calls.finish(block.toolCallId, result)
+      ctx.calls.finish(block.toolCallId or data.subCallId, result)
     end
   end)
   ctx.on("tools/progress", function(progressing, output)

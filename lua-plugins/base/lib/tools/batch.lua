@@ -7,7 +7,7 @@ local batch = {}
 
 ---@param call dsh.Call
 ---@return boolean
-local function is_concurrency_safe(call)
+function batch.is_concurrency_safe(call)
   local safe = call.tool and call.tool.concurrency_safe
   if type(safe) == "function" and not call.flaw then
     local ok, answer = assert(call.owner).call(safe, call.args)
@@ -93,7 +93,7 @@ function batch.run(step, made, width)
     while made[index] do
       -- Opened as late as can be, since an earlier call may add the tool that a later one uses.
       local call = pipeline.open(step.agent, made[index])
-      local safe = is_concurrency_safe(call)
+      local safe = batch.is_concurrency_safe(call)
       if group[1] and not safe then
         break
       end

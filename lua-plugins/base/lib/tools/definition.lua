@@ -22,7 +22,8 @@ local schema = require("dsh.schema")
 ---@field encoded? dsh.Raw Its schema as JSON. Set by the registry.
 
 ---@class dsh.ToolOutput
----@field schema? table A JSON Schema that the value must meet.
+---@field schema? table A JSON Schema that the value must meet. Code Mode declares it as a type.
+---@field unchecked? boolean Spares a large value the time of that check.
 ---@field render? fun(args: any, value: any): string|dsh.Block[] By default, a string as it is and the rest as JSON.
 
 local definition = {}

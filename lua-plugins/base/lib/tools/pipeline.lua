@@ -10,6 +10,7 @@ local task = require("dsh.task")
 ---@field error? { name: string, code: string }
 ---@field value? any The canonical value.
 ---@field meta? table
+---@field hint? string Advice in `content` that is to reach the model even if a program made the call.
 ---@field contexts? (string|dsh.Block[])[] Added by `tools/post-execute`, to follow the step's results.
 
 ---@class dsh.Call
@@ -188,7 +189,7 @@ end
 local function present(call, value)
   local tool = assert(call.tool)
   local output = tool.output or {}
-  local problem = output.schema and select(2, schema.check(output.schema, value))
+  local problem = output.schema and not output.unchecked and select(2, schema.check(output.schema, value))
   if problem then
     error(
       task.failure(
@@ -280,7 +281,11 @@ function pipeline.review(call, result)
   if verdict.kind == "block" then
     result = failure("TOOL_BLOCKED", tostring(verdict.feedback or "the result was withheld"))
   elseif verdict.content then
+    -- A program reads the value, and must not find there what has been taken out of the content.
     result.content = blocks(verdict.content)
+    if call.parent then
+      result.value = nil
+    end
   elseif verdict.value ~= nil and call.tool then
     result = as_tool(call, present, verdict.value)
   end

@@ -1,0 +1,93 @@
+-- The canonical values of built-in tools, as JSON Schemas. Code Mode declares them.
+
+local STRING, INTEGER, BOOLEAN = { type = "string" }, { type = "integer" }, { type = "boolean" }
+
+---@param properties table<string, table>
+---@param ... string The required ones.
+---@return table
+local function object(properties, ...)
+  return { type = "object", properties = properties, required = { ... } }
+end
+
+---@param items table
+---@param description? string
+---@return table
+local function list(items, description)
+  return { type = "array", items = items, description = description }
+end
+
+local LONG_LINE = object({ line = INTEGER, bytes = INTEGER }, "line", "bytes")
+local WHOLE_LENGTH = { type = "integer", description = "Set if the text was cut" }
+local GOAL = object({
+  id = STRING,
+  revision = INTEGER,
+  objective = STRING,
+  phase = { enum = { "active", "paused", "blocked", "complete" } },
+  roundsStarted = INTEGER,
+  maxGoalRounds = INTEGER,
+}, "id", "revision", "objective", "phase", "roundsStarted", "maxGoalRounds")
+
+return {
+  page = object({
+    path = STRING,
+    offset = INTEGER,
+    lines = list(STRING, "No numbers, no line ends"),
+    more = { type = "boolean", description = "If true, this is not the whole file" },
+    cut = list(LONG_LINE, "Lines that were shortened"),
+    totalLines = INTEGER,
+  }, "path", "offset", "lines", "more", "cut"),
+
+  change = object({
+    path = STRING,
+    operation = { enum = { "create", "update" } },
+    replacements = INTEGER,
+  }, "path", "operation", "replacements"),
+
+  files = object({ paths = list(STRING), total = INTEGER }, "paths", "total"),
+
+  matches = object({
+    matches = list(
+      object(
+        { path = STRING, line = INTEGER, text = STRING, lineBytes = WHOLE_LENGTH },
+        "path",
+        "line",
+        "text"
+      )
+    ),
+    more = BOOLEAN,
+    skipped = list(STRING),
+  }, "matches", "more", "skipped"),
+
+  image = object({ width = INTEGER, height = INTEGER }, "width", "height"),
+
+  todos = object(
+    { pending = INTEGER, in_progress = INTEGER, completed = INTEGER },
+    "pending",
+    "in_progress",
+    "completed"
+  ),
+
+  answers = object({
+    answers = list(object({ id = STRING, selected = list(STRING), custom = STRING }, "id", "selected")),
+  }, "answers"),
+
+  goal = object({
+    goal = { anyOf = { GOAL, { type = "null" } } },
+    activation = { enum = { "armed", "disarmed" } },
+  }, "goal", "activation"),
+
+  ralph = object({
+    status = { enum = { "complete", "blocked", "budget-limited" } },
+    rounds = INTEGER,
+    report = object({ summary = STRING, evidence = STRING, nextSteps = STRING, blocker = STRING }, "summary"),
+    note = STRING,
+  }, "status", "rounds"),
+
+  command = object({
+    stdout = STRING,
+    stderr = STRING,
+    status = { type = "integer", description = "The exit code. One other than 0 does not throw" },
+    timed_out = BOOLEAN,
+    job = { type = "string", description = "In place of status, if it is still running" },
+  }, "stdout", "stderr"),
+}

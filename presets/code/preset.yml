@@ -1,0 +1,3 @@
+name: Code
+description: Standard's tools, called from TypeScript, many in one request.
+order: 2
