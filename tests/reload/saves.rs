@@ -250,3 +250,24 @@ fn a_consumer_goes_with_its_service_and_returns_with_it() {
     assert_eq!(live.call("word"), "here");
     assert_has(&live.finish(), "consumer");
 }
+
+#[test]
+fn a_save_that_begins_during_a_reload_loses_nothing() {
+    let slow_editor = "ctx.on('app/before-reload', function()
+      for _, name in ipairs({ '/plugins/word.lua', '/cordis.patch.yml', '/settings.yaml' }) do
+        local path = require('dsh.app').home .. name
+        assert(os.rename(path, path .. '~'))
+        task.spawn(function() task.sleep(1) assert(os.rename(path .. '~', path)) end)
+      end
+    end)";
+    let mut live = Live::start(&[], |project| {
+        save_word(project, "'kept'");
+        project.patch("- { id: tool-todo, disabled: true }");
+        project.settings("agent-loop: { maxParallelToolCalls: 2 }");
+        project.probe("editor", &[], slow_editor);
+    });
+    live.change("added other", |project| project.apply("other", &[], ""));
+    assert_eq!(live.call("word"), "kept");
+    assert_eq!(live.project.notes(), ["added other"]);
+    live.finish();
+}

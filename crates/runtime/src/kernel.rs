@@ -23,7 +23,7 @@ macro_rules! sources {
 }
 
 /// In dependency order, so that `require` between them is a table lookup.
-const MODULES: [(&str, &str); 14] = sources![
+const MODULES: [(&str, &str); 15] = sources![
     "kernel/ambient",
     "kernel/errors",
     "dsh/task",
@@ -36,6 +36,7 @@ const MODULES: [(&str, &str); 14] = sources![
     "kernel/modules",
     "kernel/waiting",
     "kernel/rows",
+    "kernel/steady",
     "kernel/scopes",
     "kernel/main"
 ];
@@ -102,6 +103,7 @@ fn native(lua: &Lua, host: Rc<dyn Host>) -> mlua::Result<Table> {
     };
     native.set("ability", lua.create_function(ability)?)?;
     native.set("compose", lua.create_function(compose)?)?;
+    native.set("grace_ms", lua.create_function(|_, path: PathBuf| Ok(watch::grace_ms(&path)))?)?;
     native.set("read", lua.create_function(read)?)?;
     Ok(native)
 }

@@ -178,6 +178,19 @@ impl Saves {
     }
 }
 
+/// How many more milliseconds a file that is missing or empty has to come back as part of a save. At least
+/// `QUIET`, since its folder's time comes from a coarse clock.
+pub(crate) fn grace_ms(path: &Path) -> Option<f64> {
+    let touched = match path.metadata() {
+        _ if !path.is_absolute() => return None,
+        Ok(found) if found.len() > 0 || found.is_dir() => return None,
+        Ok(empty) => empty,
+        Err(_) => link_chain(path).last()?.parent()?.metadata().ok()?,
+    };
+    let age = touched.modified().ok()?.elapsed().unwrap_or_default();
+    Some(MISSING.saturating_sub(age).max(QUIET).as_secs_f64() * 1000.0)
+}
+
 fn is_empty(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.len() == 0)
 }

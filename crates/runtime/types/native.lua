@@ -43,6 +43,7 @@
 ---@field ability fun(name: string): any
 ---@field compose fun(preset?: string): dsh.Composition?, dsh.Failure?
 ---@field read fun(path: string): string?, dsh.Failure?
+---@field grace_ms fun(path: string): number? How long a missing or empty file may yet take to come back.
 ---@field bytecode fun(source: string, name: string): string?
 ---@field exit_code integer
 local native = {}

@@ -3,11 +3,11 @@
 -- A preset is mounted once, however many scopes use it. It runs only the rows that its patch changes, and
 -- hides the outer rows that it replaces or disables.
 local Version = require("kernel.version")
+local compose_steadily = require("kernel.steady")
 local context = require("kernel.context")
 local eager = require("kernel.eager")
 local events = require("kernel.events")
 local modules = require("kernel.modules")
-local native = require("kernel.native")
 local registry = require("kernel.registry")
 local rows = require("kernel.rows")
 local task = require("dsh.task")
@@ -65,7 +65,7 @@ local warned = {}
 ---@param is_stale fun(module: kernel.Module): boolean
 ---@return dsh.Failure? failure
 local function compose(scope, preset, is_stale)
-  local composition, failure = native.compose(preset)
+  local composition, failure = compose_steadily(scope, preset)
   if not composition then
     -- The mend may come in a file that only the failed attempt looked at.
     local known, looked_at = scopes.manifests[scope] or {}, failure and failure.watched or {}
