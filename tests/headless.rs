@@ -231,3 +231,14 @@ fn an_approval_that_nobody_can_give_is_a_reported_denial() {
     assert_eq!(project.log().last("approval/decided")["outcome"], "unavailable");
     assert_eq!(project.count("ran"), 0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_answer_that_cannot_be_saved_is_a_failure() {
+    let project = Project::new([say("done")]);
+    for line in ["headless go", "session export"] {
+        let script = format!("\"$0\" {line} >/dev/full");
+        let mut command = project.command("sh", &["-c", &script, env!("CARGO_BIN_EXE_dsh")]);
+        Running::spawn(&mut command).wait().fails(&["cannot write to stdout"]);
+    }
+}

@@ -1,5 +1,6 @@
 //! `dsh.app`: how the process was started, and its standard streams. The kernel adds the rest.
 
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -25,8 +26,8 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     app.set("version", env!("CARGO_PKG_VERSION"))?;
     app.set("cwd", std::env::current_dir()?)?;
     app.set("executable", std::env::current_exe()?)?;
-    app.set("stdout", lua.create_function(|_, text: LuaString| Ok(write(io::stdout(), &text)))?)?;
-    app.set("stderr", lua.create_function(|_, text: LuaString| Ok(write(io::stderr(), &text)))?)?;
+    app.set("stdout", lua.create_function(stdout)?)?;
+    app.set("stderr", lua.create_function(|_, text: LuaString| Ok(write(io::stderr(), &text).is_ok()))?)?;
     app.set("is_terminal", lua.create_function(is_terminal)?)?;
     app.set("read_stdin", lua.create_async_function(read_stdin)?)?;
     app.set("relaunch", lua.create_function(relaunch)?)?;
@@ -48,8 +49,18 @@ fn relaunch(lua: &Lua, profile: String) -> mlua::Result<()> {
     Err(command.args(&launched.args).exec().into())
 }
 
-fn write(mut stream: impl Write, text: &LuaString) -> bool {
-    stream.write_all(&text.as_bytes()).and_then(|()| stream.flush()).is_ok()
+/// A reader that has gone is no fault, but output lost to a full disk must not pass for success.
+fn stdout(_: &Lua, text: LuaString) -> mlua::Result<bool> {
+    match write(io::stdout(), &text) {
+        Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
+            Err(mlua::Error::runtime(format!("cannot write to stdout: {error}")))
+        }
+        written => Ok(written.is_ok()),
+    }
+}
+
+fn write(mut stream: impl Write, text: &LuaString) -> io::Result<()> {
+    stream.write_all(&text.as_bytes()).and_then(|()| stream.flush())
 }
 
 fn is_terminal(_: &Lua, stream: String) -> mlua::Result<bool> {

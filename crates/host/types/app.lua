@@ -13,6 +13,7 @@
 ---@field executable string
 local app = {}
 
+---Raises if the disk is full.
 ---@param text string
 ---@return boolean written False once the reader has gone.
 function app.stdout(text) end
