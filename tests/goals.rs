@@ -151,3 +151,16 @@ fn ralph_carries_on_from_its_last_handoff_after_a_crash() {
     );
     assert_has(&prompt(&project.model.last()), "did part one");
 }
+
+#[test]
+fn a_check_with_no_goal_is_refused_and_not_ignored() {
+    Project::new([]).headless_with(&["--goal-check", "false"], "go").fails(&["--goal OBJECTIVE"]);
+}
+
+#[test]
+fn a_headless_run_whose_model_pauses_the_goal_has_failed() {
+    let pause = json!({ "goal_id": "goal-1", "revision": 1, "action": "pause" });
+    let project = Project::new([call("update_goal", pause), say("Paused.")]);
+    let stderr = project.headless_with(&["--goal", "Finish"], "go").exits(1).stderr.clone();
+    assert_has(&stderr, "GOAL_PAUSED");
+}

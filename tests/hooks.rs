@@ -102,3 +102,16 @@ fn a_project_s_hooks_need_trust_and_run_in_the_sandbox() {
     project.headless("go").answer();
     assert!(project.exists("inside") && !project.home.join("outside").exists());
 }
+
+#[test]
+fn a_file_whose_hooks_would_never_run_stops_the_start() {
+    let project = Project::new([]);
+    for (text, advice) in [
+        (r#"{ "PreToolUse": [] }"#, r#"belongs inside "hooks""#),
+        (r#"{ "hooks": [{ "command": "true" }] }"#, "must be an object"),
+        (r#"{ "hooks": { "preToolUse": [] } }"#, r#"did you mean "PreToolUse""#),
+    ] {
+        project.write(project.dsh_home.join("hooks.json"), text);
+        project.headless("go").fails(&["hooks.json", advice]);
+    }
+}

@@ -80,10 +80,15 @@ return {
 
     ctx.on("frontend/start", function(agent)
       local options = ctx.cli.options()
-      if not options.goal then
+      if
+        not (options.goal or options["goal-check"] or options["goal-max-cost"] or options["goal-max-rounds"])
+      then
         return
       end
       local ok, err = pcall(function()
+        if not options.goal then
+          error(task.failure("USAGE", "a check or a cap needs a goal; give one with --goal OBJECTIVE"))
+        end
         local given = { check = options["goal-check"] }
         given["max-cost"], given["max-rounds"] = options["goal-max-cost"], options["goal-max-rounds"]
         ctx.goals.create(agent, options.goal, require("delegation.limits").from(given))
@@ -102,6 +107,8 @@ return {
     ctx.on("goal/changed", function(agent, goal, operation)
       if operation == "blocked" then
         agent.ctx.emit("agent/error", agent, { code = "GOAL_BLOCKED", message = goal.blockedReason })
+      elseif operation == "pause" and ctx.cli.options().goal and agent.turn and not ctx.get("ui") then
+        agent.ctx.emit("agent/error", agent, { code = "GOAL_PAUSED", message = "the model paused the goal" })
       end
     end)
   end,

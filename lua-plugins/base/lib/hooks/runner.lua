@@ -6,6 +6,20 @@ local json = require("dsh.json")
 local task = require("dsh.task")
 
 local DEFAULT_TIMEOUT_S = 600
+---Claude Code's events that are run, and those of its others that could pass for a misspelling.
+local EVENTS = {
+  "SessionStart",
+  "SubagentStart",
+  "UserPromptSubmit",
+  "PreToolUse",
+  "PostToolUse",
+  "PostToolUseFailure",
+  "Stop",
+  "SubagentStop",
+  "SessionEnd",
+  "PostToolBatch",
+  "Setup",
+}
 
 ---@class hooks.Hook
 ---@field command string
@@ -46,9 +60,21 @@ function runner.parse(text, path, warn)
   if type(file) ~= "table" then
     error(("%s: %s"):format(path, err or "it must hold a JSON object"), 0)
   end
+  for _, event in ipairs(EVENTS) do
+    if file[event] then
+      error(('%s: %s belongs inside "hooks": { ... }'):format(path, event), 0)
+    end
+  end
+  if file.hooks ~= nil and (type(file.hooks) ~= "table" or file.hooks[1]) then
+    error(path .. ': "hooks" must be an object, with a list for each event', 0)
+  end
   local events = {}
-  for event, groups in pairs(type(file.hooks) == "table" and file.hooks or {}) do
+  for event, groups in pairs(file.hooks or {}) do
     local where = ("%s: hooks.%s"):format(path, event)
+    local nearest = require("dsh.schema").nearest(event, EVENTS)
+    if nearest and nearest ~= event then
+      error(('%s is no event; did you mean "%s"?'):format(where, nearest), 0)
+    end
     events[event] = {}
     for _, group in ipairs(json.is_array(groups) and groups or error(where .. " must be a list", 0)) do
       local has_hooks = type(group) == "table" and json.is_array(group.hooks)
