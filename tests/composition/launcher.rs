@@ -63,3 +63,14 @@ fn a_dump_starts_no_plugin() {
     assert_has(project.run(&["--dump-config"]).answer(), "- id: marker");
     assert!(!project.exists("marker"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_whose_name_is_not_text_is_refused_in_words() {
+    use std::os::unix::ffi::OsStrExt;
+    let project = Project::new([]);
+    let folder = project.path(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&folder).unwrap();
+    let mut command = project.command(env!("CARGO_BIN_EXE_dsh"), &["headless", "go"]);
+    Running::spawn(command.current_dir(folder)).wait().fails(&["is not UTF-8", "rename"]);
+}

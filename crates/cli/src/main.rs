@@ -57,6 +57,11 @@ fn composer(flags: &mut Flags) -> Result<(Composer, Arc<Trust>)> {
     let cwd = env::current_dir().context("the working directory is gone; change to one that exists")?;
     let files = Files::new(EMBEDDED, checkout(flags.checkout.as_deref())?);
     let home = home()?;
+    if let Some(folder) = [&cwd, &home].into_iter().find(|folder| folder.to_str().is_none()) {
+        anyhow::bail!(
+            "the path {folder:?} is not UTF-8, so no model or log could name it; rename the folder"
+        );
+    }
     let names_profile = |word: &String| {
         let manifest = |root: &Path| root.join("profiles").join(word).join("profile.yml");
         is_name(word) && (files.is_file(&manifest(files.root())) || manifest(&home).is_file())
