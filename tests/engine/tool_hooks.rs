@@ -40,7 +40,7 @@ fn a_guard_overrules_an_allow() {
 fn a_check_that_fails_denies() {
     assert_denied("ctx.tools.guard(function() error('tripped') end)", "subject");
     assert_denied("ctx.on('tools/pre-execute', function() error('tripped') end)", "subject");
-    assert_denied("ctx.on('tools/pre-execute', function() return { kind = 'denny' } end)", "no decision");
+    assert_denied("ctx.on('tools/pre-execute', function() return { kind = 'denny' } end)", "subject");
 }
 
 #[test]
@@ -165,5 +165,12 @@ fn only_an_approval_lets_an_asked_call_run() {
             ctx.on('approval/request', function() return '{outcome}' end, {{ order = -1000 }})"
         ));
         assert_eq!(ran, runs, "{outcome}");
+    }
+}
+
+#[test]
+fn a_guard_denies_however_it_spells_a_refusal() {
+    for refusal in ["false, 'not today'", "nil, 'not today'", "{ kind = 'deny', reason = 'not today' }"] {
+        assert_denied(&format!("ctx.tools.guard(function() return {refusal} end)"), "denied: not today");
     }
 }

@@ -48,6 +48,11 @@ fn a_tool_that_no_provider_would_accept_is_refused_where_it_is_registered() {
         ("name = 'a', description = 'd'", "execute"),
         ("name = 'a', description = 'd', execute = print, parameters = { x = { type = 'text' } }", "text"),
         ("name = 'a', description = 'd', execute = print, parameters = { x = 'string' }", "x"),
+        ("name = 'a', description = 'd', execute = print, params = {}", "`parameters`"),
+        (
+            "name = 'a', description = 'd', execute = print, output = { schema = { n = { type = 'string' } } }",
+            "properties",
+        ),
     ] {
         project.apply("broken", &["tools"], &format!("\nctx.tools.register({{ {fields} }})"));
         project.headless("go").fails(&["broken.lua:2", word]);
@@ -93,4 +98,80 @@ fn waiting_where_lua_cannot_is_a_clear_error() {
     let project = Project::new([]);
     project.probe("sorter", &[], "\ntable.sort({ 2, 1 }, function(a, b) task.sleep(1) return a < b end)");
     project.headless("go").fails(&["sorter.lua:2", "wait"]);
+}
+
+#[test]
+fn a_listener_with_no_usable_result_is_named_and_skipped() {
+    for event in [
+        "system-prompt/assemble",
+        "agent/pre-step",
+        "agent/request",
+        "llm/stream",
+        "sandbox/access",
+        "tools/post-execute",
+    ] {
+        for result in ["", "true", "{ kind = 'enter', messages = { 'hi' } }"] {
+            let project = Project::new([call("read", json!({ "file_path": "AGENTS.md" })), say("done")]);
+            project.write("AGENTS.md", "Use tabs.");
+            project.apply("careless", &[], &format!("\nctx.on('{event}', function() return {result} end)"));
+            let output = project.headless("go");
+            assert_eq!(output.answer(), "done");
+            assert_has(&output.stderr, "careless.lua:2: this listener must return next()");
+            assert!(output.stderr.lines().all(|line| line.starts_with("[careless]")), "{}", output.stderr);
+            assert_has(&project.model.request(0).texts("user").join("\n"), "Use tabs.");
+            assert_has(&project.model.last().last_result(), "1: Use tabs.");
+        }
+    }
+}
+
+#[test]
+fn a_restriction_that_would_hide_nothing_is_refused() {
+    let project = Project::new([]);
+    for limit in ["{ 'bash' }", "{ deny = 'bash' }", "{ denied = { 'bash' } }"] {
+        project.apply("broken", &["tools"], &format!("\nctx.tools.restrict({limit})"));
+        project.headless("go").fails(&["broken.lua:2", "lists of names"]);
+    }
+}
+
+#[test]
+fn tools_written_in_other_common_ways_do_what_they_say() {
+    let project = Project::new([
+        call("nested", json!({ "box": {} }))
+            .call("nested", json!({}))
+            .call("refuses", json!({}))
+            .call("checked", json!({}))
+            .call("sparse", json!({})),
+        say("done"),
+    ]);
+    let body = "
+        ctx.tools.register({ name = 'nested', description = 'd', execute = function() return 1 end,
+          parameters = { box = { type = 'object', properties = { a = { type = 'string' } }, required = { 'a' } } },
+          output = { render = function() return { type = 'text', text = 'one block' } end } })
+        ctx.tools.register({ name = 'refuses', description = 'd', execute = function() return false, 'why' end })
+        ctx.tools.register({ name = 'sparse', description = 'd', execute = function() return { 'a', [5] = 'b', n = 2 } end })
+        ctx.tools.register({ name = 'checked', description = 'd', execute = function() return {} end,
+          output = { schema = { type = 'object', properties = { n = { type = 'integer', required = true } } } } })";
+    project.apply("mine", &["tools"], body);
+    project.headless("go").answer();
+    let results = project.model.last().results();
+    assert_has(&results[0], r#""box.a" is required"#);
+    assert_eq!(results[1..3], ["one block", "Error: why"]);
+    assert_has(&results[3], r#""n" is required"#);
+    assert_eq!(results[4], r#"{"1":"a","5":"b","n":2}"#);
+}
+
+#[test]
+fn with_any_one_row_disabled_the_rest_works_or_names_what_is_missing() {
+    let project = Project::with(|_| say("done"));
+    let rows = project.run(&["--profile", "headless", "--dump-config"]).ok().stdout.clone();
+    let ids: Vec<_> = rows.lines().filter_map(|line| line.strip_prefix("- id: ")).collect();
+    assert!(ids.contains(&"agent-loop"), "{rows}");
+    for id in ids {
+        project.patch(format!("- {{ id: {id}, disabled: true }}"));
+        let output = project.headless("go");
+        let missing = if id == "llm-deepseek" { "deepseek-official" } else { id };
+        let works = output.code == 0 && output.stdout == "done\n";
+        assert!(works || output.code == 1 && output.stderr.contains(missing), "{id}: {}", output.stderr);
+        assert!(!output.stderr.contains("attempt to"), "{id}: {}", output.stderr);
+    }
 }

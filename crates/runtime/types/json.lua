@@ -9,7 +9,7 @@ local json = {}
 ---JSON that is already encoded. `json.encode` copies it in as it is.
 ---@class dsh.Raw: userdata
 
----Bytes that are not UTF-8 become U+FFFD.
+---Bytes that are not UTF-8 become U+FFFD. A list that has other keys too is written as an object.
 ---@param value any
 ---@param options? { pretty?: boolean }
 ---@return string

@@ -30,6 +30,12 @@ local task = require("dsh.task")
 ---@class dsh.Context
 ---@field llm dsh.Llm
 
+---@param stream any
+---@return string?
+local function check_stream(stream)
+  return type(stream) ~= "function" and "a function(emit)" or nil
+end
+
 --- Each attempt is configured afresh, so a retry sees a model that was switched during the wait.
 ---@param ctx dsh.Context
 ---@param config dsh.ModelConfig
@@ -41,8 +47,10 @@ local function configure(ctx, config, step, overrides)
     config[key] = value
   end
   config.purpose = step["purpose"]
-  return ctx.waterfall("agent/request", config, function(final)
-    return final
+  return ctx.waterfall("agent/request", config, nil, nil, function(final)
+    return not (type(final) == "table" and final.provider and final.model)
+        and "a config with a provider and a model"
+      or nil
   end)
 end
 
@@ -89,7 +97,7 @@ local function service(ctx, caller)
       local context = { contextWindow = llm.model(config).contextWindow }
       local request = (step --[[@as dsh.Step]]):request(config, context)
       local ok, result = pcall(function()
-        ctx.waterfall("llm/stream", request, open)(push)
+        ctx.waterfall("llm/stream", request, open, nil, check_stream)(push)
         return assert(step:commit())
       end)
       if ok then

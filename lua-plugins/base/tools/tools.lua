@@ -91,6 +91,9 @@ local function service(caller, mode, changed, next_key)
   ---@param limit { allow?: string[], deny?: string[] }
   ---@return fun() undo
   function tools.restrict(limit)
+    if type(limit.allow or limit.deny) ~= "table" and next(limit) or type(limit.deny or {}) ~= "table" then
+      error('tools.restrict takes lists of names, as in { deny = { "bash" } }', 2)
+    end
     local sets = { allow = set_of(limit.allow), deny = set_of(limit.deny) }
     return announced(caller.registry("tool-limits").add(next_key(), sets))
   end

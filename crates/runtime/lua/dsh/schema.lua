@@ -88,6 +88,10 @@ local function from_field(field, name)
       converted[key] = value
     end
   end
+  -- JSON Schema's own spelling, which lists the keys that an object needs.
+  if type(field.required) == "table" and field.required[1] then
+    converted.required = field.required
+  end
   if field.type == "array" and type(field.default) == "table" then
     json.array(field.default)
   end
@@ -103,7 +107,7 @@ function schema.from_fields(fields)
     local field = fields[1] and fields[index] or fields[key]
     local name = fields[1] and (field.name or error("each field in a list needs a name", 0)) or key
     properties[name], order[index] = from_field(field, name), name
-    required[#required + 1] = field.required and name or nil
+    required[#required + 1] = field.required and type(field.required) ~= "table" and name or nil
   end
   return {
     type = "object",
@@ -195,6 +199,8 @@ local function check_object(rules, object, path)
     if checked[key] == nil and type(field) == "table" and field.default ~= nil then
       local filled, problem = check(field, field.default, prefix .. key)
       checked[key] = problem and field.default or filled
+    elseif checked[key] == nil and type(field) == "table" and field.required == true then
+      return nil, ('"%s%s" is required'):format(prefix, key), key
     end
   end
   for _, key in ipairs(type(rules.required) == "table" and rules.required or {}) do

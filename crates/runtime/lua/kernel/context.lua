@@ -15,7 +15,8 @@ local scope_of = events.scope_of
 ---@field waterfall dsh.Waterfall Passes a value through listeners `function(value, next)`, then to `last`.
 
 ---A listener that throws is named and skipped, unless `on_error` is given: its result then ends the waterfall.
----@alias dsh.Waterfall fun(event: string, value: any, last?: function, on_error?: fun(plugin: string): any): any
+---`check` says what is wanted in place of a result that will not do, whose listener then counts as having thrown.
+---@alias dsh.Waterfall fun(event: string, value: any, last?: function, on_error?: function, check?: function): any
 
 ---A named table that all rows share. Of two entries with one key, an agent's wins, then the later row's.
 ---@class dsh.Registry

@@ -73,6 +73,9 @@ end
 ---@return string? traceback
 function errors.blame(err, file)
   local message, traceback = errors.message(err), errors.traceback(err)
+  -- What lies below the plugin's outermost frame is only how the harness came to call it.
+  local _, outermost = (traceback or ""):find("^.*" .. (file or "\0"):gsub("%p", "%%%0") .. ":[^\n]*")
+  traceback = traceback and traceback:sub(1, outermost)
   if file and not message:find(file, 1, true) then
     local _, after = (traceback or ""):find(file .. ":", 1, true)
     local line = after and traceback and traceback:match("^%d+", after + 1)

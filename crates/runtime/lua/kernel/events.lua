@@ -203,8 +203,9 @@ end
 ---@param first any
 ---@param last? fun(value: any): any
 ---@param on_error? fun(plugin: string): any
+---@param check? fun(result: any): string?
 ---@return any
-function events.waterfall(scope, from, name, first, last, on_error)
+function events.waterfall(scope, from, name, first, last, on_error, check)
   local entries = registry.view(SHELF[name], scope, from).entries
 
   ---@param index integer
@@ -228,7 +229,17 @@ function events.waterfall(scope, from, name, first, last, on_error)
       return downstream
     end)
     if ok then
-      return result == nil and downstream or result
+      result = result == nil and downstream or result
+      local wanted = check and (state ~= "after" or result ~= downstream) and check(result)
+      if not wanted then
+        return result
+      end
+      local source = debug.getinfo(entry.value, "S")
+      result = ("%s:%d: this listener must return next(), or %s"):format(
+        source.source:sub(2),
+        source.linedefined,
+        wanted
+      )
     elseif state == "inside" or native.cancelled() then
       -- The error is from further down, and only passed through this listener.
       error(result, 0)

@@ -67,7 +67,9 @@ fn write(out: &mut Vec<u8>, value: &Value, depth: usize) -> Result<()> {
         Value::Table(_) if depth >= MAX_DEPTH => {
             Err(Error::runtime(format!("a table contains itself or nests deeper than {MAX_DEPTH} levels")))
         }
-        Value::Table(table) if is_array(table) => write_array(out, table, depth + 1),
+        Value::Table(table) if is_array(table) && !has_other_keys(table)? => {
+            write_array(out, table, depth + 1)
+        }
         Value::Table(table) => write_object(out, table, depth + 1),
         Value::UserData(data) if data.is::<Raw>() => data.borrow::<Raw>().map(|raw| raw.write(out)),
         other => Err(Error::runtime(format!("a {} cannot be written as JSON", other.type_name()))),
@@ -87,6 +89,16 @@ fn scalar(out: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
 pub(super) fn is_array(table: &Table) -> bool {
     table.raw_len() > 0
         || table.metatable().is_some_and(|marker| marker == table.weak_lua().upgrade().array_metatable())
+}
+
+/// As an array, `{ [1] = a, [5] = b }` or `{ a, total = 1 }` would lose members without a word.
+fn has_other_keys(table: &Table) -> Result<bool> {
+    let (positions, mut found) = (1..=table.raw_len() as i64, false);
+    table.for_each(|key: Value, _: Value| {
+        found |= !key.as_integer().is_some_and(|index| positions.contains(&index));
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 fn write_array(out: &mut Vec<u8>, array: &Table, depth: usize) -> Result<()> {

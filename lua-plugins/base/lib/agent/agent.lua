@@ -197,7 +197,9 @@ end
 ---@return dsh.Assembly
 function Agent:assemble()
   local blank = { agent = self, sections = {}, tools = {} }
-  return self.ctx.waterfall("system-prompt/assemble", blank) or blank
+  return self.ctx.waterfall("system-prompt/assemble", blank, nil, nil, function(assembly)
+    return not (type(assembly) == "table" and assembly.sections and assembly.tools) and "the assembly" or nil
+  end)
 end
 
 ---Prepares a request outside the conversation, such as for a summary. Pass it to `ctx.llm.ask`.

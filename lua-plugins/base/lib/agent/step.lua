@@ -24,7 +24,8 @@ end
 function Step.render(assembly)
   local texts = {}
   for _, section in ipairs(assembly.sections) do
-    texts[#texts + 1] = section.text ~= "" and section.text or nil
+    local text = type(section) == "string" and section or section.text
+    texts[#texts + 1] = text ~= "" and text or nil
   end
   return texts[1] and table.concat(texts, "\n\n"), assembly.tools[1] and assembly.tools
 end

@@ -98,6 +98,20 @@ local function enter(proposal)
   return { kind = "enter", messages = proposal.messages }
 end
 
+---@param decision any
+---@return string?
+local function check_decision(decision)
+  local wanted = '{ kind = "enter", messages = { { content = BLOCKS }... } } or { kind = "reject", reason }'
+  if type(decision) ~= "table" or decision.kind ~= "enter" or type(decision.messages) ~= "table" then
+    return not (type(decision) == "table" and decision.kind == "reject") and wanted or nil
+  end
+  for _, message in ipairs(decision.messages) do
+    if type(message) ~= "table" or type(message.content) ~= "table" then
+      return wanted
+    end
+  end
+end
+
 ---@param self dsh.Turn
 ---@return dsh.Step?
 local function next_step(self)
@@ -121,7 +135,7 @@ local function next_step(self)
   local number = self.step and self.step.number + 1 or 1
   local messages = table.move(self.claimed, 1, #self.claimed, 1, {})
   local proposal = { agent = agent, turn = self, step = number, messages = messages, assembly = assembly }
-  local decision = ctx.waterfall("agent/pre-step", proposal, enter) or enter(proposal)
+  local decision = ctx.waterfall("agent/pre-step", proposal, enter, nil, check_decision)
   messages = decision.messages or proposal.messages
   if decision.kind == "reject" then
     self:finish({ kind = "blocked", reason = decision.reason })

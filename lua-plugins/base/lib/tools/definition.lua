@@ -28,6 +28,20 @@ local schema = require("dsh.schema")
 
 local definition = {}
 
+---Plugins may add fields of their own, so only these are refused. Each would leave a tool that quietly does less.
+local SLIPS = {
+  params = "parameters",
+  parameter = "parameters",
+  args = "parameters",
+  arguments = "parameters",
+  inputSchema = "schema",
+  input_schema = "schema",
+  render = "output.render",
+  isConcurrencySafe = "concurrency_safe",
+  readOnly = "read_only",
+  timeoutMs = "timeout_ms",
+}
+
 local KINDS = {
   name = "string",
   description = "string",
@@ -58,7 +72,20 @@ local function check(tool)
       return ("`%s` must be a %s, not a %s"):format(key, kind, type(tool[key]))
     end
   end
-  if #tool.name > 64 or not tool.name:find("^[%w_-]+$") then
+  for wrong, meant in pairs(SLIPS) do
+    if tool[wrong] ~= nil then
+      return ("a tool has no field `%s`; did you mean `%s`?"):format(wrong, meant)
+    end
+  end
+  local output = tool.output and tool.output.schema
+  local _, first = next(output or {})
+  if
+    type(first) == "table"
+    and first.type
+    and not (output.type or output.items or output.additionalProperties)
+  then
+    return '`output.schema` is a JSON Schema: put its fields in { type = "object", properties = ... }'
+  elseif #tool.name > 64 or not tool.name:find("^[%w_-]+$") then
     return ('"%s" is not a legal name; use up to 64 letters, digits, "_" and "-"'):format(tool.name)
   elseif tool.schema and tool.schema.type ~= "object" then
     return '`schema` must have type = "object"'

@@ -47,6 +47,8 @@ local pipeline = {}
 local function blocks(shown)
   if type(shown) == "table" and type(shown[1]) == "table" then
     return shown
+  elseif type(shown) == "table" and shown.type == "text" and type(shown.text) == "string" then
+    return { shown }
   end
   local text = type(shown) == "table" and json.encode(shown) or tostring(shown == nil and "" or shown)
   return { { type = "text", text = text:find("%S") and text or "(no output)" } }
@@ -117,6 +119,19 @@ local function allow()
   return { kind = "allow" }
 end
 
+---@param kinds table<string, true>
+---@param wanted string
+---@return fun(result: any): string?
+local function one_of(kinds, wanted)
+  return function(result)
+    return not (type(result) == "table" and kinds[result.kind]) and wanted or nil
+  end
+end
+
+local check_decision =
+  one_of({ allow = true, ask = true, deny = true }, '{ kind = "allow", "ask" or "deny", reason }')
+local check_verdict = one_of({ accept = true, block = true }, '{ kind = "accept" or "block" }')
+
 ---@param plugin string
 ---@return table
 local function deny_for_failure(plugin)
@@ -127,14 +142,15 @@ end
 ---@return string? reason
 local function guard_against(call)
   for _, guard in ipairs(call.agent.ctx.registry("tool-guards").list()) do
-    local ok, reason = guard.owner.call(guard.check, call)
+    local ok, reason, second = guard.owner.call(guard.check, call)
     if not ok and task.cancelled() then
       error(reason, 0)
     elseif not ok then
       guard.owner.report(reason, "a tool guard")
       return deny_for_failure(guard.owner.id).reason
-    elseif reason then
-      return tostring(reason)
+    elseif reason or type(second) == "string" then
+      -- Whatever looks like a refusal is one, such as a tool's `nil, "why"`.
+      return tostring(type(reason) == "table" and (reason.reason or reason.message) or reason or second)
     end
   end
 end
@@ -167,14 +183,8 @@ function pipeline.admit(call)
   if call.flaw then
     return call.flaw
   end
-  local decision = call.agent.ctx.waterfall("tools/pre-execute", call, allow, deny_for_failure)
-  if
-    type(decision) ~= "table"
-    or not (decision.kind == "allow" or decision.kind == "ask" or decision.kind == "deny")
-  then
-    decision =
-      { kind = "deny", reason = "a tools/pre-execute listener gave no decision and did not call next()" }
-  end
+  local decision =
+    call.agent.ctx.waterfall("tools/pre-execute", call, allow, deny_for_failure, check_decision)
   -- Guards go before the question, so that nobody is asked about a call that cannot run.
   local denial = decision.kind == "deny" and tostring(decision.reason or "by policy") or guard_against(call)
   if denial then
@@ -221,7 +231,7 @@ local function run_body(call)
   end
   if not finished then
     return failure("TOOL_TIMEOUT", ("%s did not finish within %s ms"):format(tool.name, tool.timeout_ms))
-  elseif value == nil and err ~= nil then
+  elseif not value and err ~= nil then
     return failure(type(err) == "table" and err.code or "TOOL_ERROR", task.message(err))
   end
   return present(call, value)
@@ -276,7 +286,7 @@ end
 ---@return dsh.ToolResult
 function pipeline.review(call, result)
   local subject = { call = call, result = result }
-  local verdict = call.agent.ctx.waterfall("tools/post-execute", subject, accept) or accept()
+  local verdict = call.agent.ctx.waterfall("tools/post-execute", subject, accept, nil, check_verdict)
   result = subject.result
   if verdict.kind == "block" then
     result = failure("TOOL_BLOCKED", tostring(verdict.feedback or "the result was withheld"))
