@@ -165,3 +165,49 @@ fn output_is_shown_while_the_command_runs() {
     assert_eq!(project.read("seen"), "early\n");
     assert_eq!(project.model.last().last_result(), "early\nlate\n");
 }
+
+#[test]
+fn a_workspace_reached_through_a_link_is_the_same_to_the_shell_and_the_file_tools() {
+    let write = |path| json!({ "file_path": path, "content": "x" });
+    let project = Project::new([
+        call("bash", shell("touch ../link/by-shell; touch ../outside .git/hooks/pre-commit", ""))
+            .call("write", write("../link/by-tool"))
+            .call("write", write("../outside"))
+            .call("write", write("../link/.git/hooks/pre-commit")),
+        say("done"),
+    ]);
+    std::os::unix::fs::symlink(&project.workspace, project.path("../link")).unwrap();
+    let script = r#"cd ../link && exec "$0" headless go"#;
+    Running::spawn(&mut project.command("sh", &["-c", script, env!("CARGO_BIN_EXE_dsh")])).wait().answer();
+    assert!(project.exists("by-shell") && project.exists("by-tool"));
+    assert!(!project.exists("../outside") && !project.exists(".git/hooks/pre-commit"));
+}
+
+#[test]
+fn a_provider_s_key_under_an_innocent_name_reaches_no_command() {
+    let mut project = Project::new([call("bash", shell("env", "")), say("done")]);
+    project.set_env("ACME_PIN", "dummy-8841");
+    project.settings(
+        "llm-pi-ai: { providers: { acme: { api: openai-completions, baseURL: 'http://127.0.0.1:1', \
+         apiKeyEnv: ACME_PIN, models: [{ id: m }] } } }",
+    );
+    project.headless("go").answer();
+    assert_has(&project.model.last().last_result(), "DSH_SHELL=1");
+    assert_lacks(&project.read(project.log_path()), "dummy-8841");
+}
+
+#[test]
+fn other_sessions_are_unreadable_wherever_logs_are_kept() {
+    let project = Project::new([
+        say("earlier-words"),
+        call("bash", shell("grep -rl 'earlier-[w]ords' ~/logs; grep -c 'second task' $DSH_SESSION_JSONL >/dev/null && echo own", ""))
+            .call("grep", json!({ "pattern": "earlier-[w]ords", "path": "~/logs" })),
+        say("done"),
+    ]);
+    project.settings("session-persistence-jsonl: { root: ~/logs }");
+    project.headless("first task").answer();
+    project.headless("second task").answer();
+    let results = project.model.last().results();
+    assert_eq!(results[0], "own\n");
+    assert_has(&results[1], "unreadable");
+}

@@ -30,6 +30,13 @@ local function open(id)
   return { shared = sandbox.open(), temp = sandbox.temp_root() .. "/" .. name }
 end
 
+---A listener that forgot `next` would skip those that narrow the access, such as plan mode.
+---@param access any
+---@return string?
+local function check_access(access)
+  return not (type(access) == "table" and access.mode and access.grant) and "the access" or nil
+end
+
 ---A subagent in its parent's folder shares the parent's temporary folder and loopback.
 ---@param agent dsh.Agent
 ---@return { shared: dsh.SharedSandbox, temp: string }
@@ -57,6 +64,10 @@ local function spec_of(ctx, config, access, temp)
   for _, name in ipairs(PUBLIC) do
     readable[#readable + 1] = app.home .. "/" .. name
   end
+  local unreadable, storage = { table.unpack(config.unreadable) }, ctx.get("storage")
+  if storage and not require("dsh.fs").relative(storage.root, app.home) then
+    unreadable[#unreadable + 1] = storage.root
+  end
   local agent = access.agent
   while agent do
     readable[#readable + 1], agent = agent.session.dir, agent.parent
@@ -70,7 +81,7 @@ local function spec_of(ctx, config, access, temp)
     temp = temp,
     writable = config.writableRoots,
     readable = readable,
-    unreadable = config.unreadable,
+    unreadable = unreadable,
     own_ports = ctx.registry("sandbox-own-ports").list(),
     private_loopback = not config.exposePorts,
     backend = config.backend ~= "auto" and config.backend or nil,
@@ -93,7 +104,7 @@ local function service(ctx, config, caller)
   ---@return dsh.Access
   local function access_of(agent, call)
     local access = { agent = agent, call = call, mode = config.mode, grant = {} }
-    return (agent and agent.ctx or ctx).waterfall("sandbox/access", access) or access
+    return (agent and agent.ctx or ctx).waterfall("sandbox/access", access, nil, nil, check_access)
   end
 
   ---The sandbox for whatever the model asks of `agent`, with what has been approved for `call`.
