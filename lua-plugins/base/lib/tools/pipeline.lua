@@ -119,12 +119,13 @@ local function allow()
   return { kind = "allow" }
 end
 
+---A result with no kind accepts, which is an answer only after the call.
 ---@param kinds table<string, true>
 ---@param wanted string
 ---@return fun(result: any): string?
 local function one_of(kinds, wanted)
   return function(result)
-    return not (type(result) == "table" and kinds[result.kind]) and wanted or nil
+    return not (type(result) == "table" and kinds[result.kind or "accept"]) and wanted or nil
   end
 end
 
