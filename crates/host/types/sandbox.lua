@@ -20,6 +20,7 @@ local sandbox = {}
 ---@field agent? string Whose processes these are.
 ---@field mode dsh.SandboxMode
 ---@field workspace string
+---@field workdir? string Where the relative paths of tools and commands start, if not at the workspace.
 ---@field home? string Never writable, and unreadable but for `readable`.
 ---@field user_home? string Where key stores and caches are. Default `$HOME`.
 ---@field temp? string Writable in every mode, and made on first use. Its siblings are unreadable.

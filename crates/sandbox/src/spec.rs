@@ -31,6 +31,8 @@ pub struct Spec {
     pub agent: String,
     pub mode: Mode,
     pub workspace: PathBuf,
+    /// Where the relative paths of tools and commands start, if not at the workspace. It opens nothing.
+    pub workdir: Option<PathBuf>,
     /// `$DSH_HOME`: never writable, and unreadable but for `readable`.
     pub home: Option<PathBuf>,
     /// The user's home folder, where key stores and caches are. Defaults to `$HOME`.

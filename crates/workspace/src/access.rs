@@ -62,9 +62,9 @@ impl Access {
         Ok((path, metadata))
     }
 
-    /// A path as results show it: relative if it is inside the workspace.
+    /// A path as results show it: relative if it is inside the working directory.
     pub(crate) fn display(&self, path: &Path) -> String {
-        path.strip_prefix(self.policy.workspace()).unwrap_or(path).to_string_lossy().into_owned()
+        path.strip_prefix(self.policy.workdir()).unwrap_or(path).to_string_lossy().into_owned()
     }
 }
 

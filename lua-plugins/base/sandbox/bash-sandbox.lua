@@ -107,7 +107,7 @@ local function service(ctx, config)
       argv = { config.program, "-c", "--", command },
       label = command,
       sandbox = not request.unconfined and ctx.sandbox.of(agent, request.call) or nil,
-      cwd = is_anchored and workdir or agent.cwd .. "/" .. (workdir or ""),
+      cwd = is_anchored and workdir or (agent.workdir or agent.cwd) .. "/" .. (workdir or ""),
       env = environment(request),
       max_bytes = config.maxOutputBytes,
       spill = ("%s/outputs/bash-%s"):format(agent.session.dir, require("dsh.hash").uuid():sub(-8)),

@@ -77,6 +77,7 @@ local function spec_of(ctx, config, access, temp)
     mode = access.mode,
     grant = access.grant,
     workspace = config.workspaceRoot or access.agent and access.agent.cwd or app.cwd,
+    workdir = access.agent and access.agent.workdir,
     home = app.home,
     temp = temp,
     writable = config.writableRoots,

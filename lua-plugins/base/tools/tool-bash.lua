@@ -75,7 +75,7 @@ return {
         return args.command
       end,
       preview = function(args, call)
-        return { command = args.command, cwd = args.workdir or call.agent.cwd }
+        return { command = args.command, cwd = args.workdir or call.agent.workdir or call.agent.cwd }
       end,
       execute = function(args, call)
         return execute(ctx, args, call)

@@ -74,6 +74,11 @@ impl Policy {
         &self.site.workspace
     }
 
+    /// Where relative paths start.
+    pub fn workdir(&self) -> &Path {
+        self.spec.workdir.as_deref().unwrap_or(self.workspace())
+    }
+
     /// With links resolved. It is made on first use.
     pub fn temp(&self) -> Option<&Path> {
         self.site.temp.as_deref()
@@ -118,7 +123,8 @@ impl Policy {
     }
 
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
-        self.site.absolute(path)
+        let is_anchored = path.starts_with("~") || path.starts_with("$TMPDIR");
+        if is_anchored { self.site.absolute(path) } else { self.workdir().join(path) }
     }
 
     pub(crate) fn access(&self, resolved: &Path) -> Option<Access> {

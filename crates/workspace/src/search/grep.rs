@@ -115,7 +115,7 @@ fn candidates(access: &Access, query: &GrepQuery, root: &Path) -> Result<Vec<(Pa
         if entry.file_type().is_some_and(|kind| kind.is_file())
             && include
                 .as_ref()
-                .is_none_or(|include| include.matches(&[root, access.policy.workspace()], entry.path()))
+                .is_none_or(|include| include.matches(&[root, access.policy.workdir()], entry.path()))
         {
             let verdict = entry.metadata().ok().and_then(|file| INDEX.may_match(&file, &needs));
             if verdict != Some(false) {

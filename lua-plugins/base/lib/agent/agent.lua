@@ -8,7 +8,8 @@ local task = require("dsh.task")
 ---@field id string Its session's id.
 ---@field session dsh.Session
 ---@field ctx dsh.Context What is registered here belongs to this agent alone, and goes with it.
----@field cwd string
+---@field cwd string Its workspace.
+---@field workdir? string Where its relative paths start, if not at `cwd`. It changes no permission.
 ---@field preset? string
 ---@field parent? dsh.Agent
 ---@field options table Overrides of the model's config.
