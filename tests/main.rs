@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, through the real loader, against a strict scripted model.
 
+mod acp;
 #[cfg(target_os = "linux")]
 mod code_mode;
 mod coding_task;
@@ -25,6 +26,7 @@ mod repl;
 mod rewind;
 mod sandbox;
 mod scripted_model;
+mod sdk;
 mod sessions;
 mod settings;
 mod shell;

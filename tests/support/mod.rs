@@ -19,6 +19,7 @@ mod probe;
 mod process;
 mod project;
 mod reply;
+mod rpc;
 mod site;
 mod terminal;
 
@@ -33,6 +34,7 @@ pub use probe::Live;
 pub use process::{Output, Running};
 pub use project::{API_KEY, DSH, Project};
 pub use reply::{Gate, Part, Reply, call, raw, say, status, think};
+pub use rpc::Rpc;
 pub use serde_json::{Value, json};
 pub use site::site;
 pub use terminal::Terminal;

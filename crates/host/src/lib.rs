@@ -1,5 +1,6 @@
 //! Lua bindings, one module an ability. Each is built on its first `require("dsh.<name>")`.
 
+mod acp;
 mod app;
 mod archive;
 mod auth;
@@ -21,6 +22,7 @@ mod mcp;
 mod process;
 mod regex;
 mod sandbox;
+mod stdio;
 mod terminal;
 mod trust;
 mod workspace;
@@ -33,6 +35,8 @@ type Register = fn(&Lua) -> mlua::Result<Table>;
 
 #[rustfmt::skip]
 const ABILITIES: &[(&str, Register)] = &[
+    ("acp", acp::register),
+    ("stdio", stdio::register),
     ("app", app::register),
     ("archive", archive::register),
     ("checkpoint", checkpoint::register),

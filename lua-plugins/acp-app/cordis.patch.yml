@@ -1,0 +1,8 @@
+- insert:
+    - { id: json-rpc, name: json-rpc }
+    - { id: acp-server, name: acp-server }
+    - { id: acp-sessions, name: acp-sessions }
+    - { id: acp-prompt, name: acp-prompt }
+    - { id: acp-updates, name: acp-updates }
+    - { id: acp-questions, name: acp-questions }
+    - { id: acp-options, name: acp-options }

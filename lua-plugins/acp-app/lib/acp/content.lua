@@ -1,0 +1,81 @@
+-- Content, between the protocol's blocks and ours.
+local sessions = require("rpc.sessions")
+
+local content = {}
+
+---Markdown that shows `text` as it is.
+---@param text string
+---@param language? string
+---@return string
+function content.fenced(text, language)
+  local longest = 2
+  for run in text:gmatch("`+") do
+    longest = math.max(longest, #run)
+  end
+  local fence = ("`"):rep(longest + 1)
+  return ("%s%s\n%s%s%s\n"):format(fence, language or "", text, text:sub(-1) == "\n" and "" or "\n", fence)
+end
+
+---What a command gave, as Markdown.
+---@param output string|dsh.Output
+---@return string
+function content.markdown(output)
+  if type(output) == "string" then
+    return content.fenced(output)
+  end
+  return output.format == "markdown" and output.text or content.fenced(output.text, output.format)
+end
+
+---A path is what the model's tools take.
+---@param uri string
+---@return string
+local function place(uri)
+  local path = uri:match("^file://(/.*)")
+  return path and path:gsub("%%(%x%x)", function(hex)
+    return string.char(tonumber(hex, 16))
+  end) or uri
+end
+
+---@param agent dsh.Agent
+---@param block table
+---@return dsh.Block
+local function from_block(agent, block)
+  local resource = block.resource or {}
+  if block.type == "text" then
+    return { type = "text", text = block.text }
+  elseif block.type == "image" or resource.blob and (resource.mimeType or ""):find("^image/") then
+    return sessions.image(agent, block.data or resource.blob)
+  elseif resource.text then
+    return { type = "text", text = ("\n%s:\n%s"):format(place(resource.uri), content.fenced(resource.text)) }
+  end
+  local uri = block.uri or resource.uri or sessions.refuse("a prompt cannot hold %s", block.type)
+  return { type = "text", text = "@" .. place(uri) }
+end
+
+---Raises unless there is something for the model to read.
+---@param agent dsh.Agent
+---@param prompt table[]
+---@return dsh.Block[]
+function content.from_prompt(agent, prompt)
+  local blocks = {}
+  for _, given in ipairs(prompt) do
+    local block = from_block(agent, given)
+    blocks[#blocks + 1] = (block.type ~= "text" or block.text:find("%S")) and block or nil
+  end
+  return blocks[1] and blocks or sessions.refuse("the prompt is empty")
+end
+
+---@param agent dsh.Agent
+---@param block dsh.Block
+---@return table? block Nil for a kind that an editor does not show.
+function content.to_editor(agent, block)
+  local attachments = block.type == "image" and agent.ctx.get("attachments")
+  local path = attachments and attachments.path(block.attachment.id)
+  local bytes = path and require("dsh.fs").read(path)
+  if bytes then
+    return { type = "image", mimeType = block.attachment.mediaType, data = require("dsh.image").base64(bytes) }
+  end
+  return block.text and { type = "text", text = block.text } or nil
+end
+
+return content

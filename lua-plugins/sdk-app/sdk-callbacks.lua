@@ -1,0 +1,105 @@
+-- What the runtime asks of the client: approvals, and calls of the tools that the client supplies.
+local json = require("dsh.json")
+local sessions = require("rpc.sessions")
+local task = require("dsh.task")
+
+local TOOL = {
+  name = { type = "string", required = true },
+  description = { type = "string", required = true },
+  inputSchema = { type = "object", default = { type = "object", properties = {} } },
+  readOnly = { type = "boolean" },
+  concurrencySafe = { type = "boolean" },
+  timeoutMs = { type = "number", minimum = 1, default = 600000 },
+}
+
+---@param ctx dsh.Context
+---@param tool table As the client described it.
+---@return dsh.Tool
+local function remote(ctx, tool)
+  return {
+    name = tool.name,
+    description = tool.description,
+    schema = tool.inputSchema,
+    read_only = tool.readOnly,
+    concurrency_safe = tool.concurrencySafe,
+    timeout_ms = tool.timeoutMs,
+    execute = function(args, call)
+      local asked = { sessionId = call.agent.id, callId = call.id, name = tool.name, arguments = args }
+      local answer, err = ctx.rpc.request("tool/call", asked)
+      if not answer then
+        return nil, err
+      end
+      local content = answer.content == nil and "" or answer.content
+      if answer.isError == true then
+        return nil, task.failure("TOOL_ERROR", type(content) == "string" and content or json.encode(content))
+      end
+      return content
+    end,
+  }
+end
+
+---@param ctx dsh.Context
+---@param request dsh.ApprovalRequest
+---@return table answer
+local function ask(ctx, request)
+  local call, choices = request.call, {}
+  for _, choice in ipairs(request.choices) do
+    choices[#choices + 1] = not choice.explain and { label = choice.label, outcome = choice.outcome } or nil
+  end
+  local answer, err = ctx.rpc.request("approval/request", {
+    sessionId = request.agent.id,
+    callId = call and call.id,
+    toolName = call and call.name,
+    arguments = call and call.args,
+    reason = request.reason,
+    detail = request.detail,
+    choices = choices,
+  })
+  return answer or { outcome = "rejected", reason = task.message(err) }
+end
+
+---@type dsh.Plugin
+return {
+  name = "sdk-callbacks",
+  inject = { "rpc", "sdk", "tools" },
+  config = {},
+  apply = function(ctx)
+    ---@type table<string, table>
+    local supplied = ctx.keep("tools", function()
+      return {}
+    end)
+    local undo = {}
+
+    ---@param tool table
+    local function offer(tool)
+      local earlier = undo[tool.name]
+      undo[tool.name], supplied[tool.name] = ctx.tools.register(remote(ctx, tool)), tool
+      if earlier then
+        earlier()
+      end
+    end
+    for _, tool in pairs(supplied) do
+      offer(tool)
+    end
+
+    ctx.rpc.method({
+      name = "tool/register",
+      params = TOOL,
+      run = function(tool)
+        local _, problem = require("tools.definition").compile(remote(ctx, tool))
+        if problem then
+          sessions.refuse("%s", problem)
+        end
+        offer(tool)
+      end,
+    })
+
+    -- The harness's own offers, such as to load a project's plugins, are for a person: `dsh trust`.
+    ctx.on("approval/request", function(request, next)
+      if request.optional or not ctx.sdk.capabilities.approvals then
+        return next()
+      end
+      return ask(ctx, request)
+    end)
+  end,
+}

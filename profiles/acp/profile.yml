@@ -1,0 +1,1 @@
+bundles: [base, acp-app]

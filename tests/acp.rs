@@ -1,0 +1,233 @@
+//! The profile `acp`.
+
+use crate::support::*;
+
+struct Editor {
+    rpc: Rpc,
+    session: Value,
+    opened: Value,
+}
+
+impl Editor {
+    fn connect(project: &Project) -> Rpc {
+        let mut rpc = Rpc::start(project, &["acp"]);
+        assert_eq!(rpc.call("initialize", json!({ "protocolVersion": 1 }))["protocolVersion"], 1);
+        rpc
+    }
+
+    fn new(project: &Project) -> Self {
+        let mut rpc = Self::connect(project);
+        let opened = rpc.call("session/new", json!({ "cwd": project.workspace, "mcpServers": [] }));
+        Self { rpc, session: opened["sessionId"].clone(), opened }
+    }
+
+    fn begin(&mut self, text: &str) -> Value {
+        let prompt = json!([{ "type": "text", "text": text }]);
+        self.rpc.begin("session/prompt", json!({ "sessionId": self.session, "prompt": prompt }))
+    }
+
+    #[track_caller]
+    fn ends(&self, prompt: &Value, reason: &str) {
+        let response = self.rpc.response(prompt);
+        assert_eq!(response["result"]["stopReason"], reason, "{response}\n{}", self.rpc.dsh.stderr());
+    }
+
+    #[track_caller]
+    fn prompt(&mut self, text: &str) {
+        let prompt = self.begin(text);
+        self.ends(&prompt, "end_turn");
+    }
+
+    fn choose(&mut self, option: &str) -> Value {
+        let outcome = json!({ "outcome": { "outcome": "selected", "optionId": option } });
+        self.rpc.answer("session/request_permission", outcome)
+    }
+
+    fn cancel(&mut self) {
+        self.rpc.send(json!({ "method": "session/cancel", "params": { "sessionId": self.session } }));
+    }
+
+    fn updates(&self, kind: &str) -> Vec<Value> {
+        let all = self.rpc.all("session/update");
+        all.iter().map(|it| it["update"].clone()).filter(|it| it["sessionUpdate"] == kind).collect()
+    }
+
+    fn text(&self, kind: &str) -> String {
+        self.updates(kind).iter().map(|it| it["content"]["text"].as_str().unwrap()).collect()
+    }
+
+    /// The last update of each call.
+    fn outcomes(&self) -> Vec<Value> {
+        let is_final = |it: &Value| it["status"] == "completed" || it["status"] == "failed";
+        self.updates("tool_call_update").into_iter().filter(is_final).collect()
+    }
+}
+
+#[test]
+fn text_and_thoughts_stream_and_a_cancel_stops_them() {
+    let project = Project::new([think("hm").say("so far").stall(), say("more").finish("length")]);
+    let mut editor = Editor::new(&project);
+    let prompt = editor.begin("go");
+    editor.rpc.dsh.wait_until("the text shows", || editor.text("agent_message_chunk") == "so far");
+    assert_eq!(editor.text("agent_thought_chunk"), "hm");
+    let second = editor.begin("too soon");
+    assert_eq!(editor.rpc.response(&second)["error"]["code"], -32600);
+    editor.cancel();
+    editor.ends(&prompt, "cancelled");
+    let prompt = editor.begin("go on");
+    editor.ends(&prompt, "max_tokens");
+    assert_eq!(editor.rpc.dsh.stderr(), "");
+}
+
+#[test]
+fn calls_come_with_diffs_and_plans_and_look_the_same_when_loaded() {
+    let project = Project::new([
+        call("todo_write", json!({ "todos": [{ "content": "Write it", "status": "in_progress" }] })),
+        call("write", json!({ "file_path": "a.txt", "content": "one\n-two" })),
+        call("edit", json!({ "file_path": "a.txt", "old_string": "two", "new_string": "three\n" })),
+        call("bash", json!({ "command": "echo '```'; exit 3" })),
+        think("hm").say("done"),
+    ]);
+    let mut live = Editor::new(&project);
+    live.prompt("make a file");
+    let (calls, outcomes, path) = (live.updates("tool_call"), live.outcomes(), project.path("a.txt"));
+    assert_eq!((&calls[2]["title"], &calls[2]["kind"]), (&json!("edit a.txt"), &json!("edit")));
+    assert_eq!(outcomes[1]["content"], json!([{ "type": "diff", "path": path, "newText": "one\n-two" }]));
+    let edit = json!({ "type": "diff", "path": path, "oldText": "one\n-two", "newText": "one\n-three\n" });
+    assert_eq!(outcomes[2]["content"], json!([edit]));
+    assert_eq!(outcomes[3]["status"], "failed");
+    assert_has(outcomes[3]["content"][0]["content"]["text"].as_str().unwrap(), "````\n```\n");
+    assert_eq!(live.updates("plan")[0]["entries"][0]["status"], "in_progress");
+    live.rpc.call("session/close", json!({ "sessionId": live.session }));
+
+    let mut rpc = Editor::connect(&project);
+    let listed = &rpc.call("session/list", json!({ "cwd": project.workspace }))["sessions"][0];
+    assert_eq!((&listed["sessionId"], &listed["title"]), (&live.session, &json!("make a file")));
+    let wanted = json!({ "sessionId": live.session, "cwd": project.workspace, "mcpServers": [] });
+    let opened = rpc.call("session/load", wanted);
+    let mut loaded = Editor { rpc, session: live.session.clone(), opened };
+    assert_eq!((loaded.updates("tool_call"), loaded.outcomes()), (calls, outcomes));
+    assert_eq!(loaded.updates("plan"), live.updates("plan"));
+    let texts =
+        ["user_message_chunk", "agent_thought_chunk", "agent_message_chunk"].map(|it| loaded.text(it));
+    assert_eq!(texts, ["make a file", "hm", "done"]);
+
+    loaded.rpc.call("session/delete", json!({ "sessionId": live.session }));
+    assert_eq!(loaded.rpc.call("session/list", json!({}))["sessions"], json!([]));
+}
+
+#[test]
+fn a_mode_decides_what_is_asked_and_only_an_offered_answer_allows() {
+    let write =
+        || call("write", asking(json!({ "file_path": "a.txt", "content": "x\n" }), "workspace-write"));
+    let project = Project::new([write(), write(), write(), write(), say("done")]);
+    let mut editor = Editor::new(&project);
+    assert_eq!(editor.opened["modes"]["currentModeId"], "workspace-write");
+    let mode = |editor: &Editor, id| json!({ "sessionId": editor.session, "modeId": id });
+    editor.rpc.refused("session/set_mode", mode(&editor, "yolo"), -32602, "read-only");
+    editor.rpc.call("session/set_mode", mode(&editor, "read-only"));
+
+    let prompt = editor.begin("go");
+    let asked = editor.choose("rejected");
+    assert_eq!(asked["toolCall"]["toolCallId"], editor.updates("tool_call")[0]["toolCallId"]);
+    assert_eq!(asked["toolCall"]["content"][1]["newText"], "x\n");
+    editor.choose("allowed-by-rule");
+    editor.rpc.next("a third question", |it| it["method"] == "session/request_permission");
+    editor.cancel();
+    editor.ends(&prompt, "cancelled");
+    assert!(!project.exists("a.txt"));
+
+    let prompt = editor.begin("again");
+    editor.choose("allowed-once");
+    editor.ends(&prompt, "end_turn");
+    assert_eq!(project.read("a.txt"), "x\n");
+}
+
+#[test]
+fn questions_and_a_plan_are_put_to_the_user() {
+    let options = json!([{ "label": "Red" }, { "label": "Blue" }]);
+    let project = Project::new([
+        call(
+            "ask_user_question",
+            json!({ "questions": [{ "id": "q", "question": "Hue?", "options": options }] }),
+        ),
+        call("exit_plan_mode", json!({ "plan": "# Paint it" })),
+        say("done"),
+    ]);
+    let mut editor = Editor::new(&project);
+    let planning = json!({ "sessionId": editor.session, "configId": "mode", "value": "plan" });
+    assert_eq!(
+        editor.rpc.call("session/set_config_option", planning)["configOptions"][0]["currentValue"],
+        "plan"
+    );
+    let prompt = editor.begin("go");
+    assert_eq!(editor.choose("2")["toolCall"]["title"], "Hue?");
+    assert_eq!(editor.choose("allowed-once")["toolCall"]["content"][1]["content"]["text"], "# Paint it");
+    editor.ends(&prompt, "end_turn");
+    assert_has(&project.model.last().results()[0], "Blue");
+    assert_eq!(editor.updates("current_mode_update").pop().unwrap()["currentModeId"], "workspace-write");
+}
+
+#[test]
+fn commands_are_offered_run_and_cancelled() {
+    let project = Project::new([say("reviewed")]);
+    let body = r#"
+        ctx.commands.register({ name = "review", description = "Review", usage = "WHAT",
+          run = function(input, agent) agent:followup("Review " .. input) end })
+        ctx.commands.register({ name = "hang", description = "Hang",
+          run = function(_, _, ui) ui.show("hanging") require("dsh.task").sleep(1e6) end })"#;
+    project.apply("mine", &["commands"], body);
+    let mut editor = Editor::new(&project);
+    editor.prompt("/review this");
+    assert_eq!(crate::subagents::prompt(&project.model.last()), "Review this");
+    let offered = editor.updates("available_commands_update")[0]["availableCommands"].to_string();
+    assert_has(&offered, r#"{"description":"Review","input":{"hint":"WHAT"},"name":"review"}"#);
+    assert_lacks(&offered, r#""name":"resume""#);
+
+    editor.prompt("/reviw");
+    assert_has(&editor.text("agent_message_chunk"), "Did you mean /review?");
+    let prompt = editor.begin("/hang");
+    editor.rpc.dsh.wait_for_stdout("hanging");
+    editor.cancel();
+    editor.ends(&prompt, "cancelled");
+}
+
+#[test]
+fn mentions_and_a_chosen_model_reach_the_request() {
+    let project = Project::new([say("ok")]);
+    let mut editor = Editor::new(&project);
+    let model =
+        json!({ "sessionId": editor.session, "configId": "model", "value": "deepseek-official/other" });
+    editor.rpc.call("session/set_config_option", model);
+    let prompt = json!([
+        { "type": "resource_link", "name": "a b.txt", "uri": "file:///work/a%20b.txt" },
+        { "type": "resource", "resource": { "uri": "file:///work/c.txt", "text": "unsaved text" } },
+    ]);
+    editor.rpc.call("session/prompt", json!({ "sessionId": editor.session, "prompt": prompt }));
+    assert_eq!(project.model.last().body["model"], "other");
+    assert_has(&project.model.last().body.to_string(), "@/work/a b.txt");
+    assert_has(&project.model.last().body.to_string(), "unsaved text");
+}
+
+#[test]
+fn mistakes_and_failures_are_errors_and_the_session_lives() {
+    let project = Project::new([status(401, "the key is wrong"), say("better")]);
+    let mut early = Rpc::start(&project, &["acp"]);
+    early.refused("session/list", json!({}), -32600, "call initialize");
+    early.refused("initialize", json!({}), -32602, "missing field `protocolVersion`");
+
+    let mut editor = Editor::new(&project);
+    let (rpc, session) = (&mut editor.rpc, &editor.session);
+    rpc.dsh.send("not json\n");
+    rpc.refused("session/new", json!({ "cwd": "relative", "mcpServers": [] }), -32602, "absolute");
+    rpc.refused("session/prompt", json!({ "sessionId": "other", "prompt": [] }), -32002, "not open");
+    rpc.refused("session/prompt", json!({ "sessionId": session, "prompt": "hi" }), -32602, "invalid type");
+    rpc.refused("session/prompt", json!({ "sessionId": session, "prompt": [] }), -32602, "empty");
+    rpc.refused("session/list", json!({ "cursor": "-1" }), -32602, "cursor");
+    let absent = json!({ "sessionId": "absent", "cwd": project.workspace, "mcpServers": [] });
+    rpc.refused("session/load", absent, -32002, "no session");
+
+    let prompt = editor.begin("go");
+    assert_has(editor.rpc.response(&prompt)["error"]["message"].as_str().unwrap(), "the key is wrong");
+    editor.prompt("again");
+}
