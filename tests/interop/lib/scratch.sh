@@ -43,3 +43,22 @@ serve() {
     sleep 0.2
   done
 }
+
+# python_with NAME PIP_ARGUMENT...: prints the path of a Python that has these packages.
+python_with() {
+  local venv
+  venv=$DSH_CACHE/$1-$(echo "$*" | cksum | cut -d' ' -f1)
+  if [[ ! -f $venv/installed ]]; then
+    python3 -m venv --clear "$venv" && "$venv/bin/pip" install --quiet "${@:2}" >&2 && touch "$venv/installed"
+  fi
+  [[ -f $venv/installed ]] && echo "$venv/bin/python"
+}
+
+# Runs a program that starts the binary itself, with none of the caller's keys or settings, and with our Python
+# package and the obedient model to import.
+client() {
+  local root=$PWD
+  env --ignore-environment --chdir="$scratch/workspace" PATH="$PATH" HOME="$scratch/home" LANG=C.UTF-8 \
+    DSH_HOME="$scratch/dsh-home" DSH_BIN="$DSH" DEEPSEEK_API_KEY=dummy PYTHONDONTWRITEBYTECODE=1 \
+    PYTHONPATH="$root/crates/python:$root/tests/interop/lib" timeout 600 "$@"
+}
