@@ -12,11 +12,14 @@ default:
     @just --list --unsorted
 
 # Formatting, lints and types, for every language in the repository.
-check: check-lua check-scripts check-rust check-api
+check: check-lua check-scripts check-rust check-licences check-api
 
 check-rust:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
+
+check-licences:
+    cargo deny --locked check --config .deny.toml licenses sources
 
 check-lua:
     .ci/sources lua | xargs -r stylua --check
@@ -51,3 +54,11 @@ interop *names:
 bench *names:
     cargo build --locked --release
     DSH={{ quote(target / "release/dsh") }} .ci/run-each tests/bench {{ names }}
+
+# Writes an archive of the binary, and the Python wheel, to target/dist.
+dist profile="release":
+    .ci/dist {{ quote(profile) }} {{ quote(target) }}
+
+# Installs HEAD in each of the four ways, deletes the checkout, and gives each dsh a task.
+installs profile="release":
+    tests/install/four-ways {{ quote(profile) }}
