@@ -26,7 +26,7 @@ end
 ---@return string
 function persistent.cwd(agent)
   local last = shell_of(agent).last
-  return last and require("dsh.fs").exists(last.cwd) and last.cwd or agent.cwd
+  return last and require("dsh.fs").exists(last.cwd) and last.cwd or agent.workdir or agent.cwd
 end
 
 ---@param shell shell.Persistent
