@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn the_tour_mends_a_test_in_a_scratch_project_with_no_key() {
-    let mut project = Project::new([]);
+    let mut project = Project::new([say("A real model")]);
     project.env.remove("DEEPSEEK_API_KEY");
     std::fs::create_dir(project.root.join("tmp")).unwrap();
     project.set_env("TMPDIR", project.root.join("tmp"));
@@ -19,4 +19,7 @@ fn the_tour_mends_a_test_in_a_scratch_project_with_no_key() {
         "4 tests passed"
     );
     assert_eq!(project.git(&["status", "--porcelain"]), "");
+
+    project.set_env("DEEPSEEK_API_KEY", API_KEY);
+    assert_eq!(project.resume("Who are you?").answer(), "A real model");
 }

@@ -80,17 +80,22 @@ return {
       return overlay(with_model(kept or config), with_model(flagged or {}))
     end
 
-    ctx.on("llm/choose", function(query)
-      local agent = query.agent
+    ---@param agent? dsh.Agent
+    ---@return dsh.ModelConfig
+    local function choose(agent)
       return overlay(inherited(agent), with_model(agent and agent.options or {}))
+    end
+
+    ctx.on("llm/choose", function(query)
+      return choose(query.agent)
     end, { order = 100 })
 
     -- A session stays with a model that was chosen for it: resuming one that ran on a local server
-    -- must not send it to the default provider.
+    -- must not send it to the default provider. Another row's say, such as a script's, is not kept.
     ctx.on("agent/pre-step", function(input, next)
       local agent = input.agent
       if input.step == 1 then
-        local chosen, kept = ctx.llm.current(agent), agent.session:last("llm/chosen")
+        local chosen, kept = choose(agent), agent.session:last("llm/chosen")
         if not same(chosen, kept or with_model(config)) then
           agent.session:append("llm/chosen", overlay(chosen, {}))
         end
