@@ -33,6 +33,20 @@ local GLOBALS = { __index = _G }
 
 local load_module
 
+---A built-in plugin finds its bundle's modules although that bundle is not in the profile.
+---@param from kernel.Module
+---@param folder string
+---@return string[]
+local function bases_of(from, folder)
+  local bases = { folder, from.base, table.unpack(modules.roots) }
+  local bundle = from.path:match("^.*/lua%-plugins/[^/]+/")
+  for _, root in ipairs(modules.roots) do
+    bundle = bundle and root ~= bundle .. "lib" and bundle or nil
+  end
+  bases[#bases + 1] = bundle and bundle .. "lib"
+  return bases
+end
+
 ---@param from kernel.Module
 ---@param name string
 ---@return kernel.Module?
@@ -40,7 +54,7 @@ local load_module
 local function resolve(from, name)
   local relative, tried = name:gsub("^%./", ""):gsub("%.lua$", ""):gsub("%.", "/"), {}
   local folder = from.path:match("^(.*)/") or "."
-  for index, base in ipairs({ folder, from.base, table.unpack(modules.roots) }) do
+  for index, base in ipairs(bases_of(from, folder)) do
     for _, ending in ipairs((index ~= 2 or base ~= folder) and { ".lua", "/init.lua" } or {}) do
       local path = base .. "/" .. relative .. ending
       -- A plugin may share its name with the module that holds its bulk.
