@@ -35,3 +35,4 @@ mod subagents;
 mod support;
 mod trust;
 mod web_tools;
+mod web;

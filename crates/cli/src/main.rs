@@ -84,7 +84,7 @@ fn composer(flags: &mut Flags) -> Result<(Composer, Arc<Trust>)> {
             trusted: Arc::new(move |_| judge.trusts_project()),
         }),
         safe_mode: flags.safe_mode,
-        draft: None,
+        ..Options::default()
     });
     Ok((composer, trust))
 }

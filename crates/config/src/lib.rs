@@ -21,7 +21,7 @@ pub mod yaml;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
@@ -44,6 +44,8 @@ pub struct Options {
     pub safe_mode: bool,
     /// A file to read in place of the `profile.yml` beside it, to try a change before it is made.
     pub draft: Option<PathBuf>,
+    /// Built-in bundles that joined the profile while it ran. Every copy of the options shares them.
+    pub added_bundles: Arc<Mutex<Vec<String>>>,
 }
 
 /// A project's `.dsh/` folder, which is a layer only while `trusted` says so.
@@ -126,6 +128,14 @@ impl Composer {
     /// Every plugin that a row can name. Neither a broken patch nor safe mode hides one: it may need editing.
     pub fn plugins(&self) -> Result<Vec<PluginFile>> {
         Pass::new(&Options { safe_mode: false, ..self.options.clone() }).plugins()
+    }
+
+    /// Has later compositions apply a built-in bundle after the profile's own. False if there is none so named.
+    pub fn add_bundle(&self, name: &str) -> bool {
+        let exists = catalog::built_in_bundles(self.files()).iter().any(|folder| folder.ends_with(name));
+        let mut added = self.options.added_bundles.lock().unwrap_or_else(PoisonError::into_inner);
+        added.extend(exists.then(|| name.to_owned()));
+        exists
     }
 
     /// The presets on offer, in their order.

@@ -29,6 +29,8 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
         lua.create_function(|lua, name: String| Ok(composer(lua).env(&name).map_err(failure)))?,
     )?;
     module.set("read", lua.create_function(read)?)?;
+    module.set("read_code", lua.create_function(read_code)?)?;
+    module.set("add_bundle", lua.create_function(add_bundle)?)?;
     module.set("list", lua.create_function(list)?)?;
     module.set("parse_yaml", lua.create_function(parse_yaml)?)?;
     module.set("load_yaml", lua.create_function(load_yaml)?)?;
@@ -66,6 +68,15 @@ fn read(lua: &Lua, path: PathBuf) -> Outcome<Value> {
         Ok(bytes) => Ok(Ok(Value::String(lua.create_string(bytes)?))),
         Err(error) => Ok(Err(Failure::new("UNREADABLE", format!("{}: {error}", path.display())))),
     }
+}
+
+fn read_code(lua: &Lua, path: PathBuf) -> mlua::Result<Option<mlua::BString>> {
+    Ok(composer(lua).read(&path).ok().map(Into::into))
+}
+
+fn add_bundle(lua: &Lua, name: String) -> mlua::Result<()> {
+    let added = composer(lua).add_bundle(&name);
+    added.then_some(()).ok_or_else(|| mlua::Error::runtime(format!("there is no built-in bundle \"{name}\"")))
 }
 
 fn list(lua: &Lua, folder: PathBuf) -> Outcome<Value> {

@@ -25,6 +25,7 @@ mod sandbox;
 mod stdio;
 mod terminal;
 mod trust;
+mod web;
 mod workspace;
 
 use mlua::{Lua, Table};
@@ -59,6 +60,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("sandbox", sandbox::register),
     ("logs", log::store::register),
     ("terminal", terminal::register),
+    ("web", web::register),
     ("workspace", workspace::register),
     ("trust", trust::register),
 ];

@@ -89,6 +89,16 @@ function config.env(name) end
 ---@return dsh.Failure? err
 function config.read(path) end
 
+---Like `read`, for something that will run: a change that the model could have made is left out until the user
+---accepts it.
+---@param path string
+---@return string? content
+function config.read_code(path) end
+
+---Adds a built-in bundle to the profile, from the next `app.reload()` until the process ends.
+---@param name string
+function config.add_bundle(name) end
+
 ---The children of a folder that are not hidden, by name. A missing folder has none.
 ---@param folder string
 ---@return { name: string, is_folder: boolean }[]? children

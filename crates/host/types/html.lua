@@ -22,4 +22,13 @@ function html.from_markdown(text) end
 ---@return dsh.Failure? err
 function html.to_markdown(page, url) end
 
+---What a template made, which another takes in as it is. `tostring` gives the HTML.
+---@class dsh.Markup: userdata
+
+---Compiles a Jinja template that escapes every value but `dsh.Markup`. Raises at a mistake in it. Beside the usual
+---filters there are `markdown`, `markdown_draft` (quicker: no highlighting) and `code(LANGUAGE)`.
+---@param source string
+---@return fun(data?: table): dsh.Markup
+function html.template(source) end
+
 return html

@@ -41,10 +41,18 @@ impl Highlighter {
 
     /// The next line, which has no newline, as styled text.
     pub fn line(&mut self, line: &str) -> String {
-        self.try_line(line).unwrap_or_else(|| line.into())
+        self.painted(line, |text, style| match style {
+            Some(style) => format!("\x1b[{style}m{text}\x1b[0m"),
+            None => text.into(),
+        })
     }
 
-    fn try_line(&mut self, line: &str) -> Option<String> {
+    /// Like [`Self::line`], with each piece and its style written by `paint`.
+    pub fn painted(&mut self, line: &str, paint: impl Fn(&str, Option<&str>) -> String) -> String {
+        self.try_line(line, &paint).unwrap_or_else(|| paint(line, None))
+    }
+
+    fn try_line(&mut self, line: &str, paint: impl Fn(&str, Option<&str>) -> String) -> Option<String> {
         let parser = self.parser.as_mut().filter(|_| line.len() <= LONGEST_LINE)?;
         let line = format!("{line}\n");
         let changes = parser.parse_line(&line, &SYNTAXES).ok()?;
@@ -54,8 +62,7 @@ impl Highlighter {
             let style_of = |scope: &Scope| self.styles.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));
             match (text.trim_end_matches('\n'), self.stack.as_slice().iter().rev().find_map(style_of)) {
                 ("", _) => {}
-                (text, Some((_, style))) => output += &format!("\x1b[{style}m{text}\x1b[0m"),
-                (text, None) => output += text,
+                (text, found) => output += &paint(text, found.map(|(_, style)| style.as_str())),
             }
         }
         Some(output)

@@ -39,6 +39,7 @@ local FLAGS = {
 }
 
 local COMMANDS = {
+  { "new", nil, "Start a new session, with the same model and preset" },
   { "resume", "[ID]", "Switch to an earlier session" },
   { "fork", "[TURN]", "Go on in a copy of this session, from now or from the end of TURN" },
   { "title", "[TITLE]", "Show or set this session's title" },

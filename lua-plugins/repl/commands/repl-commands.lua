@@ -1,4 +1,4 @@
--- /help, /new and /exit.
+-- /help, /web and /exit.
 local text = require("repl.text")
 
 local PREFIXES = {
@@ -56,13 +56,16 @@ local function apply(ctx)
     end,
   })
   ctx.commands.register({
-    name = "new",
-    description = "Start a new session, with the same model and preset",
-    run = function(_, agent, ui)
-      local config = agent.ctx.llm.current(agent)
-      local options =
-        { provider = config.provider, model = config.model, reasoningEffort = config.reasoningEffort }
-      ui.switch(ctx.agents.create({ cwd = agent.cwd, preset = agent.preset, options = options }))
+    name = "web",
+    description = "Open this session in a browser too",
+    run = function(_, agent)
+      -- The web app's rows join the profile only now, so that they cost nothing at start-up.
+      if not ctx.get("web") then
+        require("dsh.config").add_bundle("web-app")
+        require("dsh.app").reload()
+      end
+      local web = assert(ctx.get("web"), "the web app did not start; /plugins shows why")
+      return "This session is also at " .. assert(web.serve({ session = agent.id }))
     end,
   })
   ctx.commands.register({
@@ -74,4 +77,4 @@ local function apply(ctx)
   })
 end
 
-return { name = "repl-commands", inject = { "repl", "commands", "keys", "agents" }, apply = apply }
+return { name = "repl-commands", inject = { "repl", "commands", "keys" }, apply = apply }

@@ -3,48 +3,10 @@ local list = require("repl.list")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 
-local FILES = 50
 local BROWSING = { up = true, down = true, ["ctrl-p"] = true, ["ctrl-n"] = true, ["ctrl-r"] = true }
 
----@class repl.Menu
----@field before string The text before the cursor that it was made for.
----@field start integer How many bytes of that a choice leaves in place.
----@field kind "command"|"argument"|"file"
----@field choices dsh.Choice[] Each `value` is the text to put in.
----@field selected integer
----@field moved? boolean
-
----@param before string
----@param agent dsh.Agent
----@param files fun(): dsh.FileIndex
----@return repl.Menu?
-local function menu_for(before, agent, files)
-  local commands, choices = agent.ctx.get("commands"), {}
-  local word = before:sub(-300):match('@"[^"\n]*$') or before:sub(-300):match("%S*$")
-  local name, input = before:match("^/(%S+) +([^\n]*)$")
-  local menu = { before = before, selected = 1 }
-  if before:find("^/[^%s/]*$") then
-    for index, command in ipairs((commands.list(agent))) do
-      local description = command.description .. (command.usage and " · " .. command.usage or "")
-      choices[index] =
-        { label = "/" .. command.name, description = description, value = "/" .. command.name .. " " }
-    end
-    menu.kind, menu.start, menu.choices = "command", 0, list.filter(choices, before == "/" and "" or before)
-  elseif word:find("^@") then
-    for index, path in ipairs(files():rank((word:gsub('^@"?', "")), FILES)) do
-      local quote, open = path:find("%s") and '"' or "", path:find("/$")
-      choices[index] = { label = path, value = "@" .. quote .. path .. (open and "" or quote .. " ") }
-    end
-    menu.kind, menu.start, menu.choices = "file", #before - #word, choices
-  elseif name then
-    choices = list.filter(list.choices(commands.complete(name, input, agent)), input)
-    menu.kind, menu.start, menu.choices = "argument", #before - #input, choices
-  end
-  return menu.choices and menu.choices[1] and menu or nil
-end
-
 ---Whether Enter means the selected choice, and not the line as it was typed.
----@param menu repl.Menu
+---@param menu frontend.Menu
 ---@return boolean
 local function is_meant(menu)
   local typed, label = menu.before:sub(menu.start + 1), menu.choices[menu.selected].label
@@ -54,7 +16,7 @@ end
 ---@param ctx dsh.Context
 local function apply(ctx)
   local repl = ctx.repl
-  local menu ---@type repl.Menu?
+  local menu ---@type frontend.Menu?
   local search ---@type dsh.Task?
   local walk ---@type dsh.Task?
   local quiet = false
@@ -79,12 +41,12 @@ local function apply(ctx)
       return
     end
     search = ctx.spawn(function()
-      menu = menu_for(line:sub(1, cursor), repl.agent(), files)
+      menu = require("frontend.menu")(line:sub(1, cursor), repl.agent(), files)
       repl.redraw()
     end)
   end
 
-  ---@param chosen repl.Menu
+  ---@param chosen frontend.Menu
   local function accept(chosen)
     local line, cursor = repl.terminal():line()
     local choice = chosen.choices[chosen.selected]
@@ -95,7 +57,7 @@ local function apply(ctx)
 
   ---The menu for the line as it is now, which keys typed in a burst may have outrun.
   ---@param make boolean
-  ---@return repl.Menu?
+  ---@return frontend.Menu?
   local function current(make)
     local line, cursor = repl.terminal():line()
     if menu and menu.before == line:sub(1, cursor) then
@@ -105,7 +67,7 @@ local function apply(ctx)
         and select(
           2,
           task.timeout(3000, function()
-            return menu_for(line:sub(1, cursor), repl.agent(), files)
+            return require("frontend.menu")(line:sub(1, cursor), repl.agent(), files)
           end)
         )
       or nil

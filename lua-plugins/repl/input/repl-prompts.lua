@@ -41,13 +41,7 @@ end
 ---@param line string
 ---@param mode "steer"|"followup"
 local function send_message(ctx, line, mode)
-  local agent, said = ctx.repl.agent(), line:gsub("^ ([/!])", "%1")
-  local blocks, source = { { type = "text", text = said } }, { kind = "user" }
-  if said:find("@", 1, true) then
-    source.attached = require("repl.attach")(said, agent, blocks)
-    source.outside = source.attached and true
-  end
-  agent[agent.status == "running" and mode or "followup"](agent, blocks, source)
+  require("frontend.message")(ctx.repl.agent(), line, mode)
 end
 
 ---@param ctx dsh.Context
@@ -86,26 +80,6 @@ local function submit(ctx, state, line, mode)
   return err ~= nil
 end
 
----@param agent dsh.Agent
----@return boolean working Itself, or through a subagent in the background.
-local function is_working(agent)
-  local working = agent.status == "running"
-  for _, child in ipairs(agent:children()) do
-    working = working or is_working(child)
-  end
-  return working
-end
-
----Stops the agent and empties its inbox, but for the output of `!` commands, which is context.
----@param agent dsh.Agent
-local function withdraw(agent)
-  for _, message in ipairs(agent:cancel()) do
-    if message.source.kind == "shell" then
-      agent:inject(message.content, message.source)
-    end
-  end
-end
-
 ---@param ctx dsh.Context
 local function apply(ctx)
   local repl, style = ctx.repl, ctx.repl.style
@@ -125,10 +99,10 @@ local function apply(ctx)
     for work in pairs(busy) do
       work:cancel()
     end
-    if next(busy) or not (agent and is_working(agent)) then
+    if next(busy) or not (agent and require("frontend.turns").is_working(agent)) then
       return next(busy) ~= nil
     end
-    withdraw(agent)
+    require("frontend.turns").withdraw(agent)
     return true
   end
 
@@ -171,7 +145,7 @@ local function apply(ctx)
   -- A turn that failed or was blocked can end with messages unread.
   ctx.on("agent/status", function(agent, status)
     if status == "idle" and agent == repl.agent() and state.unsent[1] then
-      withdraw(agent)
+      require("frontend.turns").withdraw(agent)
       while state.unsent[1] do
         ctx.ui.draft(table.remove(state.unsent).text)
       end

@@ -111,14 +111,11 @@ local function apply(ctx, config)
   end)
 
   ctx.on("repl/event", function(event)
-    local data, line = event.data, nil
-    if event.type == "llm/retry" then
-      local attempt = data.maxRetries and ("%d of %d"):format(data.attempt, data.maxRetries) or data.attempt
-      line = ("%s (retry %s)"):format(text.brief(data.error.message), attempt)
-    elseif event.type == "llm/fallback" then
-      line = ("%s (going on with %s)"):format(text.brief(data.error.message), text.brief(data.to))
-    end
-    repl.print(line and text.hang(style.warning("! "), style.warning(line), repl.columns()) or {}, "notices")
+    local line = event.type:find("^llm/") and require("frontend.turns").setback(event)
+    repl.print(
+      line and text.hang(style.warning("! "), style.warning(text.brief(line)), repl.columns()) or {},
+      "notices"
+    )
   end)
 
   repl.widget({

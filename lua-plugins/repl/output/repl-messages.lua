@@ -6,13 +6,6 @@ local text = require("repl.text")
 local PROMPT_ROWS = 12
 local THOUGHT_ROWS = 3
 
-local ENDINGS = {
-  aborted = "Stopped.",
-  blocked = "A plugin blocked this turn.",
-  interrupted = "dsh ended during this turn.",
-  ["max-tokens"] = 'The reply reached the output limit. Say "continue" to go on.',
-}
-
 ---@param ctx dsh.Context
 local function apply(ctx)
   local repl, style = ctx.repl, ctx.repl.style
@@ -105,16 +98,13 @@ local function apply(ctx)
   show["turn/end"] = function(data)
     settle()
     live.streamed = false
-    local err, ending = data.reason.error, ENDINGS[data.reason.kind]
-    if data.reason.kind == "blocked" and type(data.reason.reason) == "string" then
-      ending = "Blocked: " .. text.brief(data.reason.reason)
-    end
+    local err, ending = data.reason.error, require("frontend.turns").ending(data.reason)
     if err then
       local message = table.concat(text.lines(err.message), "\n")
         .. style.dim((" (%s)"):format(text.brief(err.code)))
       repl.print(text.hang(style.bad("✗ "), style.bad(message), repl.columns()))
     elseif ending then
-      repl.print(text.hang(style.warning("■ "), style.warning(ending), repl.columns()))
+      repl.print(text.hang(style.warning("■ "), style.warning(text.brief(ending)), repl.columns()))
     end
   end
 

@@ -1,6 +1,7 @@
 //! Finds each layer's files and applies them.
 
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use super::{Extent, Pass};
 use crate::catalog::{Plugin, plugins_in};
@@ -90,7 +91,9 @@ impl<'a> Pass<'a> {
 
     fn bundles(&mut self, profile: &Profile) -> Result<()> {
         let mut applied = Vec::new();
-        for (name, at) in profile.bundles.iter().zip(&profile.listed_at) {
+        let added = self.options.added_bundles.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        // An added bundle is built in, so no error names the place that it borrows.
+        for (name, at) in profile.bundles.iter().chain(&added).zip(profile.listed_at.iter().cycle()) {
             let (folder, layer) = match self.built_in_bundle(name) {
                 Some(folder) => (folder, name.clone()),
                 None if self.options.safe_mode => continue,

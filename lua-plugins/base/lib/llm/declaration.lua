@@ -24,7 +24,7 @@ local function api_problem(api)
   end
 end
 
-local declaration = {}
+local declaration = { APIS = APIS }
 
 ---@param id string
 ---@param spec dsh.ProviderSpec

@@ -44,20 +44,36 @@ local function free_id(ctx)
   return id
 end
 
+--- Asks a server for its models, saves it as a provider, and makes one of them the default.
 ---@param ctx dsh.Context
 ---@param url string
 ---@param ui dsh.Ui
 ---@param agent? dsh.Agent
+---@param known? { id?: string, api?: string, key?: string, model?: string } With `model`, the server is not asked.
 ---@return string?
-local function add_server(ctx, url, ui, agent)
+function login.add_server(ctx, url, ui, agent, known)
+  known = known or {}
   url = (url:find("://") and url or "http://" .. url):gsub("/+$", "")
-  local id, found, err = free_id(ctx), nil, nil
-  local spec = { api = "openai-completions" }
-  for _, base in ipairs(url:find("://.*/") and { url } or { url .. "/v1", url }) do
+  local id, found, err = known.id or free_id(ctx), known.model and { { id = known.model } }, nil
+  local spec = { api = known.api or "openai-completions", baseURL = url }
+  local problem = ctx.llm.provider(id) and ("there is a provider called %s already"):format(id)
+    or require("llm.declaration").problem(id, spec)
+  if problem then
+    error(task.failure("INVALID_ARGS", "no server was added: " .. problem))
+  end
+  if known.key then
+    local given = {
+      input = function()
+        return known.key
+      end,
+    }
+    require("llm.provider").new(ctx, id, spec).login(given)
+  end
+  for _, base in ipairs(found and {} or url:find("://.*/") and { url } or { url .. "/v1", url }) do
     spec.baseURL = base
     local provider = require("llm.provider").new(ctx, id, spec)
     found, err = provider.discover()
-    if err and err.code == "AUTH" then
+    if err and err.code == "AUTH" and not known.key then
       provider.login(ui)
       found, err = provider.discover()
     end
@@ -65,13 +81,16 @@ local function add_server(ctx, url, ui, agent)
       break
     end
   end
+  local chosen = found and models.pick(found, ui)
+  if known.key and not chosen then
+    -- The next server to get this id must not be sent this one's key.
+    require("llm.provider").new(ctx, id, spec).logout()
+  end
   if not found then
     local cause =
       tostring(err):gsub("^" .. id:gsub("%-", "%%-") .. ": ", ""):gsub(" Check the provider's.*", "")
     error(task.failure(assert(err).code, "no server was added: " .. cause))
-  end
-  local chosen = models.pick(found, ui)
-  if not chosen then
+  elseif not chosen then
     return nil
   end
   spec.models = {}
@@ -166,7 +185,7 @@ function login.login(ctx, input, ui, agent)
   end
   where = where:match("^%s*(.-)%s*$")
   if where:find("://") or where:find("^[%w.-]+:%d+") then
-    return add_server(ctx, where, ui, agent)
+    return login.add_server(ctx, where, ui, agent)
   end
   -- The likeliest wrong word here is a key, which must not be echoed.
   local provider, err = names.provider(where, ctx.llm.providers())

@@ -26,7 +26,7 @@ end
 --- Every provider, with its listed models in full and whether it is usable.
 ---@param ctx dsh.Context
 ---@return table[]
-local function survey(ctx)
+function models.survey(ctx)
   local all = {}
   for position, provider in ipairs(ctx.llm.providers()) do
     local entry, err = { id = provider.id, name = provider.name, models = json.array() }, nil
@@ -68,7 +68,7 @@ end
 ---@return string
 local function overview(ctx)
   local current, lines, unlisted, unusable = ctx.llm.current(), {}, {}, {}
-  for _, entry in ipairs(survey(ctx)) do
+  for _, entry in ipairs(models.survey(ctx)) do
     if not entry.usable then
       unusable[#unusable + 1] = "  " .. entry.problem
     elseif not entry.models[1] then
@@ -89,7 +89,7 @@ end
 
 ---@param provider dsh.Provider
 ---@return dsh.Model[]
-local function discover(provider)
+function models.discover(provider)
   if not provider.discover then
     return provider.models or {}
   end
@@ -120,10 +120,10 @@ function models.command(ctx, words, options)
     models.save_default(ctx, config)
     return "New sessions use " .. models.label(config) .. "." .. (err and " But " .. err.message or "")
   elseif not words[1] then
-    return options.json and json.encode(survey(ctx), { pretty = true }) or overview(ctx)
+    return options.json and json.encode(models.survey(ctx), { pretty = true }) or overview(ctx)
   end
   local provider, lines = assert(names.provider(words[1], ctx.llm.providers())), {}
-  local found = discover(provider)
+  local found = models.discover(provider)
   add_rows(lines, provider.id, found, ctx.llm.current())
   local text = lines[1] and table.concat(lines, "\n") or provider.id .. " has no models."
   return options.json and json.encode(json.array(found), { pretty = true }) or text
@@ -134,7 +134,7 @@ end
 ---@return dsh.Choice[]
 function models.choices(ctx)
   local choices, servers = {}, {}
-  for _, entry in ipairs(survey(ctx)) do
+  for _, entry in ipairs(models.survey(ctx)) do
     for _, model in ipairs(entry.usable and entry.models or {}) do
       choices[#choices + 1] = { label = entry.id .. "/" .. model.id, description = facts(model) }
     end
@@ -197,7 +197,7 @@ function models.switch(ctx, input, agent, ui)
   end
   local provider = name and names.provider(name:gsub("/$", ""), ctx.llm.providers())
   if provider and not (provider.models or {})[1] and ui.interactive then
-    local id = models.pick(discover(provider), ui)
+    local id = models.pick(models.discover(provider), ui)
     name = id and provider.id .. "/" .. id
   end
   if not name then

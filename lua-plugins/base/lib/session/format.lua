@@ -34,6 +34,13 @@ function format.time(ms)
   return os.date("%Y-%m-%d %H:%M", ms // 1000) --[[@as string]]
 end
 
+---@param path string
+---@return string
+function format.from_home(path)
+  local home = os.getenv("HOME") or ""
+  return #home > 1 and (path .. "/"):sub(1, #home + 1) == home .. "/" and "~" .. path:sub(#home + 1) or path
+end
+
 ---At most `bytes` from the start of `text`, in whole characters.
 ---@param text string
 ---@param bytes integer

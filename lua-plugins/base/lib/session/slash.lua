@@ -26,6 +26,17 @@ local function switch(ui, agent)
 end
 
 ---@param ctx dsh.Context
+---@param _ string
+---@param agent dsh.Agent
+---@param ui dsh.Ui
+function slash.new(ctx, _, agent, ui)
+  local config = agent.ctx.llm.current(agent)
+  local options =
+    { provider = config.provider, model = config.model, reasoningEffort = config.reasoningEffort }
+  switch(ui, ctx.agents.create({ cwd = agent.cwd, preset = agent.preset, options = options }))
+end
+
+---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@return dsh.Choice[]
 function slash.ids(ctx, agent)

@@ -70,7 +70,7 @@ end
 
 ---@param event dsh.Event
 ---@return string
-local function gist(event)
+function trace.gist(event)
   local data, kind = event.data, event.type
   if kind == "user/message" then
     return format.text(data.content)
@@ -103,7 +103,8 @@ end
 function trace.line(event)
   local op = event.surfaceOp
   local replaces = type(op) == "table" and ("(replaces %d to %d) "):format(op.start, op["end"]) or ""
-  local time, text = os.date("%H:%M:%S", event.time // 1000), format.line(replaces .. gist(event), LINE_BYTES)
+  local time, text =
+    os.date("%H:%M:%S", event.time // 1000), format.line(replaces .. trace.gist(event), LINE_BYTES)
   return ("%5d  %s  %-6s  %-19s  %s"):format(event.seq, time, trace.source(event), event.type, text)
 end
 

@@ -1,22 +1,10 @@
 -- Draws one tool call, running or finished.
-local json = require("dsh.json")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
 local TAIL_ROWS = 5
 local RESULT_ROWS = 4
 local SLOW_MS = 10000
-
----@class dsh.CallView
----@field name string
----@field args table Empty if the model's arguments were not a JSON object.
----@field summary string What follows the name in its heading. Not cleaned.
----@field tail? string The end of what it has printed so far.
----@field text string The result, as the model sees it. Not cleaned.
----@field meta table What the tool logged for front ends.
----@field failed boolean
----@field started? integer Milliseconds since 1970.
----@field ended? integer
 
 ---@class dsh.Look
 ---@field note? string Styled text to follow the heading.
@@ -33,15 +21,9 @@ local call = {}
 ---@param data { name: string, arguments: string } Of a `tool/call` event.
 ---@return dsh.CallView
 function call.view(agent, data)
-  local args = json.decode(data.arguments)
-  args = type(args) == "table" and args or {}
-  local tools = agent.ctx.get("tools")
-  local tool = tools and tools.get(data.name)
-  -- The arguments have not been checked yet, so a summary may well throw.
-  local ok, summary = pcall(tool and tool.summary, args)
-  summary = ok and summary or next(args) and data.arguments or ""
-  local name = text.brief(data.name)
-  return { name = name, args = args, summary = tostring(summary), text = "", meta = {}, failed = false }
+  local view = require("frontend.call")(agent.ctx, data)
+  view.name = text.brief(view.name)
+  return view
 end
 
 ---@param view dsh.CallView

@@ -1,37 +1,6 @@
 -- Draws a unified diff with line numbers, marking what changed within a line.
+local parse = require("frontend.diff")
 local text = require("repl.text")
-
----@class repl.DiffRow
----@field sign string `+`, `-`, a space, `@` between hunks, or `?` outside any.
----@field number? integer
----@field text string
-
----@param unified string
----@return repl.DiffRow[]
-local function parse(unified)
-  local rows, old, new, old_left, new_left = {}, 0, 0, 0, 0
-  for _, line in ipairs(text.lines(unified)) do
-    local sign, body = line:sub(1, 1), line:sub(2)
-    local from, from_count, to, to_count = line:match("^@@ %-(%d+),?(%d*) %+(%d+),?(%d*) @@")
-    if from then
-      old, new = math.tointeger(tonumber(from)) or 0, math.tointeger(tonumber(to)) or 0
-      old_left, new_left = math.tointeger(tonumber(from_count)) or 1, math.tointeger(tonumber(to_count)) or 1
-      rows[#rows + 1] = rows[1] and rows[#rows].number and { sign = "@", text = "" } or nil
-    elseif old_left + new_left <= 0 or not sign:find("^[-+ ]?$") then
-      rows[#rows + 1] = { sign = "?", text = line }
-    else
-      rows[#rows + 1] =
-        { sign = sign == "" and " " or sign, number = sign == "-" and old or new, text = body }
-      if sign ~= "+" then
-        old, old_left = old + 1, old_left - 1
-      end
-      if sign ~= "-" then
-        new, new_left = new + 1, new_left - 1
-      end
-    end
-  end
-  return rows
-end
 
 ---How many bytes two lines share at one end, in whole words.
 ---@param a string
@@ -70,7 +39,7 @@ end
 ---@param style dsh.Style
 ---@return string[]
 return function(unified, style)
-  local rows, digits = parse(unified), 1
+  local rows, digits = parse(text.lines(unified)), 1
   for _, row in ipairs(rows) do
     digits = math.max(digits, #tostring(row.number or 0))
   end

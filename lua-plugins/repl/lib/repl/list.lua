@@ -1,34 +1,11 @@
 -- Draws a list to choose from, for the completion menu and for questions.
+local shared = require("frontend.choices")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
 local ROWS = 8
 
-local list = {}
-
----@param options (string|dsh.Choice)[]
----@return dsh.Choice[]
-function list.choices(options)
-  local choices = {}
-  for index, option in ipairs(options) do
-    choices[index] = type(option) == "table" and option or { label = tostring(option) }
-  end
-  return choices
-end
-
----@param choices dsh.Choice[]
----@param query string
----@return dsh.Choice[] matches Best first.
-function list.filter(choices, query)
-  local labels, matches = {}, {}
-  for index, choice in ipairs(choices) do
-    labels[index] = choice.label
-  end
-  for place, index in ipairs(terminal.rank(query, labels)) do
-    matches[place] = choices[index]
-  end
-  return matches
-end
+local list = { choices = shared.choices, filter = shared.filter }
 
 ---Where an arrow key moves the selection, or nil for any other key.
 ---@param key string

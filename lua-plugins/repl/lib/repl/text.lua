@@ -93,11 +93,6 @@ function text.of(blocks)
   return table.concat(parts, "\n")
 end
 
----@param path string
----@return string
-function text.from_home(path)
-  local home = os.getenv("HOME") or ""
-  return #home > 1 and (path .. "/"):sub(1, #home + 1) == home .. "/" and "~" .. path:sub(#home + 1) or path
-end
+text.from_home = require("session.format").from_home
 
 return text

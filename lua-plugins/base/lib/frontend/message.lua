@@ -1,7 +1,7 @@
--- Attaches the files that a message names with `@`. Text comes through the agent's `read` tool, so it has
--- the same limits and policy, and the model may edit it without reading it again.
+-- Sends what the user typed, with the files that it names with `@`. Text comes through the agent's `read` tool,
+-- so it has the same limits and policy, and the model may edit it without reading it again.
 local fs = require("dsh.fs")
-local text = require("repl.text")
+local format = require("session.format")
 
 local IMAGES = { png = true, jpg = true, jpeg = true, gif = true, webp = true }
 local IMAGE_BYTES = 32 * 1024 * 1024
@@ -48,14 +48,14 @@ local function read(path, agent)
     return image and { image }, refusal
   end
   local result = agent.ctx.tools.call(agent, { name = "read", args = { file_path = path } })
-  return not result.isError and result.content or nil, text.of(result.content)
+  return not result.isError and result.content or nil, format.text(result.content)
 end
 
 ---@param message string
 ---@param agent dsh.Agent
 ---@param blocks dsh.Block[] Gains the files.
 ---@return string[]? paths
-return function(message, agent, blocks)
+local function attach(message, agent, blocks)
   local paths = mentioned(message, agent.cwd)
   for _, path in ipairs(paths) do
     local attached, err = read(path, agent)
@@ -65,7 +65,22 @@ return function(message, agent, blocks)
         0
       )
     end
-    text.append(blocks, attached)
+    table.move(attached, 1, #attached, #blocks + 1, blocks)
   end
   return paths[1] and paths or nil
+end
+
+---Raises, having sent nothing, if a file cannot be attached.
+---@param agent dsh.Agent
+---@param line string A space in front keeps it from being a command.
+---@param mode "steer"|"followup" What it is if a turn is running.
+---@param images? dsh.Block[]
+return function(agent, line, mode, images)
+  local said, source = line:gsub("^ ([/!])", "%1"), { kind = "user" }
+  local blocks = { { type = "text", text = said }, table.unpack(images or {}) }
+  if said:find("@", 1, true) then
+    source.attached = attach(said, agent, blocks)
+    source.outside = source.attached and true
+  end
+  agent[agent.status == "running" and mode or "followup"](agent, blocks, source)
 end

@@ -1,0 +1,123 @@
+-- What the input box does: sends a message or runs a command, stops, and completes.
+local task = require("dsh.task")
+
+local CHOICES = 50
+
+---@param agent dsh.Agent
+---@return dsh.Output
+local function help(agent)
+  local rows = {}
+  for index, command in ipairs((agent.ctx.commands.list(agent))) do
+    rows[index] = { "/" .. command.name, command.description }
+  end
+  return { text = require("session.format").columns(rows, "ll") }
+end
+
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param line string
+---@param answer? string For the command's first question, if a form has asked it already.
+---@return table? result
+---@return any err
+local function run_command(ctx, agent, line, answer)
+  local ui, commands = ctx.web_dialogs.ui(agent.id), agent.ctx.commands
+  local input = ui.input
+  ui.input = function(question)
+    local given = answer
+    answer = nil
+    return given or input(question)
+  end
+  local output, err
+  -- The terminal's own /help would print there.
+  if commands.parse(line) == "help" then
+    output = help(agent)
+  else
+    output, err = commands.run(line, agent, ui)
+  end
+  if output then
+    ui.show(output)
+  end
+  ctx.web.refresh()
+  local moved = ui["session"] ~= agent.id and "?session=" .. ui["session"] or nil
+  return { go = moved }, err
+end
+
+---@param agent dsh.Agent
+---@param images any Each has a `name`, and `data` in base64.
+---@return dsh.Block[]
+local function attach(agent, images)
+  local blocks = {}
+  for index, image in ipairs(type(images) == "table" and images or {}) do
+    local text = require("web.http").text
+    local bytes = require("dsh.image").from_base64(text(image, "data")) or error("An image is not base64.", 0)
+    blocks[index] = assert(agent.ctx.attachments.image(agent, bytes, text(image, "name")))
+  end
+  return blocks
+end
+
+---@type dsh.Plugin
+return {
+  name = "web-prompts",
+  inject = { "web", "web_agents", "web_dialogs", "commands" },
+  config = {},
+  apply = function(ctx)
+    ---@type table<dsh.Task, dsh.Agent>
+    local running = ctx.keep("commands", function()
+      return {}
+    end)
+    local files = {} ---@type { cwd?: string, index?: dsh.FileIndex }
+
+    ctx.web.action("send", function(input)
+      local http = require("web.http")
+      local line, agent = http.text(input, "text"), ctx.web_agents.use(input)
+      if agent.parent then
+        return nil, "Only its parent can prompt a subagent."
+      elseif ctx.commands.parse(line) then
+        local command = task.spawn(function()
+          return run_command(ctx, agent, line, input.answer and http.text(input, "answer"))
+        end)
+        running[command] = agent
+        local ok, result, err = command:join()
+        local stopped = not running[command]
+        running[command] = nil
+        return ok and result or nil, not stopped and (ok and err or not ok and result) or nil
+      elseif not line:find("%S") then
+        return nil, "Type a message first."
+      end
+      local mode = input.queue == true and "followup" or "steer"
+      require("frontend.message")(agent, line, mode, attach(agent, input.images))
+    end)
+
+    ctx.web.action("stop", function(input)
+      local agent = ctx.web_agents.find(input.session)
+      for command, owner in pairs(running) do
+        if owner == agent then
+          running[command] = nil
+          command:cancel()
+        end
+      end
+      if agent and require("frontend.turns").is_working(agent) then
+        require("frontend.turns").withdraw(agent)
+      end
+    end)
+
+    ctx.web.action("complete", function(input)
+      local before, agent = require("web.http").text(input, "before"), ctx.web_agents.find(input.session)
+      local menu = agent
+        and require("frontend.menu")(before, agent, function()
+          -- One walk serves a whole `@` word.
+          if files.cwd ~= agent.cwd or before:find("@$") then
+            files = { cwd = agent.cwd, index = require("dsh.terminal").files(agent.cwd) }
+          end
+          return files.index
+        end)
+      local choices = require("dsh.json").array()
+      for index = 1, math.min(menu and #menu.choices or 0, CHOICES) do
+        local choice = assert(menu).choices[index]
+        local value = tostring(choice.value or choice.label)
+        choices[index] = { label = choice.label, description = choice.description, value = value }
+      end
+      return { kind = menu and menu.kind, typed = menu and before:sub(menu.start + 1), choices = choices }
+    end)
+  end,
+}

@@ -1,0 +1,40 @@
+-- Under the input: the pickers for model, preset and permissions, and the context and cost so far.
+
+local STATUS = require("dsh.html").template([[
+<button type="button" data-command="/model" aria-label="Model: {{ model }}">{{ model }}</button>
+<button type="button" data-command="/preset" aria-label="Preset: {{ preset }}">{{ preset }}</button>
+<button type="button" data-command="/permissions" aria-label="Permissions: {{ access }}"
+  {% if "danger" in access %}class="bad"{% endif %}>{{ access }}</button>
+{% if planning %}<span class="chip">plan mode</span>{% endif %}
+{% if used %}<button type="button" class="figure" data-command="/context">context {{ used }}</button>{% endif %}
+{% if money %}<button type="button" class="figure" data-command="/cost">{{ money }}</button>{% endif %}]])
+
+---@param window dsh.WebWindow
+---@return dsh.Markup?
+local function render(window)
+  local agent = window.agent
+  if not agent then
+    return nil
+  end
+  local config, meter = agent.ctx.llm.current(agent), agent.ctx.meter
+  local context, spent = meter.window(agent), meter.spent(agent)
+  local share = context.ratio and ("%.0f%% of %s"):format(100 * context.ratio, meter.count(context.size))
+  return STATUS({
+    model = config.model .. (config.reasoningEffort and " " .. config.reasoningEffort or ""),
+    preset = agent.preset,
+    access = agent.ctx.permission.current(agent).name,
+    planning = (agent.session:last("plan/mode") or {}).active,
+    used = context.used > 0 and (share or meter.count(context.used)),
+    money = spent.requests > 0 and meter.money(spent),
+  })
+end
+
+---@type dsh.Plugin
+return {
+  name = "web-status",
+  inject = { "web", "llm", "meter", "permission" },
+  config = {},
+  apply = function(ctx)
+    ctx.web.region({ name = "status", follows = true, render = render })
+  end,
+}

@@ -1,0 +1,80 @@
+-- Takes a request to its route, and turns failures into answers.
+local json = require("dsh.json")
+local task = require("dsh.task")
+
+local http = { TEXT = "text/plain; charset=utf-8", HTML = "text/html; charset=utf-8" }
+
+---@param ctx dsh.Context
+---@param request dsh.WebRequest
+---@param reply dsh.WebReply
+function http.dispatch(ctx, request, reply)
+  local routes, route = ctx.registry("web-routes"), request.method .. " " .. request.path
+  local handle, owner = routes.get(route)
+  if not handle then
+    handle, owner = routes.get(route:match("^%S+ /[^/]+/") or "")
+  end
+  if not handle then
+    return reply:send(404, http.TEXT, "There is nothing at " .. route)
+  end
+  local _ <close> = reply
+  local ok, err = owner.call(handle, request, reply)
+  if not ok then
+    owner.report(err, route)
+  end
+  if reply.owed then
+    reply:send(ok and 204 or 500, http.TEXT, ok and "" or task.message(err))
+  end
+end
+
+---Runs an action. However it fails, the user who asked is the one to be told.
+---@param run fun(input: table): table?, any
+---@param request dsh.WebRequest
+---@param reply dsh.WebReply
+function http.act(run, request, reply)
+  local input = json.decode(request.body)
+  if type(input) ~= "table" or json.is_array(input) then
+    return reply:send(400, http.TEXT, "The body must be a JSON object.")
+  end
+  local ok, result, err = pcall(run, input)
+  if not ok or err then
+    return reply:send(400, http.TEXT, task.message(ok and err or result))
+  end
+  reply:send(200, "application/json", json.encode(result or {}))
+end
+
+---A field that must be text. Raises otherwise.
+---@param input table
+---@param name string
+---@return string
+function http.text(input, name)
+  return type(input[name]) == "string" and input[name] or error(("`%s` must be text"):format(name), 0)
+end
+
+---A field without the space around it, or nil if that leaves nothing.
+---@param input table
+---@param name string
+---@return string?
+function http.filled(input, name)
+  local text = input[name] and http.text(input, name):match("%S.*")
+  return text and text:match("^.*%S")
+end
+
+---A link within the app.
+---@param ... table<string, any> Its query. Later ones win, and `false` drops a key.
+---@return string
+function http.link(...)
+  local query, parts = {}, {}
+  for _, layer in ipairs({ ... }) do
+    for key, value in pairs(layer) do
+      query[key] = value or nil
+    end
+  end
+  local escape = require("dsh.http").escape
+  for key, value in pairs(query) do
+    parts[#parts + 1] = escape(key) .. "=" .. escape(tostring(value))
+  end
+  table.sort(parts)
+  return "?" .. table.concat(parts, "&")
+end
+
+return http

@@ -1,0 +1,99 @@
+-- Finds the agent behind a window, and starts one if need be. One that was only looked at goes with its last
+-- window, so that its session is free for another process. One that was used stays, with what it has running.
+
+---@class dsh.Context
+---@field web_agents dsh.WebAgents
+
+local fs = require("dsh.fs")
+local task = require("dsh.task")
+
+local SWEEP_MS = 5000
+
+---@type dsh.Plugin
+return {
+  name = "web-agents",
+  inject = { "web", "web_dialogs", "agents", "history" },
+  config = {},
+  apply = function(ctx)
+    ---@type table<string, "seen"|"used">
+    local owned = ctx.keep("owned", function()
+      return {}
+    end)
+
+    ---@class dsh.WebAgents
+    local agents = {}
+
+    ---@param id string
+    ---@return dsh.Agent?
+    function agents.find(id)
+      for _, agent in ipairs(ctx.agents.list()) do
+        if agent.id == id then
+          return agent
+        end
+      end
+    end
+
+    ---Whether the web app started it, and not another front end of this process.
+    ---@param agent dsh.Agent
+    ---@return boolean
+    function agents.owns(agent)
+      return owned[agent.id] ~= nil
+    end
+
+    ---@param agent dsh.Agent
+    ---@return dsh.Agent agent
+    function agents.adopt(agent)
+      owned[agent.id] = owned[agent.id] or "seen"
+      return agent
+    end
+
+    ---Raises if there is no such folder.
+    ---@param folder? string
+    ---@return dsh.Agent
+    function agents.create(folder)
+      local cwd = folder and fs.realpath(fs.absolute(folder))
+      if folder and (cwd and fs.stat(cwd) or {}).type ~= "directory" then
+        error(task.failure("NOT_FOUND", ("There is no folder %s."):format(folder)), 0)
+      end
+      return agents.adopt(ctx.agents.create({ cwd = cwd }))
+    end
+
+    ---The agent of a session. Raises if it is in another process's hands, or a subagent's that has ended.
+    ---@param id string
+    ---@return dsh.Agent
+    function agents.open(id)
+      local agent = agents.find(id)
+      if not agent and assert(ctx.history.find(id)).origin == "subagent" then
+        error(task.failure("READ_ONLY", "Only its parent can prompt a subagent."), 0)
+      end
+      return agent or agents.adopt(assert(ctx.history.resume(id)))
+    end
+
+    ---Like `open`, for an action of the user's.
+    ---@param input table
+    ---@return dsh.Agent
+    function agents.use(input)
+      local agent = agents.open(require("web.http").text(input, "session"))
+      owned[agent.id] = owned[agent.id] and "used"
+      return agent
+    end
+
+    ctx.provide("web_agents", agents)
+    ctx.on("agent/disposed", function(agent)
+      owned[agent.id] = nil
+    end)
+    ctx.every(SWEEP_MS, function()
+      for _, agent in ipairs(ctx.agents.list()) do
+        local wanted = owned[agent.id] ~= "seen"
+          or agent.status ~= "idle"
+          or ctx.web_dialogs.is_open(agent.id)
+        for window in pairs(ctx.web.windows) do
+          wanted = wanted or window.session == agent.id
+        end
+        if not wanted then
+          agent:dispose()
+        end
+      end
+    end)
+  end,
+}

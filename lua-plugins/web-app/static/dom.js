@@ -1,0 +1,88 @@
+// Finds elements, and brings them up to date with the server's HTML.
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} kind
+ * @returns {T}
+ */
+export function byId(id, kind) {
+  const element = document.getElementById(id);
+  if (!(element instanceof kind)) throw new Error(`the page has no #${id}`);
+  return element;
+}
+
+/**
+ * @param {string} html From the server, which has escaped all text in it.
+ * @returns {DocumentFragment}
+ */
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return template.content;
+}
+
+/**
+ * Changes only what differs, so that focus, selection, typed text and open folds stay.
+ * @param {Element} target
+ * @param {ParentNode} source
+ */
+export function morph(target, source) {
+  const keyed = new Map([...target.children].filter((child) => child.id).map((child) => [child.id, child]));
+  const wanted = new Set([...source.children].map((child) => child.id));
+  for (const [id, child] of keyed) if (!wanted.has(id)) child.remove();
+  let place = target.firstChild;
+  for (const fresh of [...source.childNodes]) {
+    const id = fresh instanceof Element && fresh.id;
+    const old = id ? keyed.get(id) : place instanceof Element && place.id ? null : place;
+    const kept = old?.nodeName === fresh.nodeName ? update(old, fresh) : fresh;
+    if (kept === place) place = place.nextSibling;
+    else target.insertBefore(kept, place);
+  }
+  while (place) {
+    const next = place.nextSibling;
+    place.remove();
+    place = next;
+  }
+}
+
+/**
+ * @param {ChildNode} old
+ * @param {ChildNode} fresh
+ * @returns {ChildNode} old
+ */
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return old;
+  if (old instanceof Element && fresh instanceof Element) {
+    for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+      const value = fresh.getAttribute(name);
+      if (name === "open" || value === old.getAttribute(name)) continue;
+      if (value === null) old.removeAttribute(name);
+      else old.setAttribute(name, value);
+    }
+    morph(old, fresh);
+  } else {
+    old.nodeValue = fresh.nodeValue;
+  }
+  return old;
+}
+
+/**
+ * Shows a note for a while, or an error until the next action.
+ * @param {Node} note
+ * @param {boolean} [lasting]
+ */
+export function toast(note, lasting = false) {
+  const holder = document.createElement("div");
+  holder.append(note);
+  byId("toasts", HTMLElement).replaceChildren(holder);
+  if (!lasting) setTimeout(() => holder.remove(), 10000);
+}
+
+/** @param {unknown} error */
+export function complain(error) {
+  const note = document.createElement("div");
+  note.className = "note error";
+  note.textContent = error instanceof Error ? error.message : String(error);
+  toast(note, true);
+}

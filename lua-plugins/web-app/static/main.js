@@ -1,0 +1,104 @@
+// Starts the page: keeps a stream open for its address, and shows each frame.
+import { listenForActions } from "./actions.js";
+import { draft, useDraftOf } from "./composer.js";
+import { byId, morph, parse, toast } from "./dom.js";
+import { follow, keepToken, position } from "./server.js";
+import { addNote, resetScroll, showPage } from "./transcript.js";
+
+const LOST = "dsh is not answering. Trying again. If it was restarted, open the new link that it printed.";
+
+const banner = byId("banner", HTMLElement);
+const state = document.body.dataset;
+let stop = () => {};
+let arriving = true;
+
+keepToken();
+listenForActions(navigate);
+arrive();
+addEventListener("popstate", arrive);
+// A browser allows six connections to a server, so a tab that nobody sees gives its own up.
+document.addEventListener("visibilitychange", () => (document.hidden ? stop() : connect()));
+
+/** @param {string} search A link that names no session stays on this one. */
+function navigate(search) {
+  const query = new URLSearchParams(search);
+  const session = new URLSearchParams(location.search).get("session");
+  if (session && !query.has("session") && !query.has("new")) query.set("session", session);
+  history.pushState(null, "", `/?${query}`);
+  arrive();
+}
+
+function arrive() {
+  if (new URLSearchParams(location.search).has("new")) position.session = "";
+  position.seq = undefined;
+  arriving = true;
+  connect();
+}
+
+function connect() {
+  stop();
+  stop = follow(show, () => {
+    state.offline = "true";
+    banner.textContent ||= LOST;
+  });
+}
+
+/** @param {import("./server.js").Frame} frame */
+function show(frame) {
+  banner.textContent = frame.failure ?? "";
+  state.offline = String(Boolean(frame.failure));
+  if (frame.failure) return;
+  const address = new URL(location.href);
+  const view = address.searchParams.get("view") ?? "chat";
+  const hadDialog = document.querySelector(".dialog");
+  const hadFocus = document.activeElement;
+  if (frame.saved) address.searchParams.set("session", frame.session);
+  else address.searchParams.delete("session");
+  if (frame.saved) address.searchParams.delete("new");
+  if (address.href !== location.href) history.replaceState(null, "", address);
+  useDraftOf(frame.saved ? frame.session : "new", frame.session === position.session);
+  position.session = frame.session;
+  Object.assign(state, { view, running: frame.running, writable: frame.writable });
+  byId("send", HTMLElement).textContent = frame.running ? "Steer" : "Send";
+
+  if (arriving) {
+    byId("view", HTMLElement).replaceChildren();
+    byId("transcript", HTMLElement).replaceChildren();
+    showPage({ html: "", seq: -1, whole: true });
+    resetScroll(view === "chat");
+  }
+  if (frame.transcript) {
+    position.seq = frame.transcript.seq;
+    showPage(frame.transcript);
+  }
+  for (const [name, html] of Object.entries(frame.regions)) {
+    const region = document.getElementById(name);
+    if (region) morph(region, parse(html));
+  }
+  for (const told of frame.told ?? []) {
+    if (told.note) (view === "chat" ? addNote : toast)(parse(told.note));
+    if (told.draft) draft(told.draft);
+  }
+  const mark = document.querySelector(".dialog.unasked") ? "Waiting: " : "";
+  document.title = `${mark}${document.querySelector("h1")?.textContent} · dsh`;
+  moveFocus(hadDialog, hadFocus);
+  arriving = false;
+}
+
+/**
+ * A question that the user asked for takes the keyboard. An approval does not, so that no typing can answer it.
+ * @param {Element | null} hadDialog
+ * @param {Element | null} hadFocus
+ */
+function moveFocus(hadDialog, hadFocus) {
+  const dialog = document.querySelector(".dialog");
+  const isLost = document.activeElement === document.body;
+  const wanted = [];
+  if (dialog !== hadDialog && dialog?.matches(":not(.unasked)")) {
+    wanted.push(".dialog input:not([type=hidden])", ".dialog [aria-current]", ".dialog button");
+  } else if (arriving || (isLost && hadFocus && !hadFocus.isConnected)) {
+    wanted.push(...(state.view === "chat" ? ["#first-key", "#input"] : ["#scroller"]));
+  }
+  const target = wanted.map((selector) => document.querySelector(selector)).find(Boolean);
+  if (target instanceof HTMLElement) target.focus();
+}

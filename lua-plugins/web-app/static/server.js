@@ -1,0 +1,104 @@
+// Talks to dsh: actions go out as POSTs, and everything shown comes back on one stream of frames.
+
+/**
+ * @typedef {{ html: string, seq: number, whole?: boolean, before?: number }} Page
+ * @typedef {object} Frame
+ * @property {string} session
+ * @property {Record<string, string>} regions
+ * @property {boolean} saved
+ * @property {boolean} running
+ * @property {boolean} writable
+ * @property {Page} [transcript]
+ * @property {{ note?: string, draft?: string }[]} [told]
+ * @property {string} [failure]
+ */
+
+/** The server sends a frame at least every five seconds. */
+const SILENCE_MS = 12000;
+const RETRY_MS = [100, 500, 1000, 3000];
+
+/** What the stream has said so far, and so where it resumes. */
+export const position = { session: "", seq: /** @type {number | undefined} */ (undefined) };
+
+/** Moves the link's token out of the address bar. Storage, unlike a cookie, is this port's alone. */
+export function keepToken() {
+  const address = new URL(location.href);
+  const token = address.searchParams.get("token");
+  if (token) localStorage.setItem("token", token);
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
+}
+
+/**
+ * @template T
+ * @param {string} action
+ * @param {object} input
+ * @returns {Promise<T>}
+ */
+export async function post(action, input) {
+  const response = await fetch(`/api/${action}`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${localStorage.getItem("token")}`, "content-type": "application/json" },
+    body: JSON.stringify({ session: position.session, ...input }),
+  }).catch(() => {
+    throw new Error("dsh did not answer.");
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/**
+ * Follows the page's address, and connects again whenever the stream breaks or falls silent.
+ * @param {(frame: Frame) => void} onFrame
+ * @param {() => void} onLost
+ * @returns {() => void} Stops following.
+ */
+export function follow(onFrame, onLost) {
+  /** @type {EventSource | undefined} */
+  let source;
+  let timer = 0;
+  let failures = 0;
+
+  function stop() {
+    source?.close();
+    clearTimeout(timer);
+  }
+
+  function retry() {
+    stop();
+    // One break is what a reload of the server's plugins looks like.
+    if (failures > 0) onLost();
+    timer = setTimeout(connect, RETRY_MS[Math.min(failures++, RETRY_MS.length - 1)]);
+  }
+
+  function watch() {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      onLost();
+      retry();
+    }, SILENCE_MS);
+  }
+
+  function connect() {
+    const query = new URLSearchParams(location.search);
+    if (!query.has("session") && position.session) {
+      query.set("session", position.session);
+      query.set("unsaved", "yes");
+    }
+    if (position.seq !== undefined) query.set("after", String(position.seq));
+    query.set("token", localStorage.getItem("token") ?? "");
+    source = new EventSource(`/api/stream?${query}`);
+    source.onerror = retry;
+    source.onmessage = (event) => {
+      const frame = /** @type {Frame} */ (JSON.parse(event.data));
+      failures = 0;
+      if (frame.failure) stop();
+      else watch();
+      onFrame(frame);
+    };
+    watch();
+  }
+
+  connect();
+  return stop;
+}

@@ -1,0 +1,73 @@
+// The conversation: stays at its end while the reader is there, and fetches earlier pages on the way up.
+import { byId, complain, parse } from "./dom.js";
+import { position, post } from "./server.js";
+
+const scroller = byId("scroller", HTMLElement);
+const transcript = byId("transcript", HTMLElement);
+const earlier = byId("earlier", HTMLButtonElement);
+let pinned = true;
+let lastTop = 0;
+/** @type {number | undefined} */
+let before;
+
+scroller.addEventListener("scroll", () => {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+  // Only a move upwards lets go: the end also moves away when something is added.
+  if (document.body.dataset.view === "chat") pinned = atEnd || (pinned && scroller.scrollTop >= lastTop);
+  lastTop = scroller.scrollTop;
+  if (!pinned && lastTop < scroller.clientHeight) showEarlier();
+});
+const sizes = new ResizeObserver(() => {
+  if (pinned) scroller.scrollTop = scroller.scrollHeight;
+});
+sizes.observe(byId("content", HTMLElement));
+sizes.observe(scroller);
+earlier.addEventListener("click", showEarlier);
+
+/** @param {boolean} toEnd */
+export function resetScroll(toEnd) {
+  pinned = toEnd;
+  scroller.scrollTop = toEnd ? scroller.scrollHeight : 0;
+  lastTop = scroller.scrollTop;
+}
+
+/** @param {import("./server.js").Page} page */
+export function showPage(page) {
+  if (page.whole) {
+    // Notes are not in the log, so nothing would bring them back.
+    const notes = [...transcript.querySelectorAll(":scope > .note:not(:has(~ :not(.note)))")];
+    transcript.replaceChildren(parse(page.html), ...notes);
+    setBefore(page.before);
+  } else {
+    transcript.append(parse(page.html));
+  }
+}
+
+/** @param {Node} note */
+export function addNote(note) {
+  transcript.append(note);
+}
+
+/** @param {number | undefined} seq */
+function setBefore(seq) {
+  before = seq;
+  earlier.hidden = seq === undefined;
+}
+
+async function showEarlier() {
+  const [session, wanted] = [position.session, before];
+  if (wanted === undefined || earlier.ariaBusy) return;
+  earlier.ariaBusy = "true";
+  try {
+    const page = /** @type {import("./server.js").Page} */ (await post("earlier", { before: wanted }));
+    if (session !== position.session || wanted !== before) return;
+    const fromEnd = scroller.scrollHeight - scroller.scrollTop;
+    transcript.prepend(parse(page.html));
+    setBefore(page.before);
+    scroller.scrollTop = scroller.scrollHeight - fromEnd;
+  } catch (error) {
+    complain(error);
+  } finally {
+    earlier.ariaBusy = null;
+  }
+}

@@ -1,0 +1,1 @@
+bundles: [base, web-app]

@@ -1,0 +1,175 @@
+//! Sessions, the Trajectory, settings, and what a user's plugin can add.
+
+use super::App;
+use crate::support::*;
+
+#[test]
+fn a_session_is_renamed_found_forked_exported_and_deleted() {
+    let project = Project::new([say("about aardvarks")]);
+    project.headless("tell me").ok();
+    let id = project.log().id().to_owned();
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window(&format!("session={id}"));
+
+    let renaming = window.begin("rename", json!({}));
+    let dialog = window.dialog("title");
+    window.act("answer", json!({ "id": dialog, "text": "Zoology" }));
+    assert_eq!(renaming.join().unwrap().status, 200);
+    window.wait_until("the new title", |window| window.regions["sidebar"].contains("Zoology"));
+    assert_has(&window.view("view=search&q=AARDVARK").regions["view"], "Zoology");
+    assert_has(
+        &window.act("export", json!({ "format": "html" }))["download"]["text"].to_string(),
+        "aardvarks",
+    );
+
+    let fork = app.window(&window.send("/fork")["go"].as_str().unwrap()[1..]);
+    assert_ne!(fork.session(), id);
+    assert_has(&fork.transcript, "about aardvarks");
+    assert_has(&fork.told, "This is the fork");
+
+    for (choice, logs) in [("2", 2), ("1", 1)] {
+        window.wait_until("no dialog", |window| window.regions["dialogs"].is_empty());
+        let deleting = window.begin("delete", json!({}));
+        let dialog = window.dialog("for good");
+        window.act("answer", json!({ "id": dialog, "choice": choice }));
+        assert_eq!(deleting.join().unwrap().status, 200);
+        assert_eq!(project.log_paths().len(), logs);
+    }
+}
+
+#[test]
+fn a_rewind_restores_files_and_gives_the_prompt_back() {
+    let project =
+        Project::new([call("write", json!({ "file_path": "a.txt", "content": "new" })), say("written")]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("my prompt");
+    window.settle("written");
+    let rewound = app.window(&window.send("/rewind 1 both")["go"].as_str().unwrap()[1..]);
+    assert!(!project.exists("a.txt"));
+    assert_has(&rewound.told, "my prompt");
+    assert_eq!(rewound.transcript, "");
+}
+
+#[test]
+fn a_session_of_another_process_is_followed_but_not_written() {
+    let gate = Gate::new();
+    let project = Project::new([say("elsewhere").wait(&gate), say("here now")]);
+    let other = project.spawn_headless("go");
+    gate.reached();
+    let id = project.log_path().parent().unwrap().file_name().unwrap().to_str().unwrap().to_owned();
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window(&format!("session={id}"));
+    assert_eq!(window.frame["writable"], false);
+    assert_eq!(window.post("send", json!({ "text": "hi" })).status, 400);
+    gate.open();
+    other.wait().ok();
+    window.wait_for("elsewhere");
+    window.act("resume", json!({}));
+    window.send("again");
+    window.settle("here now");
+    assert_eq!(window.transcript.matches("elsewhere").count(), 1);
+}
+
+#[test]
+fn the_pages_of_a_long_session_hold_each_call_once() {
+    let read =
+        |step| say(format!("step-{step}.")).call("read", json!({ "file_path": format!("{step}.txt") }));
+    let project = Project::new((0..130).map(read).chain([say("finished")]));
+    for step in 0..130 {
+        project.write(format!("{step}.txt"), "text");
+    }
+    project.headless("go").ok();
+    let (_dsh, app) = App::start(&project, &[]);
+    let window = app.window(&format!("session={}", project.log().id()));
+    assert_lacks(&window.transcript, "step-0.");
+    let (mut all, mut page) = (window.transcript.clone(), window.frame["transcript"].clone());
+    while page["before"].is_number() {
+        page = window.act("earlier", json!({ "before": page["before"] }));
+        all.insert_str(0, page["html"].as_str().unwrap());
+    }
+    for step in 0..130 {
+        assert_eq!(all.matches(&format!("step-{step}.")).count(), 1);
+        assert_eq!(all.matches(&format!("<b>read</b> <code>{step}.txt")).count(), 1);
+    }
+    assert_eq!(window.view("after=0").frame["transcript"]["whole"], true);
+}
+
+#[test]
+fn the_trajectory_shows_usage_records_and_what_each_request_added() {
+    let usage = json!({ "prompt_tokens": 4000, "completion_tokens": 10, "prompt_tokens_details": { "cached_tokens": 3000 } });
+    let project = Project::new([
+        call("bash", shell("echo $((6 * 7))-said", "")).usage(usage.clone()),
+        say("finished").usage(usage),
+    ]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("go");
+    window.settle("finished");
+    let view = |query: &str| window.view(query).regions["view"].clone();
+    for wanted in ["4k tokens", "75%", "Step 1.1", "Step 1.2", "echo $((6 * 7))-said"] {
+        assert_has(&view("view=trajectory"), wanted);
+    }
+    let log = project.log();
+    assert_eq!(view("view=records").matches("<tr><td>").count(), log.events.len());
+    assert_eq!(view("view=records&source=tool").matches("<tr><td>").count(), 2);
+    assert_eq!(view("view=records&q=42-SAID").matches("<tr><td>").count(), 1);
+    let second = &log.events.iter().rfind(|event| event["type"] == "request/sent").unwrap()["seq"];
+    assert_has(&view(&format!("view=request&seq={second}")), "<b>+</b><span>42-said</span>");
+    assert_eq!(view("view=request&seq=0"), "That record is no request.");
+}
+
+#[test]
+fn a_saved_key_works_at_once_and_is_never_sent_back() {
+    let mut project = Project::new([say("hello")]);
+    project.env.remove("DEEPSEEK_API_KEY");
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    assert_has(&window.regions["view"], "API key to begin");
+    window.act("send", json!({ "text": "/login deepseek-official", "answer": API_KEY }));
+    window.send("hi");
+    window.settle("hello");
+    assert_has(&window.view("view=models").page(), "Your providers");
+    for view in ["chat", "models", "records", "plugins"] {
+        assert_lacks(&window.view(&format!("view={view}")).page(), API_KEY);
+    }
+}
+
+#[test]
+fn a_custom_provider_is_saved_only_if_it_is_sound() {
+    let project = Project::new([say("hello")]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    let form = |id| json!({ "id": id, "url": project.model.url(), "key": API_KEY, "model": " small " });
+    assert_has(&window.post("add-provider", form("Not An Id")).body, "an id starts with");
+    assert_has(&window.post("add-provider", form("openai")).body, "already");
+    assert!(!project.dsh_home.join("settings.yaml").exists());
+    window.act("add-provider", form("mine"));
+    window.send("hi");
+    window.settle("hello");
+    assert_eq!(project.model.last().body["model"], "small");
+    assert_lacks(&project.read(project.dsh_home.join("settings.yaml")), API_KEY);
+}
+
+#[test]
+fn a_plugin_adds_a_panel_and_a_look_and_its_edits_and_errors_show_live() {
+    let project = Project::new([call("bash", shell("echo '<hi>'", "")), say("finished")]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("go");
+    window.settle("finished");
+    for word in ["first", "second"] {
+        let body = format!(
+            "local look = ctx.web.template('<em>{word} {{{{ text|trim }}}}</em>')
+             ctx.web.look('bash', function(call) return {{ body = look(call) }} end)
+             ctx.web.panel({{ name = 'mine', render = function() return '<{word}>' end }})"
+        );
+        project.apply("mine", &["web"], &body);
+        window.wait_for(&format!("&lt;{word}&gt;"));
+        window.wait_for(&format!("<em>{word} &lt;hi&gt;</em>"));
+    }
+    assert_eq!(window.transcript.matches("finished").count(), 1);
+    project.apply("mine", &["web"], "error('my mistake')");
+    window.wait_for("my mistake");
+    assert_has(&window.view("view=plugins").regions["view"], "my mistake");
+}
