@@ -12,7 +12,7 @@ default:
     @just --list --unsorted
 
 # Formatting, lints and types, for every language in the repository.
-check: check-lua check-scripts check-rust check-licences check-api
+check: check-lua check-web check-scripts check-rust check-licences check-api
 
 check-rust:
     cargo fmt --all --check
@@ -25,6 +25,10 @@ check-lua:
     .ci/sources lua | xargs -r stylua --check
     .ci/sources lua | xargs -r luacheck --quiet
     .ci/check-lua-types
+
+check-web:
+    biome ci --error-on-warnings
+    tsc --project lua-plugins/web-app/.tsconfig.json
 
 check-scripts:
     .ci/sources bash | xargs -r shellcheck --external-sources --source-path=SCRIPTDIR
@@ -43,6 +47,7 @@ api:
 fmt:
     cargo fmt --all
     .ci/sources lua | xargs -r stylua
+    biome check --write --linter-enabled=false
     .ci/sources python | xargs -r ruff format --no-cache
 
 # Tests against programs that nobody here wrote: all of tests/interop, or the ones named.

@@ -34,5 +34,5 @@ mod skills;
 mod subagents;
 mod support;
 mod trust;
-mod web_tools;
 mod web;
+mod web_tools;

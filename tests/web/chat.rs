@@ -191,3 +191,42 @@ fn the_repl_and_a_browser_share_a_session_and_either_can_approve() {
     assert_eq!(window.regions["dialogs"], "");
     assert_eq!(project.read(project.root.join("outside/runs")), "ran\nran\n");
 }
+
+#[test]
+fn the_port_and_a_pending_approval_outlive_an_edit_of_every_web_row() {
+    let project = Project::new([]);
+    project.model.push([needs_approval(&project), say("finished")]);
+    let (dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("go");
+    let id = window.dialog("echo ran");
+    let bundle = concat!(env!("CARGO_MANIFEST_DIR"), "/../../lua-plugins/web-app");
+    let folders =
+        ["", "server", "chat", "views"].map(|folder| std::fs::read_dir(format!("{bundle}/{folder}")));
+    for file in folders.into_iter().flatten().flatten().map(|entry| entry.unwrap().path()) {
+        if file.extension().is_some_and(|ending| ending == "lua") {
+            project.plugin(file.file_stem().unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
+        }
+    }
+    project.apply("zz-last", &["web"], "ctx.spawn(function() ctx.log('all saved') end)");
+    dsh.wait_for_stderr("all saved");
+    let mut window = window.view("");
+    assert_eq!(window.dialog("echo ran"), id);
+    window.act("answer", json!({ "id": id, "choice": "1" }));
+    window.settle("finished");
+    dsh.interrupt();
+    assert_eq!(dsh.wait().exits(130).stderr, "[zz-last] all saved\n");
+}
+
+#[test]
+fn a_projects_plugin_is_offered_before_it_loads() {
+    let project = Project::new([]);
+    project
+        .write(".dsh/plugins/theirs.lua", "return { apply = function(ctx) ctx.log(6 * 7 .. ' loaded') end }");
+    let (dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    let id = window.dialog("theirs.lua");
+    assert_lacks(&dsh.stderr(), "42 loaded");
+    window.act("answer", json!({ "id": id, "choice": "1" }));
+    window.wait_for("42 loaded");
+}

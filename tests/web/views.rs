@@ -26,6 +26,7 @@ fn a_session_is_renamed_found_forked_exported_and_deleted() {
     assert_ne!(fork.session(), id);
     assert_has(&fork.transcript, "about aardvarks");
     assert_has(&fork.told, "This is the fork");
+    assert_eq!(fork.send(&format!("/resume {id}"))["go"], format!("?session={id}"));
 
     for (choice, logs) in [("2", 2), ("1", 1)] {
         window.wait_until("no dialog", |window| window.regions["dialogs"].is_empty());
@@ -172,4 +173,49 @@ fn a_plugin_adds_a_panel_and_a_look_and_its_edits_and_errors_show_live() {
     project.apply("mine", &["web"], "error('my mistake')");
     window.wait_for("my mistake");
     assert_has(&window.view("view=plugins").regions["view"], "my mistake");
+}
+
+#[test]
+fn a_session_that_was_only_looked_at_is_set_free_unchanged() {
+    let project = Project::new([say("one"), say("two")]);
+    project.headless("go").ok();
+    let (before, id) = (project.read(project.log_path()), project.log().id().to_owned());
+    let (_dsh, app) = App::start(&project, &[]);
+    drop(app.window(""));
+    assert_eq!(app.window(&format!("session={id}")).frame["writable"], true);
+    wait_until("the empty session is gone", || project.log_paths().len() == 1);
+    assert_eq!(project.read(project.log_path()), before);
+    wait_until("the other is free", || project.headless_with(&["--session-id", &id], "again").code == 0);
+}
+
+#[test]
+fn a_servers_models_are_fetched_and_one_is_picked() {
+    let server = site(|_| status(200, json!({ "data": [{ "id": "small" }, { "id": "large" }] })));
+    let project = Project::new([]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("view=models");
+    let forms =
+        [("add-provider", json!({ "url": server.url() })), ("fetch-models", json!({ "provider": "local" }))];
+    for ((action, form), (choice, model)) in forms.into_iter().zip([("1", "small"), ("2", "large")]) {
+        window.wait_until("no dialog", |window| window.regions["dialogs"].is_empty());
+        let working = window.begin(action, form);
+        let id = window.dialog("large");
+        window.act("answer", json!({ "id": id, "choice": choice }));
+        assert_eq!(working.join().unwrap().body, "{}");
+        window.wait_for(&format!("New sessions use <code>local/{model}</code>"));
+    }
+}
+
+#[test]
+fn the_manuals_example_works() {
+    let example =
+        include_str!("../../docs/web.md").split_once("```lua").unwrap().1.split_once("```").unwrap().0;
+    let project = Project::new([call("grep", json!({ "pattern": "needle" })), say("finished")]);
+    project.write("a.txt", "needle\n");
+    project.plugin("example", example);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("go");
+    window.settle("<small>1 match");
+    assert_has(&window.regions["panels"], "1 so far");
 }

@@ -17,6 +17,10 @@
 ---@field unasked? boolean It stops work, and never takes the keyboard from what is being typed.
 ---@field final? boolean It has no Cancel, since one of its options is to refuse.
 
+---@class dsh.WebAnswer
+---@field choices dsh.Choice[]
+---@field text? string
+
 local task = require("dsh.task")
 
 -- Text has a form of its own, since Enter in a field presses the first button of its form.
@@ -73,7 +77,7 @@ end
 
 ---@param options dsh.Choice[]
 ---@param input table
----@return { choices: dsh.Choice[], text?: string }?
+---@return dsh.WebAnswer?
 local function answer_of(options, input)
   local choices, text = {}, input.text and require("web.http").text(input, "text")
   for index, option in ipairs(options) do
@@ -107,7 +111,7 @@ return {
     ---Waits for the user, however long no window is open.
     ---@param session string
     ---@param dialog dsh.WebDialog
-    ---@return { choices: dsh.Choice[], text?: string }? answer Nil if it was dismissed.
+    ---@return dsh.WebAnswer? answer Nil if it was dismissed.
     function dialogs.ask(session, dialog)
       local id, queue = require("dsh.hash").uuid(), open[session] or {}
       local entry = { id = id, html = render(dialog, id), dialog = dialog, answered = task.signal() }

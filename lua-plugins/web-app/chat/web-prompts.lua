@@ -28,8 +28,12 @@ local function run_command(ctx, agent, line, answer)
     return given or input(question)
   end
   local output, err
-  -- The terminal's own /help would print there.
-  if commands.parse(line) == "help" then
+  local name, argument = commands.parse(line)
+  -- Here a session that was left runs on, and needs no resuming.
+  local left = name == "resume" and ctx.web_agents.find((ctx.history.find(argument or "") or {}).id)
+  if left then
+    ui.switch(left)
+  elseif name == "help" then -- The terminal's own would print there.
     output = help(agent)
   else
     output, err = commands.run(line, agent, ui)
@@ -58,7 +62,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "web-prompts",
-  inject = { "web", "web_agents", "web_dialogs", "commands" },
+  inject = { "web", "web_agents", "web_dialogs", "commands", "history" },
   config = {},
   apply = function(ctx)
     ---@type table<dsh.Task, dsh.Agent>

@@ -43,7 +43,9 @@ return {
     ---@param agent dsh.Agent
     ---@return dsh.Agent agent
     function agents.adopt(agent)
-      owned[agent.id] = owned[agent.id] or "seen"
+      local repl = ctx.get("repl")
+      local is_taken = agent.parent or repl and repl.agent() == agent
+      owned[agent.id] = not is_taken and (owned[agent.id] or "seen") or nil
       return agent
     end
 

@@ -25,7 +25,10 @@ export function listenForActions(go) {
   document.addEventListener("input", ({ target }) => {
     if (!(target instanceof HTMLInputElement && "filter" in target.dataset)) return;
     for (const option of document.querySelectorAll(".dialog .options button")) {
-      option.toggleAttribute("hidden", !option.textContent?.toLowerCase().includes(target.value.toLowerCase()));
+      option.toggleAttribute(
+        "hidden",
+        !option.textContent?.toLowerCase().includes(target.value.toLowerCase()),
+      );
     }
   });
 }

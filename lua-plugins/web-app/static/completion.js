@@ -35,7 +35,10 @@ export async function updateMenu() {
   list.replaceChildren(
     ...found.choices.map((choice, index) => {
       const option = Object.assign(document.createElement("div"), { id: `choice-${index}`, role: "option" });
-      option.append(choice.label, Object.assign(document.createElement("small"), { textContent: choice.description }));
+      option.append(
+        choice.label,
+        Object.assign(document.createElement("small"), { textContent: choice.description }),
+      );
       option.onclick = () => accept(choice);
       return option;
     }),

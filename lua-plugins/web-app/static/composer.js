@@ -86,7 +86,12 @@ function removeImage(preview) {
  */
 function attach(event, transfer) {
   // A spreadsheet's cells come as text and as a picture of it.
-  if (event.type === "paste" && transfer?.types.includes("text/plain") && transfer.types.includes("text/html")) return;
+  if (
+    event.type === "paste" &&
+    transfer?.types.includes("text/plain") &&
+    transfer.types.includes("text/html")
+  )
+    return;
   for (const file of [...(transfer?.files ?? [])].filter(({ type }) => type.startsWith("image/"))) {
     event.preventDefault();
     const reader = new FileReader();

@@ -52,9 +52,9 @@ function show(frame) {
   const view = address.searchParams.get("view") ?? "chat";
   const hadDialog = document.querySelector(".dialog");
   const hadFocus = document.activeElement;
+  address.searchParams.delete(frame.saved ? "new" : "session");
   if (frame.saved) address.searchParams.set("session", frame.session);
-  else address.searchParams.delete("session");
-  if (frame.saved) address.searchParams.delete("new");
+  else if (frame.folder) address.searchParams.set("new", frame.folder);
   if (address.href !== location.href) history.replaceState(null, "", address);
   useDraftOf(frame.saved ? frame.session : "new", frame.session === position.session);
   position.session = frame.session;

@@ -5,7 +5,8 @@
  * @typedef {object} Frame
  * @property {string} session
  * @property {Record<string, string>} regions
- * @property {boolean} saved
+ * @property {boolean} saved Whether the session would still be there after a reload.
+ * @property {string} [folder] Its workspace, unless dsh was started there.
  * @property {boolean} running
  * @property {boolean} writable
  * @property {Page} [transcript]
@@ -13,7 +14,7 @@
  * @property {string} [failure]
  */
 
-/** The server sends a frame at least every five seconds. */
+/** The server sends a frame at least every eight seconds. */
 const SILENCE_MS = 12000;
 const RETRY_MS = [100, 500, 1000, 3000];
 

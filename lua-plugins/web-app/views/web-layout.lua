@@ -27,7 +27,7 @@ local WELCOME = template(
   <label for="first-key">Paste your {{ key.name or key.id }} API key to begin</label>
   <div class="field"><input id="first-key" name="answer" type="password" autocomplete="off" required>
   <button class="primary">Save key</button></div>
-  <small>It stays on this machine. <a href="?view=models">Use another provider or a local server</a></small>
+  <small>It is saved on this machine. <a href="?view=models">Use another provider or a local server</a></small>
 </form>
 {% elif problem %}<p class="note warn">{{ problem }} <a href="?view=models">Set up a model</a></p>
 {% else %}<p>The agent works in <code>{{ folder }}</code>.</p>

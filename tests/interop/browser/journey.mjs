@@ -16,7 +16,10 @@ context.setDefaultTimeout(30000);
 const faults = [];
 context.on("weberror", (error) => faults.push(error.error()));
 context.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
-context.on("request", (sent) => /^(blob:|data:|http:\/\/127\.0\.0\.1)/.test(sent.url()) || faults.push(sent.url()));
+context.on(
+  "request",
+  (sent) => /^(blob:|data:|http:\/\/127\.0\.0\.1)/.test(sent.url()) || faults.push(sent.url()),
+);
 // What a page lacks when it comes over plain HTTP from another device.
 await context.addInitScript(() => {
   delete Crypto.prototype.randomUUID;
@@ -26,7 +29,8 @@ await context.addInitScript(() => {
 const page = await context.newPage();
 const { keyboard } = page;
 
-const see = (text, where = page) => where.locator("main").getByText(text).filter({ visible: true }).first().waitFor();
+const see = (text, where = page) =>
+  where.locator("main").getByText(text).filter({ visible: true }).first().waitFor();
 const idle = () => page.locator("body[data-running=false]").waitFor();
 const bash = (command, more) => ["bash", { command, description: "Run it", ...more }];
 const plan = (...states) => {
@@ -70,7 +74,8 @@ async function inspect(name) {
       [...document.querySelectorAll("html, #scroller")].some((it) => it.scrollWidth > it.clientWidth),
     );
     if (spills) faults.push(`${name}, ${look}: the page scrolls sideways`);
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${look}.png` });
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${look}.png` });
   }
 }
 
@@ -91,7 +96,7 @@ const steps = {
       {
         reasoning: "A leap year test that fails is likely to be about centuries.",
         text: "I'll start by running the test.",
-        calls: [plan("in_progress", "pending", "pending"), bash("bash test.sh; until [ -e go ]; do sleep .1; done")],
+        calls: [plan("in_progress", "pending", "pending"), bash("bash test.sh")],
       },
       { calls: [["read", { file_path: "calendar.sh" }]] },
       {
@@ -109,7 +114,9 @@ const steps = {
           }),
         ],
       },
-      { text: "All four tests pass. The rule is now:\n\n```sh\nif ((year % 400 == 0)); then echo \"leap\"; fi\n```" },
+      {
+        text: 'All four tests pass. The rule is now:\n\n```sh\nif ((year % 400 == 0)); then echo "leap"; fi\n```',
+      },
     );
     await enter("The leap year test fails. Please mend it.");
     await page.locator(".running .tail").getByText("FAIL: February 2000").waitFor();
@@ -174,7 +181,9 @@ const steps = {
   },
 
   async "completes a file, and shows a model's HTML as text"() {
-    replies.push({ text: '<img src="/x" onerror="window.owned=1"> ![a](/x.png) [b](javascript:window.owned=1) Done.' });
+    replies.push({
+      text: '<img src="/x" onerror="window.owned=1"> ![a](/x.png) [b](javascript:window.owned=1) Done.',
+    });
     await keyboard.type(" @calen");
     await page.getByRole("option", { name: "calendar.sh" }).waitFor();
     await inspect("menu");
@@ -222,8 +231,27 @@ const steps = {
     await page.locator("#sidebar [aria-current]").click();
     const panel = 'ctx.web.panel({ name = "mine", render = function() return "From my plugin" end })';
     mkdirSync(`${scratch}/dsh-home/plugins`, { recursive: true });
-    writeFileSync(`${scratch}/dsh-home/plugins/mine.lua`, `return { inject = {"web"}, apply = function(ctx) ${panel} end }`);
+    writeFileSync(
+      `${scratch}/dsh-home/plugins/mine.lua`,
+      `return { inject = {"web"}, apply = function(ctx) ${panel} end }`,
+    );
     await see("From my plugin");
+  },
+
+  async "opens another folder, and finds its way back by search at a phone's width"() {
+    await page.getByText("Open a folder").click();
+    await page.getByLabel("The folder's path").fill("~/reports");
+    await keyboard.press("Enter");
+    await page.locator(".welcome").getByText("~/reports").waitFor();
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.getByRole("button", { name: "Sessions" }).click();
+    await inspect("drawer");
+    await page.getByLabel("Search all sessions").fill("black square");
+    await keyboard.press("Enter");
+    await see("1 result");
+    await inspect("search");
+    await page.locator(".hits a").click();
+    await page.locator("#transcript").getByText("A black square.").waitFor();
   },
 
   async "notices a server that has fallen silent, resumes, and notices a dead one"() {

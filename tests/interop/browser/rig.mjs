@@ -23,12 +23,17 @@ export async function serveModel(script) {
     await until;
     for (const [index, [name, args]] of calls.entries()) {
       const id = `call-${body.messages.length}-${index}`;
-      delta({ tool_calls: [{ index, id, type: "function", function: { name, arguments: JSON.stringify(args) } }] });
+      delta({
+        tool_calls: [{ index, id, type: "function", function: { name, arguments: JSON.stringify(args) } }],
+      });
     }
     delta({}, calls.length ? "tool_calls" : "stop");
     const prompt_tokens = Math.round(JSON.stringify(body).length / 4);
     const cached_tokens = body.messages.length > 5 ? Math.round(prompt_tokens * 0.9) : 0;
-    send({ choices: [], usage: { prompt_tokens, completion_tokens: 80, prompt_tokens_details: { cached_tokens } } });
+    send({
+      choices: [],
+      usage: { prompt_tokens, completion_tokens: 80, prompt_tokens_details: { cached_tokens } },
+    });
     response.end("data: [DONE]\n\n");
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
@@ -46,6 +51,11 @@ export async function startDsh(variables) {
 }
 
 export function startChromium() {
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
+  const args = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+  ];
   return installed("playwright-core").chromium.launch({ executablePath: process.env.CHROMIUM, args });
 }

@@ -14,7 +14,8 @@ function http.dispatch(ctx, request, reply)
     handle, owner = routes.get(route:match("^%S+ /[^/]+/") or "")
   end
   if not handle then
-    return reply:send(404, http.TEXT, "There is nothing at " .. route)
+    reply:send(404, http.TEXT, "There is nothing at " .. route)
+    return
   end
   local _ <close> = reply
   local ok, err = owner.call(handle, request, reply)
@@ -33,11 +34,13 @@ end
 function http.act(run, request, reply)
   local input = json.decode(request.body)
   if type(input) ~= "table" or json.is_array(input) then
-    return reply:send(400, http.TEXT, "The body must be a JSON object.")
+    reply:send(400, http.TEXT, "The body must be a JSON object.")
+    return
   end
   local ok, result, err = pcall(run, input)
   if not ok or err then
-    return reply:send(400, http.TEXT, task.message(ok and err or result))
+    reply:send(400, http.TEXT, task.message(ok and err or result))
+    return
   end
   reply:send(200, "application/json", json.encode(result or {}))
 end
@@ -47,7 +50,10 @@ end
 ---@param name string
 ---@return string
 function http.text(input, name)
-  return type(input[name]) == "string" and input[name] or error(("`%s` must be text"):format(name), 0)
+  if type(input[name]) ~= "string" then
+    error(("`%s` must be text"):format(name), 0)
+  end
+  return input[name]
 end
 
 ---A field without the space around it, or nil if that leaves nothing.

@@ -12,7 +12,7 @@ return function(ctx, session)
 
   ---@param question dsh.Question
   ---@param dialog table
-  ---@return { choices: dsh.Choice[], text?: string }?
+  ---@return dsh.WebAnswer?
   local function ask(question, dialog)
     dialog.title, dialog.detail = question.title, question.detail and output.note(question.detail)
     -- The window moves only once the command has ended.

@@ -6,8 +6,10 @@ local output = require("web.output")
 local task = require("dsh.task")
 local transcript = require("web.transcript")
 
----The page gives the server up after missing two of these.
+---The page gives the server up after three times this silence.
 local HEARTBEAT_MS = 4000
+---For a log that another process writes.
+local POLL_MS = 1000
 local FRAME_MS = 30
 ---Past this many waiting events, it is cheaper to read the end of the log again.
 local QUEUED = 500
@@ -95,6 +97,7 @@ local function draw(self, ctx)
   self.stale, self.woken, self.agent = {}, task.signal(), ctx.web_agents.find(self.session)
   self.ctx = self.agent and self.agent.ctx or ctx
   frame.saved = not self.agent or self.agent.session.turns > 0
+  frame.folder = self.agent and self.agent.cwd ~= require("dsh.app").cwd and self.agent.cwd or nil
   frame.running = self.agent ~= nil and self.agent.status == "running"
   frame.writable = self.agent ~= nil and not self.agent.parent
   if self.view == "chat" and fs.exists(self.path) then
@@ -124,8 +127,8 @@ function Window:run(ctx, reply)
       return
     end
     -- The more there is to draw, the rarer the frames.
-    task.sleep(math.min(math.max(FRAME_MS, 4 * cost, #text / 1000), HEARTBEAT_MS / 4))
-    self.woken:wait_for(HEARTBEAT_MS)
+    task.sleep(math.min(math.max(FRAME_MS, 4 * cost, #text / 1000), HEARTBEAT_MS))
+    self.woken:wait_for(self.agent and HEARTBEAT_MS or POLL_MS)
   end
 end
 
