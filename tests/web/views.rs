@@ -61,8 +61,9 @@ fn a_session_of_another_process_is_followed_but_not_written() {
     let id = project.log_path().parent().unwrap().file_name().unwrap().to_str().unwrap().to_owned();
     let (_dsh, app) = App::start(&project, &[]);
     let mut window = app.window(&format!("session={id}"));
-    assert_eq!(window.frame["writable"], false);
     assert_eq!(window.post("send", json!({ "text": "hi" })).status, 400);
+    window.wait_for("Go on here");
+    assert_eq!(window.frame["writable"], false);
     gate.open();
     other.wait().ok();
     window.wait_for("elsewhere");
@@ -176,16 +177,22 @@ fn a_plugin_adds_a_panel_and_a_look_and_its_edits_and_errors_show_live() {
 }
 
 #[test]
-fn a_session_that_was_only_looked_at_is_set_free_unchanged() {
-    let project = Project::new([say("one"), say("two")]);
+fn looking_leaves_a_session_as_it_is_and_an_unused_agent_is_let_go() {
+    let project = Project::new([say("one"), say("two"), say("three")]);
     project.headless("go").ok();
     let (before, id) = (project.read(project.log_path()), project.log().id().to_owned());
     let (_dsh, app) = App::start(&project, &[]);
-    drop(app.window(""));
-    assert_eq!(app.window(&format!("session={id}")).frame["writable"], true);
-    wait_until("the empty session is gone", || project.log_paths().len() == 1);
+    let mut window = app.window(&format!("session={id}"));
     assert_eq!(project.read(project.log_path()), before);
-    wait_until("the other is free", || project.headless_with(&["--session-id", &id], "again").code == 0);
+    let go_on = || project.headless_with(&["--session-id", &id], "again");
+    go_on().ok();
+    window.wait_for("two");
+    window.act("open", json!({}));
+    window.wait_for("Permissions: workspace-write");
+    go_on().exits(1);
+    drop((window, app.window("")));
+    wait_until("the empty session is gone", || project.log_paths().len() == 1);
+    wait_until("the other is free", || go_on().code == 0);
 }
 
 #[test]

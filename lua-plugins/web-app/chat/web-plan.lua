@@ -15,7 +15,7 @@ return {
       title = "Plan",
       order = -10,
       render = function(window)
-        local plan = window.agent and window.agent.session:last("todo/write")
+        local plan = window:last("todo/write")
         return plan and plan.todos[1] and PLAN(plan) or nil
       end,
     })

@@ -106,15 +106,14 @@ return {
     end)
 
     ctx.web.action("complete", function(input)
-      local before, agent = require("web.http").text(input, "before"), ctx.web_agents.find(input.session)
-      local menu = agent
-        and require("frontend.menu")(before, agent, function()
-          -- One walk serves a whole `@` word.
-          if files.cwd ~= agent.cwd or before:find("@$") then
-            files = { cwd = agent.cwd, index = require("dsh.terminal").files(agent.cwd) }
-          end
-          return files.index
-        end)
+      local before, agent = require("web.http").text(input, "before"), ctx.web_agents.open(input.session)
+      local menu = require("frontend.menu")(before, agent, function()
+        -- One walk serves a whole `@` word.
+        if files.cwd ~= agent.cwd or before:find("@$") then
+          files = { cwd = agent.cwd, index = require("dsh.terminal").files(agent.cwd) }
+        end
+        return files.index
+      end)
       local choices = require("dsh.json").array()
       for index = 1, math.min(menu and #menu.choices or 0, CHOICES) do
         local choice = assert(menu).choices[index]

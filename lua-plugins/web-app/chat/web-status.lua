@@ -1,10 +1,9 @@
 -- Under the input: the pickers for model, preset and permissions, and the context and cost so far.
 
 local STATUS = require("dsh.html").template([[
-<button type="button" data-command="/model" aria-label="Model: {{ model }}">{{ model }}</button>
-<button type="button" data-command="/preset" aria-label="Preset: {{ preset }}">{{ preset }}</button>
-<button type="button" data-command="/permissions" aria-label="Permissions: {{ access }}"
-  {% if "danger" in access %}class="bad"{% endif %}>{{ access }}</button>
+{% for name, value in [("Model", model), ("Preset", preset), ("Permissions", access)] -%}
+<button type="button" data-command="/{{ name|lower }}" aria-label="{{ name }}: {{ value }}"
+  {%- if "danger" in (value or "") %} class="bad"{% endif %}>{{ value or name }}</button>{% endfor %}
 {% if planning %}<span class="chip">plan mode</span>{% endif %}
 {% if used %}<button type="button" class="figure" data-command="/context">context {{ used }}</button>{% endif %}
 {% if money %}<button type="button" class="figure" data-command="/cost">{{ money }}</button>{% endif %}]])
@@ -14,7 +13,8 @@ local STATUS = require("dsh.html").template([[
 local function render(window)
   local agent = window.agent
   if not agent then
-    return nil
+    -- What a stored session would run with is known only once it has an agent.
+    return not (window.parent or window.locked) and STATUS() or nil
   end
   local config, meter = agent.ctx.llm.current(agent), agent.ctx.meter
   local context, spent = meter.window(agent), meter.spent(agent)

@@ -1,5 +1,5 @@
--- Finds the agent behind a window, and starts one if need be. One that was only looked at goes with its last
--- window, so that its session is free for another process. One that was used stays, with what it has running.
+-- Finds the agent behind a window, and starts one when the user begins to type or act: to look at a session leaves
+-- it as it is. An agent that was never used goes with its last window. One that was stays, with what it has running.
 
 ---@class dsh.Context
 ---@field web_agents dsh.WebAgents
@@ -15,7 +15,7 @@ return {
   inject = { "web", "web_dialogs", "agents", "history" },
   config = {},
   apply = function(ctx)
-    ---@type table<string, "seen"|"used">
+    ---@type table<string, "opened"|"used">
     local owned = ctx.keep("owned", function()
       return {}
     end)
@@ -45,7 +45,7 @@ return {
     function agents.adopt(agent)
       local repl = ctx.get("repl")
       local is_taken = agent.parent or repl and repl.agent() == agent
-      owned[agent.id] = not is_taken and (owned[agent.id] or "seen") or nil
+      owned[agent.id] = not is_taken and (owned[agent.id] or "opened") or nil
       return agent
     end
 
@@ -68,7 +68,16 @@ return {
       if not agent and assert(ctx.history.find(id)).origin == "subagent" then
         error(task.failure("READ_ONLY", "Only its parent can prompt a subagent."), 0)
       end
-      return agent or agents.adopt(assert(ctx.history.resume(id)))
+      local ok, opened = pcall(function()
+        return agent or ctx.history.resume(id)
+      end)
+      for window in pairs(ok and {} or ctx.web.windows) do
+        if window.session == id then
+          window.locked = task.message(opened)
+          window:refresh()
+        end
+      end
+      return agent or agents.adopt(ok and opened or error(opened, 0))
     end
 
     ---Like `open`, for an action of the user's.
@@ -81,12 +90,15 @@ return {
     end
 
     ctx.provide("web_agents", agents)
+    ctx.web.action("open", function(input)
+      agents.open(require("web.http").text(input, "session"))
+    end)
     ctx.on("agent/disposed", function(agent)
       owned[agent.id] = nil
     end)
     ctx.every(SWEEP_MS, function()
       for _, agent in ipairs(ctx.agents.list()) do
-        local wanted = owned[agent.id] ~= "seen"
+        local wanted = owned[agent.id] ~= "opened"
           or agent.status ~= "idle"
           or ctx.web_dialogs.is_open(agent.id)
         for window in pairs(ctx.web.windows) do

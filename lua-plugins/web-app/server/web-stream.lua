@@ -7,18 +7,14 @@ local task = require("dsh.task")
 ---@param query table<string, string>
 ---@return dsh.WebWindow
 local function open(ctx, query)
-  local agents, id = ctx.web_agents, query.session
+  local id = query.session
   local path = id and ctx.sessions.find(id)
   -- A session in which nothing was said is not kept while nobody looks at it.
   if not id or not path and query.unsaved then
-    local session = agents.create(require("web.http").filled(query, "new")).session
+    local session = ctx.web_agents.create(require("web.http").filled(query, "new")).session
     id, path, query.after = session.id, session.path, nil
   end
-  local window = require("web.window").new(id, path or assert(ctx.sessions.find(id)), query)
-  -- One that cannot be opened can still be read.
-  local opened, why = pcall(agents.open, id)
-  window.locked = not opened and why or nil
-  return window
+  return require("web.window").new(id, path or assert(ctx.sessions.find(id)), query)
 end
 
 ---@type dsh.Plugin

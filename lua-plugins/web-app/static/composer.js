@@ -2,6 +2,7 @@
 import { act } from "./actions.js";
 import { closeMenu, pressInMenu, updateMenu } from "./completion.js";
 import { byId, complain } from "./dom.js";
+import { post } from "./server.js";
 import { resetScroll } from "./transcript.js";
 
 const input = byId("input", HTMLTextAreaElement);
@@ -12,6 +13,8 @@ let draftKey = "";
 
 input.addEventListener("input", () => {
   changed();
+  // So that its model and permissions show before anything is sent. If it fails, the stream says why.
+  if (document.body.dataset.dormant === "true") post("open", {}).catch(() => {});
   updateMenu();
 });
 input.addEventListener("keydown", (event) => {

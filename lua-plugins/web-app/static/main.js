@@ -58,7 +58,7 @@ function show(frame) {
   if (address.href !== location.href) history.replaceState(null, "", address);
   useDraftOf(frame.saved ? frame.session : "new", frame.session === position.session);
   position.session = frame.session;
-  Object.assign(state, { view, running: frame.running, writable: frame.writable });
+  Object.assign(state, { view, running: frame.running, writable: frame.writable, dormant: frame.dormant });
   byId("send", HTMLElement).textContent = frame.running ? "Steer" : "Send";
 
   if (arriving) {

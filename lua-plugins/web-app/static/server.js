@@ -9,6 +9,7 @@
  * @property {string} [folder] Its workspace, unless dsh was started there.
  * @property {boolean} running
  * @property {boolean} writable
+ * @property {boolean} dormant Whether the session is only being read from its log.
  * @property {Page} [transcript]
  * @property {{ note?: string, draft?: string }[]} [told]
  * @property {string} [failure]

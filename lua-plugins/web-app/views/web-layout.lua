@@ -13,7 +13,7 @@ local HEADER = template([[
   <button data-command="/diff">Show changes</button>{% endif %}
   <button data-action="export" name="format" value="markdown">Export as Markdown</button>
   <button data-action="export" name="format" value="html">Export as HTML</button>
-  {% if writable %}<button data-action="close">Close</button>{% endif %}
+  {% if is_open %}<button data-action="close">Close</button>{% endif %}
   <button data-action="delete" class="bad">Delete</button>
 </div></details>{% endif %}]])
 local PANELS = template([[
@@ -33,11 +33,9 @@ local WELCOME = template(
 {% else %}<p>The agent works in <code>{{ folder }}</code>.</p>
 <p><kbd>/</kbd> lists commands, <kbd>@</kbd> attaches a file, and images can be pasted.</p>{% endif %}</div>]]
 )
-local LOCKED = template(
-  [[
+local LOCKED = template([[
 <div class="note">{% if parent %}This is a subagent of <a href="?session={{ parent }}">another session</a>.
-{% else %}{{ why or "This session is closed." }} <button data-action="resume">Go on here</button>{% endif %}</div>]]
-)
+{% else %}{{ why }} <button data-action="resume">Go on here</button>{% endif %}</div>]])
 
 ---@param window dsh.WebWindow
 ---@return dsh.SessionSummary
@@ -63,7 +61,8 @@ local function header(window)
     folder = is_session and require("session.format").from_home(summary.cwd or "") or nil,
     tabs = tabs,
     actions = is_session and summary.title,
-    writable = window.agent and not window.agent.parent,
+    writable = not (window.parent or window.locked),
+    is_open = window.agent and not window.parent,
   })
 end
 
@@ -103,10 +102,8 @@ end
 ---@param window dsh.WebWindow
 ---@return dsh.Markup?
 local function lock(window)
-  if window.view == "chat" and (not window.agent or window.agent.parent) then
-    local summary, why = summary_of(window), window.locked
-    local parent = summary.origin == "subagent" and summary.parentSession
-    return LOCKED({ parent = parent, why = why and require("dsh.task").message(why) })
+  if window.view == "chat" and (window.parent or window.locked) then
+    return LOCKED({ parent = window.parent, why = window.locked })
   end
 end
 

@@ -254,6 +254,17 @@ const steps = {
     await page.locator("#transcript").getByText("A black square.").waitFor();
   },
 
+  async "reads a closed session, and resumes it at the first key"() {
+    const address = page.url();
+    await page.locator(".menu summary").click();
+    await page.getByRole("button", { name: "Close" }).click();
+    await see("The agent works in");
+    await page.goto(address);
+    await page.locator("body[data-dormant=true] .plan").waitFor();
+    await keyboard.type(" ");
+    await page.getByRole("button", { name: "Permissions: read-only" }).waitFor();
+  },
+
   async "notices a server that has fallen silent, resumes, and notices a dead one"() {
     replies.push({ text: "Half a thought", until: new Promise(() => {}) });
     await page.locator("#input").focus();

@@ -18,11 +18,12 @@ local TOLD = 100
 ---@class dsh.WebWindow
 ---@field session string The id of the session that it shows.
 ---@field path string That session's log.
----@field agent? dsh.Agent Absent when the session can only be read.
+---@field agent? dsh.Agent Absent until the user types or acts, for a stored session.
 ---@field ctx dsh.Context The agent's, or else the profile's.
 ---@field view string
 ---@field query table<string, string> That of the page's address.
----@field locked? any Why it has no agent.
+---@field locked? string Why its agent could not be started.
+---@field parent? string The session of which it is a subagent.
 ---@field package transcript web.Transcript
 ---@field package seq? integer The last event that the page has.
 ---@field package events? dsh.Event[] Those since. Nil when the log must be read.
@@ -42,6 +43,8 @@ function Window.new(id, path, query)
   local seq = math.tointeger(query.after)
   query.session, query.after, query.unsaved, query.new = id, nil, nil, nil
   local self = { session = id, path = path, query = query, view = query.view or "chat", seq = seq }
+  local header = assert(require("dsh.log").header(path))
+  self.parent = header.origin == "subagent" and header.parentSession or nil
   self.transcript, self.woken = transcript.new(id), task.signal()
   self.stale, self.sent, self.told = { ["*"] = true }, {}, {}
   return setmetatable(self, Window)
@@ -69,6 +72,18 @@ function Window:notice(event)
   if event.type ~= "assistant/chunk" then
     self:refresh("events")
   end
+end
+
+---The data of the session's latest event of a type, other than messages, chunks and calls.
+---@param kind string
+---@return any
+function Window:last(kind)
+  if self.agent then
+    return self.agent.session:last(kind)
+  end
+  local event = fs.exists(self.path)
+    and require("dsh.log").events(self.path, { types = { kind }, last = 1 })()
+  return event and event.data or nil
 end
 
 ---Draws the transcript afresh, since the way to draw it may have changed.
@@ -99,7 +114,8 @@ local function draw(self, ctx)
   frame.saved = not self.agent or self.agent.session.turns > 0
   frame.folder = self.agent and self.agent.cwd ~= require("dsh.app").cwd and self.agent.cwd or nil
   frame.running = self.agent ~= nil and self.agent.status == "running"
-  frame.writable = self.agent ~= nil and not self.agent.parent
+  self.locked = not self.agent and self.locked or nil
+  frame.writable, frame.dormant = not (self.parent or self.locked), not self.agent
   if self.view == "chat" and fs.exists(self.path) then
     add_transcript(self, frame)
   end
