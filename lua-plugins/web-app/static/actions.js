@@ -59,7 +59,7 @@ export async function act(action, input) {
 function showDrawer(open) {
   byId("toggle", HTMLElement).ariaExpanded = String(open);
   document.body.dataset.drawer = String(open);
-  if (open) byId("drawer", HTMLElement).querySelector("a")?.focus();
+  if (open) byId("new", HTMLElement).focus();
 }
 
 /** @param {MouseEvent} event */
