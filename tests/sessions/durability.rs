@@ -20,18 +20,21 @@ fn assert_sound(project: &Project) {
 /// `DSH_KILLS` and `DSH_SEED` make it longer, or different.
 #[test]
 fn a_run_killed_at_any_moment_resumes_with_all_that_it_had_finished() {
-    let first = setting("DSH_SEED", 0);
+    let (first, mut summaries) = (setting("DSH_SEED", 0), 0);
     for seed in first..first + setting("DSH_KILLS", 8) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let project = with_echo(Project::with(|request| match request.texts("user").last() {
+        let reply = |request: &Request| match request.texts("user").last() {
             Some(text) if text.contains("write a summary") => say("summary"),
             _ if request.raw.contains("RESUMED") => say("done"),
             _ => {
                 think("so").say("é").call("echo", json!({ "text": request.index.to_string(), "times": 900 }))
             }
+        };
+        let project = with_echo(Project::with(move |request| {
+            reply(request).usage(json!({ "prompt_tokens": request.raw.len() / 4, "completion_tokens": 9 }))
         }));
         project.model.push([echo("a", 1).call("echo", json!({ "text": "b" }))]);
-        set_window(&project, 1_000_000 >> (10 * (seed % 2)));
+        set_window(&project, if seed % 2 == 0 { 1_000_000 } else { 1_500 });
         let size = || project.log_paths().first().map_or(0, |path| path.metadata().unwrap().len());
         let (dsh, wanted) = (project.spawn_headless("go"), random.u64(300..30_000));
         let start = Instant::now();
@@ -44,6 +47,7 @@ fn a_run_killed_at_any_moment_resumes_with_all_that_it_had_finished() {
         dsh.wait().exits(-libc::SIGKILL);
 
         let before = Log::read(&project.log_path());
+        summaries += before.all("compaction/summary").len();
         let replies = before.all("assistant/message").len() + before.all("request/side-reply").len();
         assert!(replies + 1 >= project.model.count(), "seed {seed}: a finished reply was lost");
         set_window(&project, 1_000_000);
@@ -59,6 +63,7 @@ fn a_run_killed_at_any_moment_resumes_with_all_that_it_had_finished() {
         }
         assert_sound(&project);
     }
+    assert!(summaries > 0, "no run got as far as a compaction");
 }
 
 /// One process resumes every cut through the `agents` service, since a process for each would take minutes.

@@ -24,11 +24,17 @@ const TITLE_BYTES: usize = 1024;
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub created_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_preset: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
     #[serde(skip_deserializing)]
     pub path: String,
@@ -37,10 +43,10 @@ pub struct Summary {
     #[serde(skip_deserializing)]
     pub bytes: u64,
     /// None until something has been said.
-    #[serde(skip_deserializing)]
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     /// Why the header cannot be read. The id is then the name of the folder.
-    #[serde(skip_deserializing)]
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub damage: Option<String>,
 }
 
@@ -49,7 +55,7 @@ pub fn list(folders: &[PathBuf], name: &str) -> Vec<Summary> {
     let sessions = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
     let paths: Vec<_> = sessions.map(|session| session.path().join(name)).collect();
     let mut found = parallel::flat_map(&paths, usize::MAX, |path| summarize(path));
-    found.sort_by_key(|summary| Reverse((summary.updated_at, summary.created_at)));
+    found.sort_by_cached_key(|summary| Reverse((summary.updated_at, summary.created_at)));
     found
 }
 
@@ -71,7 +77,8 @@ pub fn summarize(path: &Path) -> Option<Summary> {
 fn read_head(path: &Path) -> io::Result<Option<Summary>> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
-    let (mut head, mut line) = (BufReader::with_capacity(2048, file.take(HEAD_BYTES)), Vec::new());
+    let (mut head, mut line) =
+        (BufReader::with_capacity(2048, file.take(HEAD_BYTES)), Vec::with_capacity(1024));
     if head.read_until(b'\n', &mut line)? == 0 {
         return Ok(None);
     }
@@ -119,11 +126,18 @@ fn after<'a>(line: &'a [u8], key: &[u8]) -> Option<&'a [u8]> {
 /// The first `limit` characters, with each run of spaces and controls made one space.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
     let words = text.split(|it: char| it.is_whitespace() || it.is_control()).filter(|word| !word.is_empty());
-    let mut characters = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
-    let mut line: String = characters.by_ref().take(limit).collect();
-    if characters.next().is_some() {
-        line.pop();
-        line.push('…');
+    let (mut line, mut count) = (String::with_capacity(text.len().min(TITLE_BYTES)), 0);
+    for word in words {
+        if count > 0 {
+            line.push(' ');
+        }
+        line.push_str(word);
+        count += word.chars().count() + usize::from(count > 0);
+        if count > limit {
+            let end = line.char_indices().nth(limit - 1).map_or(0, |(at, _)| at);
+            line.replace_range(end.., "…");
+            break;
+        }
     }
     line
 }

@@ -32,6 +32,6 @@ pub(crate) fn flat_map<T: Sync, R: Send, I: IntoIterator<Item = R>>(
         results.extend(others.into_iter().flat_map(|other| other.join().expect("a worker panicked")));
         results
     });
-    results.sort_by_key(|(index, _)| *index);
+    results.sort_by_cached_key(|(index, _)| *index);
     results.into_iter().take(limit).map(|(_, result)| result).collect()
 }

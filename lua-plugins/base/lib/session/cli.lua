@@ -55,6 +55,8 @@ local actions = {}
 
 ---@param run session.Run
 function actions.list(run)
+  -- All of it stays live until the exit, so collecting would only walk it again and again.
+  collectgarbage("stop")
   local sessions = listed(run)
   sessions = table.move(sessions, 1, math.min(count_flag(run, "limit") or #sessions, #sessions), 1, {})
   if not (sessions[1] or run.options.json) then
