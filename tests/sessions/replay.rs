@@ -189,6 +189,18 @@ fn commands_subagents_and_goals_are_replayed() {
 }
 
 #[test]
+fn a_session_that_crashed_after_any_record_replays() {
+    let project = echoed();
+    let (path, whole) = (project.log_path(), project.read(project.log_path()));
+    for (end, _) in whole.match_indices('\n').filter(|(end, _)| whole[..*end].contains("turn/start")) {
+        project.write(&path, &whole[..=end]);
+        project.model.push([say("resumed")]);
+        project.resume("more").ok();
+        replay(&project, &[]).ok();
+    }
+}
+
+#[test]
 fn compactions_of_every_kind_are_replayed() {
     for (limit, window) in [(8_000, 8_000), (3_000, 1_000_000)] {
         let project = worker(limit, 16, 2_000, || say("summary"));

@@ -90,7 +90,7 @@ local function enter(player, step, proposal, next, live)
     today[#today + 1] = (not is_marked(message) or live[message.source.context]) and message or nil
   end
   -- A step that was cut short before its request may have logged only some of its input.
-  local was_cut = not step.attempts[1] and step.entered[1]
+  local was_cut = step.begun and not step.attempts[1]
   return { kind = "enter", messages = was_cut and step.entered or merge(step.entered, today, is_marked) }
 end
 

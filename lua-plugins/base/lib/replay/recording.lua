@@ -22,6 +22,7 @@ local log = require("dsh.log")
 ---@field before replay.Action[]
 ---@field during replay.Action[]
 ---@field header? { seq: integer, config: dsh.ModelConfig, tools: dsh.ToolSchema[] } Of its last request.
+---@field begun? boolean Otherwise it was rejected.
 ---@field fixed? boolean It was rejected from outside.
 
 ---@class replay.Turn
@@ -75,6 +76,7 @@ return function(path)
   end
   on["step/start"] = function()
     step, upcoming = upcoming, new_step()
+    step.begun = true
     table.insert(turn.steps, step)
   end
   on["step/end"] = function()
