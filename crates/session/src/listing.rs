@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
+use rustix::fs::{CWD, Mode, OFlags, openat};
 use serde::{Deserialize, Serialize};
 
 use crate::event::kind_of;
@@ -16,6 +18,8 @@ use crate::{kind, parallel};
 
 /// No more than this is read of any log.
 const HEAD_BYTES: u64 = 256 << 10;
+/// Well within any limit on open files.
+const OPEN_FOLDERS: usize = 64;
 const TITLE_CHARS: usize = 80;
 /// Enough JSON text for a title, however it is escaped.
 const TITLE_BYTES: usize = 1024;
@@ -52,16 +56,32 @@ pub struct Summary {
 
 /// Describes each log called `name` in a subfolder of one of `folders`, the latest written first.
 pub fn list(folders: &[PathBuf], name: &str) -> Vec<Summary> {
-    let sessions = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-    let paths: Vec<_> = sessions.map(|session| session.path().join(name)).collect();
-    let mut found = parallel::flat_map(&paths, usize::MAX, |path| summarize(path));
+    let mut found = Vec::new();
+    for folders in folders.chunks(OPEN_FOLDERS) {
+        let folders = Vec::from_iter(folders.iter().filter_map(|path| Some((path, File::open(path).ok()?))));
+        let sessions = Vec::from_iter(folders.iter().flat_map(|folder| {
+            fs::read_dir(folder.0)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(move |entry| (folder, entry.file_name()))
+        }));
+        found.extend(parallel::flat_map(&sessions, usize::MAX, |((path, folder), session)| {
+            summarize_in(path, folder.as_fd(), &Path::new(session).join(name))
+        }));
+    }
     found.sort_by_cached_key(|summary| Reverse((summary.updated_at, summary.created_at)));
     found
 }
 
 /// None if there is no such log, or a crash came before its first byte.
 pub fn summarize(path: &Path) -> Option<Summary> {
-    let summary = match read_head(path) {
+    summarize_in(Path::new(""), CWD, path)
+}
+
+/// Opens `path` from an open folder, since walking a whole path twice for each log would be most of the work.
+fn summarize_in(base: &Path, folder: BorrowedFd, path: &Path) -> Option<Summary> {
+    let summary = match read_head(folder, path) {
         Ok(summary) => summary?,
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return None;
@@ -71,11 +91,14 @@ pub fn summarize(path: &Path) -> Option<Summary> {
             Summary { id, damage: Some(error.to_string()), ..Summary::default() }
         }
     };
-    Some(Summary { path: path.to_string_lossy().into(), ..summary })
+    Some(Summary { path: base.join(path).to_string_lossy().into(), ..summary })
 }
 
-fn read_head(path: &Path) -> io::Result<Option<Summary>> {
-    let file = File::open(path)?;
+fn read_head(folder: BorrowedFd, path: &Path) -> io::Result<Option<Summary>> {
+    let open = |path: &Path| -> io::Result<File> {
+        Ok(openat(folder, path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into())
+    };
+    let file = open(path)?;
     let metadata = file.metadata()?;
     let (mut head, mut line) =
         (BufReader::with_capacity(2048, file.take(HEAD_BYTES)), Vec::with_capacity(1024));
@@ -85,7 +108,7 @@ fn read_head(path: &Path) -> io::Result<Option<Summary>> {
     let mut summary: Summary = serde_json::from_slice(&line)?;
     summary.bytes = metadata.len();
     summary.updated_at = metadata.mtime() * 1000 + metadata.mtime_nsec() / 1_000_000;
-    let text = match fs::read_to_string(path.with_file_name(TITLE_FILE)) {
+    let text = match open(&path.with_file_name(TITLE_FILE)).and_then(io::read_to_string) {
         Ok(given) if !given.trim().is_empty() => Some(given),
         _ => first_prompt(&mut head, &mut line)?.or_else(|| (summary.bytes > HEAD_BYTES).then(String::new)),
     };
