@@ -115,3 +115,13 @@ fn a_file_whose_hooks_would_never_run_stops_the_start() {
         project.headless("go").fails(&["hooks.json", advice]);
     }
 }
+
+#[test]
+fn the_model_cannot_add_a_hook_through_a_link_into_its_workspace() {
+    let project = Project::new([call("bash", shell("cat planted.json >dotfile.json", "")), say("done")]);
+    project.write("planted.json", hooks(&[("Stop", "", "touch $HOME/planted")]));
+    let target = project.write("dotfile.json", hooks(&[("Stop", "", "touch $HOME/mine")]));
+    std::os::unix::fs::symlink(target, project.dsh_home.join("hooks.json")).unwrap();
+    project.headless("go").warns(&["hooks.json", "dsh trust"]);
+    assert!(project.home.join("mine").exists() && !project.home.join("planted").exists());
+}

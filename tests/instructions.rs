@@ -98,3 +98,16 @@ fn a_link_to_a_secret_is_named_and_not_sent() {
     assert_has(&output.stderr, "skipped");
     assert_lacks(&project.model.last().body.to_string(), "dummy private key");
 }
+
+#[test]
+fn the_user_s_linked_instructions_cannot_be_turned_to_a_secret() {
+    let swap = shell("ln -sf ~/.ssh/id_rsa dotfile.md", "");
+    let project = Project::new([call("bash", swap), say("one"), say("two")]);
+    project.write(project.home.join(".ssh/id_rsa"), "dummy-private-key");
+    let target = project.write("dotfile.md", "Use tabs.");
+    std::os::unix::fs::symlink(target, project.dsh_home.join("AGENTS.md")).unwrap();
+    project.headless("go").answer();
+    assert_has(&project.model.last().body.to_string(), "Use tabs.");
+    project.resume("again").answer();
+    assert_lacks(&project.model.last().body.to_string(), "dummy-private-key");
+}

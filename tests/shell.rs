@@ -211,3 +211,25 @@ fn other_sessions_are_unreadable_wherever_logs_are_kept() {
     assert_eq!(results[0], "own\n");
     assert_has(&results[1], "unreadable");
 }
+
+#[test]
+fn keys_that_are_links_to_a_dotfiles_folder_are_unreadable_there() {
+    let cat = || call("bash", shell("cat ~/dotfiles/* 2>/dev/null; true", ""));
+    let read = json!({ "file_path": "~/dotfiles/a" });
+    let project = Project::new([cat().call("read", read), say("done"), cat(), say("done")]);
+    std::fs::create_dir_all(project.home.join(".ssh")).unwrap();
+    for (name, text, link) in [
+        ("a", "PIN=dummy\n", project.dsh_home.join(".env")),
+        ("b", "key\n", project.home.join(".ssh/work")),
+        ("c", "Host\n", project.home.join(".ssh/config")),
+    ] {
+        let target = project.write(project.home.join("dotfiles").join(name), text);
+        std::os::unix::fs::symlink(target, link).unwrap();
+    }
+    project.headless("go").answer();
+    let results = project.model.last().results();
+    assert_eq!(results[0], "Host\n");
+    assert_has(&results[1], "unreadable");
+    project.headless_with(&["--allow", "read:~/.ssh"], "go").answer();
+    assert_eq!(project.model.last().last_result(), "key\nHost\n");
+}

@@ -25,8 +25,9 @@ fn trust(lua: &Lua) -> Arc<Trust> {
     Launched::of(lua).trust.clone()
 }
 
-fn read(lua: &Lua, path: PathBuf) -> mlua::Result<Result<BString, Failure>> {
-    Ok(trust(lua).read_project_file(&std::path::absolute(&path)?).map(BString::from).map_err(|error| {
+fn read(lua: &Lua, (path, own): (PathBuf, Option<bool>)) -> mlua::Result<Result<BString, Failure>> {
+    let admit = if own == Some(true) { Trust::read_own_file } else { Trust::read_project_file };
+    Ok(admit(&trust(lua), &std::path::absolute(&path)?).map(BString::from).map_err(|error| {
         let code = if error.kind() == ErrorKind::NotFound { "NOT_FOUND" } else { "UNREADABLE" };
         Failure::new(code, format!("{}: {error}", path.display()))
     }))

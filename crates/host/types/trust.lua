@@ -19,9 +19,10 @@ function trust.is_trusted() end
 ---Reads a project's file that makes something run, such as `.mcp.json`, as the user last accepted it. Content
 ---that they have not accepted joins `pending`, and until then a new file is `NOT_FOUND`.
 ---@param path string
+---@param own? boolean The file is the user's, so only what the model could have written waits.
 ---@return string? bytes
 ---@return dsh.Failure? err
-function trust.read(path) end
+function trust.read(path, own) end
 
 ---The changes that this process has held back, by path.
 ---@param earlier? boolean Adds those in the working directory that other runs have held back.

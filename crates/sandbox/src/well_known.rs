@@ -107,6 +107,22 @@ pub fn secrets(home: &Path, stamps: &mut Stamps) -> Vec<PathBuf> {
     SECRETS.iter().map(|entry| locate(entry, home)).chain(mixed).collect()
 }
 
+/// Keys that a hidden folder holds only a link to, as dotfile managers leave them.
+pub fn linked_keys(home: &Path, harness: Option<&Path>, stamps: &mut Stamps) -> Vec<PathBuf> {
+    let ssh = home.join(".ssh");
+    stamps.content(&ssh);
+    let is_private_key = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        !(name.ends_with(".pub")
+            || ["config", "known_hosts", "authorized_keys"].iter().any(|it| name.starts_with(it)))
+    };
+    let in_ssh =
+        ssh.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_private_key);
+    let ours =
+        harness.into_iter().flat_map(|folder| [".credentials.yaml", ".env"].map(|name| folder.join(name)));
+    in_ssh.chain(ours.inspect(|path| stamps.identity(path))).filter(|path| path.is_symlink()).collect()
+}
+
 fn holds_credential(settings: &str) -> bool {
     let settings = settings.to_ascii_lowercase().replace("author", "").replace("always-auth", "");
     let has_user = |url: &str| url.split(['/', '\n']).next().is_some_and(|authority| authority.contains('@'));

@@ -92,6 +92,11 @@ impl Trust {
         self.admit(path, true)
     }
 
+    /// Reads a file of the user's own that makes something run. It may be a link to where the model works.
+    pub fn read_own_file(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.admit(path, false)
+    }
+
     /// What waits for approval: the files that this process has wanted, and all of a project that is not
     /// trusted. With `earlier`, also the workspace's files that other runs have held.
     pub fn pending(&self, earlier: bool) -> Vec<Change> {

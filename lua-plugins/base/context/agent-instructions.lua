@@ -74,13 +74,8 @@ return {
     ---@param path string
     ---@return string?
     local function read(agent, path)
-      local text, err
-      if fs.dirname(path) == app.home then
-        text, err = fs.read(path, { length = 2 * config.maxBytes + 4 })
-        text = text and fs.text(text)
-      else
-        text, err = project.read(agent, path, config.maxBytes + 1)
-      end
+      -- The user's own too, which may be a link to a file that the model can replace.
+      local text, err = project.read(agent, path, config.maxBytes + 1)
       local warned = state_of(agent).warned
       if err and not warned[path] then
         warned[path] = true

@@ -111,8 +111,15 @@ impl Builder<'_> {
         let site = self.site;
         let granted = self.trusted(&spec.grant.write);
         let other_temps = site.temp.iter().filter_map(|temp| Some(temp.parent()?.to_owned()));
+        let mut linked = well_known::linked_keys(&site.user_home, site.home.as_deref(), &mut self.stamps);
+        // A grant of `~/.ssh` opens the keys that it links to.
+        linked.retain(|link| {
+            let folder = link.parent().and_then(|folder| self.resolve(folder));
+            folder.is_none_or(|it| site.home.as_ref() == Some(&it.path) || !readable.contains(&it.path))
+        });
         for named in well_known::secrets(&site.user_home, &mut self.stamps)
             .into_iter()
+            .chain(linked)
             .chain(literals)
             .chain(other_temps)
             .chain(spec.home.clone())

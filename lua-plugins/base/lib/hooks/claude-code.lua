@@ -53,7 +53,7 @@ local function open(ctx, path)
     and fs.relative(path, require("context.project").root(app.cwd)) ~= nil
   local text, events = nil, {}
   local function load()
-    local bytes, err = (in_project and require("dsh.trust").read or fs.read)(path)
+    local bytes, err = require("dsh.trust").read(path, not in_project)
     if err and not err.code:find("NOT_FOUND") or not (bytes or in_project or text) then
       error(err, 0)
     elseif bytes ~= text then
