@@ -254,3 +254,59 @@ fn the_sample_log_of_format_1_still_opens() {
     assert_has(&sent.last_result(), "outcome is unknown");
     assert_eq!(project.log().endings(), ["completed", "completed", "aborted", "interrupted", "completed"]);
 }
+
+#[test]
+fn a_torn_record_is_not_counted_among_the_last_events() {
+    let project = Project::new([]);
+    let event = |seq| json!({ "type": "note", "seq": seq, "time": 0, "data": {} });
+    let header = json!({ "version": 1, "id": "s" });
+    project.write(
+        "log",
+        format!("{header}\n{}\n{}\n{}\n{{\"type\":\"note\",\"se", event(0), event(1), event(2)),
+    );
+    project.script(
+        &[],
+        "local next = require('dsh.log').events('log', { last = 2 }) return next().seq, next().seq",
+    );
+    assert_eq!(project.run(&["try"]).answer(), "1|2");
+}
+
+/// The kernel counts what the process has read, and the most memory that it has held.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_large_log_is_listed_by_its_head_and_resumed_without_being_held() {
+    const MB: u64 = 1 << 20;
+    let project = Project::with(|_| say("done"));
+    project.apply(
+        "gauge",
+        &[],
+        r#"ctx.on("app/exit", function()
+             local counts = io.open("/proc/self/io"):read("a") .. io.open("/proc/self/status"):read("a")
+             require("dsh.fs").write("gauge", counts:match("rchar: (%d+)") .. " " .. counts:match("VmHWM:%s*(%d+)") * 1024)
+           end)"#,
+    );
+    let gauge = |args: &[&str]| -> Vec<u64> {
+        project.run(args).ok();
+        project.read("gauge").split(' ').map(|count| count.parse().unwrap()).collect()
+    };
+    project.headless("first").ok();
+    let (list, resume) = (["session", "list"], ["headless", "-c", "again"]);
+    let (read, held) = (gauge(&list)[0], gauge(&resume)[1]);
+
+    // Each message replaces the one before it, as a summary does.
+    let mut log = project.read(project.log_path());
+    let mut visible = project.log().types().iter().position(|kind| *kind == "user/message").unwrap() as u64;
+    let data = json!({ "content": [{ "type": "text", "text": "x".repeat(64 << 10) }] }).to_string();
+    for seq in (log.lines().count() as u64 - 1..).take(512) {
+        let replace = json!({ "op": "replace", "start": visible, "end": visible });
+        log +=
+            &format!(r#"{{"type":"user/message","seq":{seq},"time":0,"data":{data},"surfaceOp":{replace}}}"#);
+        log += "\n";
+        visible = seq;
+    }
+    project.write(project.log_path(), &log);
+    assert!(log.len() as u64 > 32 * MB);
+    assert!(gauge(&list)[0] < read + MB);
+    assert!(gauge(&resume)[1] < held + 16 * MB);
+    assert_has(&project.model.last().raw, "xxxx");
+}

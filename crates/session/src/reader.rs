@@ -1,6 +1,5 @@
 //! Streams a log's events, a line at a time. It takes no lock, so it can follow a live session.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -55,16 +54,20 @@ impl Reader {
 
     /// Skips all but the last `count` of the events that are yet to come.
     pub fn skip_to_last(&mut self, count: usize) -> Result<()> {
-        let mut starts = VecDeque::new();
+        let mut starts = Vec::new();
         while self.read_wanted_line()? {
-            starts.push_back((self.position - self.line.len() as u64, self.line_number - 1));
-            if starts.len() > count {
-                starts.pop_front();
-            }
+            starts.push((self.position - self.line.len() as u64, self.line_number - 1));
         }
-        (self.position, self.line_number) = starts.pop_front().unwrap_or((self.position, self.line_number));
-        let moved = self.file.seek(SeekFrom::Start(self.position));
-        moved.map(drop).map_err(|source| Error::Open { path: self.path.clone(), source })
+        let end = (self.position, self.line_number);
+        // Torn lines at the end are no events, and must not take the place of any.
+        while let Some(&start) = starts.last() {
+            self.seek(start)?;
+            if self.read_line()? && serde_json::from_slice::<Event>(&self.line).is_ok() {
+                break;
+            }
+            starts.pop();
+        }
+        self.seek(starts.get(starts.len().saturating_sub(count)).copied().unwrap_or(end))
     }
 
     /// Passes the next event and its line to `visit`, whose error marks that line as damaged.
@@ -103,6 +106,12 @@ impl Reader {
     /// How much has been read past the last event.
     pub(crate) fn rest(&self) -> u64 {
         self.position - self.whole_length
+    }
+
+    fn seek(&mut self, place: (u64, u64)) -> Result<()> {
+        (self.position, self.line_number) = place;
+        let moved = self.file.seek(SeekFrom::Start(self.position));
+        moved.map(drop).map_err(|source| Error::Open { path: self.path.clone(), source })
     }
 
     fn read_wanted_line(&mut self) -> Result<bool> {
