@@ -86,8 +86,21 @@ fn a_blocked_prompt_is_never_sent_and_a_failing_hook_is_named() {
 #[test]
 fn a_malformed_file_stops_the_start() {
     let project = Project::new([]);
-    project.write(project.dsh_home.join("hooks.json"), "{\n  \"hooks\": {,\n}");
-    project.headless("go").fails(&["hooks.json", "line 2"]);
+    for (text, cause) in [
+        ("{\n  \"hooks\": {,\n}", "line 2"),
+        ("{\0}\0", "save it as UTF-8"),
+        ("[]", "must hold a JSON object"),
+    ] {
+        project.write(project.dsh_home.join("hooks.json"), text);
+        project.headless("go").fails(&["hooks.json", cause]);
+    }
+}
+
+#[test]
+fn safe_mode_starts_whatever_the_file_holds() {
+    let project = Project::new([say("done")]);
+    project.write(project.dsh_home.join("hooks.json"), "{");
+    assert_eq!(project.headless_with(&["--safe-mode"], "go").answer(), "done");
 }
 
 #[test]

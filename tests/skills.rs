@@ -68,7 +68,9 @@ fn a_broken_skill_is_named_and_the_rest_load() {
 fn with_no_skill_for_the_model_the_tool_is_not_offered() {
     let project = Project::new([say("done")]);
     project.write(".dsh/skills/own.md", "---\ndescription: Mine\ndisable-model-invocation: true\n---\nBody.");
-    project.headless("go").answer();
+    project.write(".dsh/skills/a.md", "---\ndescription: Mine\ndisable-model-invocation: 'true'\n---\nBody.");
+    project.write(".dsh/skills/b.md", "---\rdescription: Mine\rdisable-model-invocation: Yes\r---\rBody.");
+    assert_eq!(project.headless("go").ok().stderr, "");
     assert!(!project.model.last().tool_names().contains(&"skill"));
     assert!(catalogue(&project.model.last()).is_empty());
 }

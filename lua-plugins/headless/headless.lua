@@ -2,6 +2,7 @@
 local app = require("dsh.app")
 local json = require("dsh.json")
 local task = require("dsh.task")
+local text_of = require("agent.text")
 
 local KEY_ORDER = { "type", "phase", "sessionId", "turn", "step" }
 local PHASES = {
@@ -27,16 +28,6 @@ local function read_task(words)
     text = assert(app.read_stdin()):gsub("^\xEF\xBB\xBF", "")
   end
   return text:find("%S") and text or nil
-end
-
----@param message dsh.Message
----@return string
-local function text_of(message)
-  local texts = {}
-  for _, block in ipairs(message.content) do
-    texts[#texts + 1] = block.type == "text" and block.text or nil
-  end
-  return table.concat(texts)
 end
 
 ---@param usage dsh.Usage?
@@ -65,7 +56,7 @@ local function follow(agent, print_line)
   agent.ctx.on("session/event", function(_, event)
     local data, phase = event.data, PHASES[event.type]
     if event.type == "assistant/message" then
-      local text = text_of(data.message)
+      local text = text_of(data.message.content, "")
       usage = data.usage
       if text:find("%S") then
         run.answer = text

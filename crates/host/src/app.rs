@@ -23,6 +23,7 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     app.set("built_ins", launched.composer.files().root())?;
     app.set("profile", launched.composer.profile())?;
     app.set("preset", launched.composer.preset())?;
+    app.set("safe_mode", launched.composer.options().safe_mode)?;
     app.set("version", env!("CARGO_PKG_VERSION"))?;
     app.set("cwd", std::env::current_dir()?)?;
     app.set("executable", std::env::current_exe()?)?;

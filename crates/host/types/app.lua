@@ -9,6 +9,7 @@
 ---@field cwd string
 ---@field profile string
 ---@field preset? string The `--preset` flag.
+---@field safe_mode boolean Whether the user's code is left out.
 ---@field version string
 ---@field executable string
 local app = {}

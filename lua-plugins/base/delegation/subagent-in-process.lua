@@ -2,6 +2,7 @@
 --
 -- A child exists as an agent only while it runs. Between prompts it is its log, and costs no memory.
 local task = require("dsh.task")
+local text_of = require("agent.text")
 
 local ROLE =
   "You are a subagent. Nobody can answer questions, and only your last message is passed on: make it complete."
@@ -45,11 +46,8 @@ end
 local function converse(child, prompt)
   local answer = ""
   child.ctx.on("session/event", function(_, event)
-    local texts = {}
-    for _, block in ipairs(event.type == "assistant/message" and event.data.message.content or {}) do
-      texts[#texts + 1] = block.type == "text" and block.text or nil
-    end
-    answer = table.concat(texts):find("%S") and table.concat(texts) or answer
+    local text = event.type == "assistant/message" and text_of(event.data.message.content, "") or ""
+    answer = text:find("%S") and text or answer
   end)
   child:followup(prompt, { kind = "parent" })
   child:settle()

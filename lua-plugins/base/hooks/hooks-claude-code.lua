@@ -13,7 +13,7 @@ return {
   },
   apply = function(ctx, config)
     local path = config.configPath and fs.absolute(config.configPath) or fs.join(app.home, "hooks.json")
-    if config.configPath or fs.exists(path) then
+    if not app.safe_mode and (config.configPath or fs.exists(path)) then
       require("hooks.claude-code")(ctx, path)
     end
   end,

@@ -2,19 +2,10 @@
 local pipeline = require("tools.pipeline")
 local schema = require("dsh.schema")
 local task = require("dsh.task")
+local text_of = require("agent.text")
 
 ---The model never sees these results, and a program can read a great deal, so the log keeps only their ends.
 local LOGGED_BYTES = 4096
-
----@param result dsh.ToolResult
----@return string
-local function text_of(result)
-  local texts = {}
-  for _, block in ipairs(result.content) do
-    texts[#texts + 1] = block.type == "text" and block.text or nil
-  end
-  return table.concat(texts, "\n")
-end
 
 ---@param text string
 ---@return string
@@ -52,7 +43,7 @@ return function(ctx, parent, program, made, admitted)
     result = pipeline.failure(task.cancelled() and "ABORTED" or "TOOL_ERROR", task.message(result))
   end
 
-  local text = text_of(result)
+  local text = text_of(result.content)
   event.arguments, event.content = nil, { { type = "text", text = shortened(text) } }
   event.isError, event.error, event.meta = result.isError, result.error, result.meta
   assert(session:append("tool/code-dispatch", event))

@@ -24,13 +24,20 @@ local function one_line(value)
   return type(value) == "string" and value:gsub("%s+", " "):match("%S.*%S") or nil
 end
 
+---Skills in the wild also write "true" in quotes, and YAML 1.1's yes and no.
+---@param value any
+---@return boolean?
+local function switch(value)
+  return ({ ["true"] = true, yes = true, ["false"] = false, no = false })[tostring(value):lower()]
+end
+
 ---@param text string
 ---@param path string
 ---@param default_name string
 ---@return dsh.Skill? skill
 ---@return string? problem
 return function(text, path, default_name)
-  local front, body = (text .. "\n"):match("^%s*%-%-%-[ \t]*(\n.-)\n%-%-%-[ \t]*\n%s*(.*)$")
+  local front, body = (text:gsub("\r", "\n") .. "\n"):match("^%s*%-%-%-[ \t]*(\n.-)\n%-%-%-[ \t]*\n%s*(.*)$")
   if not front then
     return nil, path .. ":1: it must begin with front matter between two lines of ---"
   end
@@ -54,7 +61,7 @@ return function(text, path, default_name)
     name = name,
     description = (when and description .. " " .. when or description):sub(1, LONGEST_DESCRIPTION),
     body = body:match("^.*%S") or "",
-    for_model = fields["disable-model-invocation"] ~= true,
-    for_user = fields["user-invocable"] ~= false,
+    for_model = switch(fields["disable-model-invocation"]) ~= true,
+    for_user = switch(fields["user-invocable"]) ~= false,
   }
 end

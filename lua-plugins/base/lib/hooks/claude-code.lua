@@ -5,6 +5,7 @@
 local app = require("dsh.app")
 local fs = require("dsh.fs")
 local runner = require("hooks.runner")
+local text_of = require("agent.text")
 
 local MOST_FORCED_STEPS = 8
 local TOOL_NAMES = {
@@ -23,16 +24,6 @@ local TOOL_NAMES = {
   exit_plan_mode = "ExitPlanMode",
   ask_user_question = "AskUserQuestion",
 }
-
----@param blocks dsh.Block[]
----@return string
-local function text_of(blocks)
-  local texts = {}
-  for _, block in ipairs(blocks) do
-    texts[#texts + 1] = block.text
-  end
-  return table.concat(texts, "\n")
-end
 
 ---@param call dsh.Call
 ---@return table
@@ -58,7 +49,7 @@ local function open(ctx, path)
       error(err, 0)
     elseif bytes ~= text then
       text = bytes
-      events = runner.parse(fs.text(bytes or "") or "", path, ctx.warn)
+      events = runner.parse(bytes or "", path, ctx.warn)
     end
   end
   load()

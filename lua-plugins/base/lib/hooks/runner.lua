@@ -51,13 +51,14 @@ local function compile(matcher, where)
 end
 
 ---Raises if the file is malformed: a hook may be a guard, and must not go missing in silence.
----@param text string
+---@param bytes string
 ---@param path string
 ---@param warn fun(text: string)
 ---@return table<string, hooks.Hook[]>
-function runner.parse(text, path, warn)
+function runner.parse(bytes, path, warn)
+  local text = fs.text(bytes) or error(path .. " is not text; save it as UTF-8", 0)
   local file, err = json.decode(text:find("%S") and text or "{}")
-  if type(file) ~= "table" then
+  if type(file) ~= "table" or json.is_array(file) then
     error(("%s: %s"):format(path, err or "it must hold a JSON object"), 0)
   end
   for _, event in ipairs(EVENTS) do

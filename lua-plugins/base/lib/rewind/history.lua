@@ -1,4 +1,5 @@
 -- Reads from a session's log where it can go back to, and what changed the files since.
+local text_of = require("agent.text")
 
 ---A prompt to go back to.
 ---@class dsh.RewindPoint
@@ -17,16 +18,6 @@
 
 local history = {}
 
----@param message dsh.Message
----@return string
-local function text_of(message)
-  local texts = {}
-  for _, block in ipairs(message.content) do
-    texts[#texts + 1] = block.type == "text" and block.text or nil
-  end
-  return table.concat(texts, "\n")
-end
-
 ---The turns that the user began, oldest first.
 ---@param session dsh.Session
 ---@return dsh.RewindPoint[]
@@ -36,7 +27,7 @@ function history.points(session)
     if event.type == "turn/start" then
       start = event
     elseif start and event.data.source.kind == "user" then
-      points[#points + 1] = { turn = start.data.turn, seq = start.seq, prompt = text_of(event.data) }
+      points[#points + 1] = { turn = start.data.turn, seq = start.seq, prompt = text_of(event.data.content) }
       start = nil
     end
   end
