@@ -13,7 +13,6 @@ use crate::launch::Launched;
 pub fn register(lua: &Lua) -> mlua::Result<Table> {
     let module = lua.create_table()?;
     module.set("project", trust(lua).project())?;
-    module.set("is_trusted", lua.create_function(|lua, ()| Ok(trust(lua).trusts_project()))?)?;
     module.set("read", lua.create_function(read)?)?;
     module.set("pending", lua.create_function(pending)?)?;
     module.set("accept", lua.create_function(accept)?)?;

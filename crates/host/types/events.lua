@@ -82,8 +82,6 @@
 ---@field on fun(event: "attachment/added", listener: fun(agent: dsh.Agent, attachment: dsh.Attachment), options?: dsh.ListenOptions): fun()
 ---Serial. A front end has its first agent. Return true to hold back its prompt.
 ---@field on fun(event: "frontend/start", listener: (fun(agent: dsh.Agent, ui: dsh.Ui): any), options?: dsh.ListenOptions): fun()
----Serial. A front end is about to send its first prompt. Return true to hold that back.
----@field on fun(event: "frontend/start", listener: (fun(agent: dsh.Agent, ui: dsh.Ui): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return `{ version }` to edit only that version of the file.
 ---@field on fun(event: "fs/edit-intent", listener: (fun(intent: dsh.FileEvent, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. A file tool has read or written a file.
@@ -108,18 +106,6 @@
 ---@field on fun(event: "plugin/reloaded", listener: fun(reload: dsh.Reload), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return the user's answers.
 ---@field on fun(event: "question/request", listener: (fun(request: { agent: dsh.Agent, questions: table[] }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
----Emit. An event of the session on screen.
----@field on fun(event: "repl/event", listener: fun(event: dsh.Event, replayed: boolean), options?: dsh.ListenOptions): fun()
----Serial. Return true to keep a key from its binding.
----@field on fun(event: "repl/input", listener: (fun(event: dsh.TerminalEvent): any), options?: dsh.ListenOptions): fun()
----Emit. The user has sent a line.
----@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "followup"|"steer"): any), options?: dsh.ListenOptions): fun()
----Emit. Another agent is on screen.
----@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent, previous?: dsh.Agent), options?: dsh.ListenOptions): fun()
----Waterfall. Return the mode and grant that a call runs under.
----@field on fun(event: "sandbox/access", listener: (fun(access: dsh.Access, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
----Emit. Processes were stopped for having more access than is now allowed.
----@field on fun(event: "sandbox/narrowed", listener: fun(agent: dsh.Agent, stopped: string[]), options?: dsh.ListenOptions): fun()
 ---Emit. A session event of the agent on the screen. `old` is true while its history is replayed.
 ---@field on fun(event: "repl/event", listener: fun(event: dsh.Event, old: boolean), options?: dsh.ListenOptions): fun()
 ---Serial. A key, paste or change at the terminal. Return true to keep a key from the line editor.
@@ -128,6 +114,10 @@
 ---@field on fun(event: "repl/submit", listener: (fun(line: string, mode: "steer"|"followup"): any), options?: dsh.ListenOptions): fun()
 ---Emit. The screen now follows this agent, and its history comes next.
 ---@field on fun(event: "repl/switch", listener: fun(agent: dsh.Agent, previous?: dsh.Agent), options?: dsh.ListenOptions): fun()
+---Waterfall. Return the mode and grant that a call runs under.
+---@field on fun(event: "sandbox/access", listener: (fun(access: dsh.Access, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Emit. Processes were stopped for having more access than is now allowed.
+---@field on fun(event: "sandbox/narrowed", listener: fun(agent: dsh.Agent, stopped: string[]), options?: dsh.ListenOptions): fun()
 ---Serial. Before `frontend/start`, where a front end begins on a new agent: `ui.switch` to a stored session. Return true to hold back the prompt.
 ---@field on fun(event: "frontend/resume", listener: (fun(ui: dsh.Ui): boolean?), options?: dsh.ListenOptions): fun()
 ---Emit. A session has been created or opened.

@@ -12,10 +12,6 @@ local trust = {}
 ---@field before? string The content that was last accepted. Absent for a new file.
 ---@field after? string The content on disk. Absent for a removal.
 
----Whether the project's `.dsh` folder is a layer.
----@return boolean
-function trust.is_trusted() end
-
 ---Reads a project's file that makes something run, such as `.mcp.json`, as the user last accepted it. Content
 ---that they have not accepted joins `pending`, and until then a new file is `NOT_FOUND`.
 ---@param path string

@@ -29,7 +29,7 @@ mod wire;
 pub use backend::{Backend, Gap, landlock_abi};
 pub use capture::Limits;
 pub use error::{Denial, Error};
-pub use paths::{Opened, Resolved, Target, resolve};
+pub use paths::{Resolved, Target, resolve};
 pub use policy::Policy;
 pub use process::{Command, Process, SIGNALS, Stdio, Stream};
 pub use rustix::fs::OFlags;

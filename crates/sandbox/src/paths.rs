@@ -26,23 +26,10 @@ pub(crate) const TRAVERSE: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
 #[cfg(not(target_os = "linux"))]
 pub(crate) const TRAVERSE: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
 
-/// Something opened for reading. It may be a folder or a pipe: ask `file.metadata()`.
-#[derive(Debug)]
-pub struct Opened {
-    pub file: File,
-    /// With links resolved.
-    pub path: PathBuf,
-}
-
 impl Policy {
     /// The absolute path, free of links, that `path` leads to, whether or not it exists yet.
     pub fn resolve(&self, path: &Path) -> Result<PathBuf, Error> {
         resolve(&self.absolute(path)).map(|resolved| resolved.path).map_err(Error::at(path))
-    }
-
-    pub fn open_read(&self, path: &Path) -> Result<Opened, Error> {
-        let path = self.resolve(path)?;
-        Ok(Opened { file: self.open_resolved(&path)?, path })
     }
 
     /// Opens a path that is free of links, as those of a walk from a resolved root are. One system call.
