@@ -140,3 +140,22 @@ fn instances_take_turns_to_refresh_a_record() {
     uses.sort();
     assert_eq!(uses, ["1", "2", "3", "4"]);
 }
+
+#[test]
+fn a_key_under_an_innocent_name_reaches_no_command_once_a_provider_names_it() {
+    let mut project = Project::new([call("bash", json!({ "command": "env" })), say("done")]);
+    let unused =
+        json!({ "api": "openai-completions", "baseURL": project.model.url(), "apiKeyEnv": "OTHER_PIN" });
+    project.settings(format!(
+        "llm-deepseek: {{ apiKeyEnv: OWN_PIN }}\nllm-pi-ai: {{ providers: {{ other: {unused} }} }}"
+    ));
+    for (name, value) in [("OWN_PIN", API_KEY), ("OTHER_PIN", "dummy-pin"), ("HARMLESS", "shown")] {
+        project.set_env(name, value);
+    }
+    project.headless("go").ok();
+    for text in [project.model.last().body.to_string(), project.read(project.log_path())] {
+        assert_has(&text, "HARMLESS=shown");
+        assert_lacks(&text, API_KEY);
+        assert_lacks(&text, "dummy-pin");
+    }
+}

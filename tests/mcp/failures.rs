@@ -174,3 +174,24 @@ fn the_server_is_told_of_a_call_that_times_out_or_is_cancelled() {
     dsh.wait().exits(130);
     assert_eq!(server.heard("notifications/cancelled"), 2);
 }
+
+#[test]
+fn a_launcher_s_stubborn_child_ends_with_the_harness_however_that_ends() {
+    for signal in [None, Some(libc::SIGTERM), Some(libc::SIGHUP), Some(libc::SIGKILL)] {
+        let gate = Gate::new();
+        let project = Project::new([say("done").wait(&gate)]);
+        let server = Server::new(&project, "box", &["look"]);
+        server.put("prelude", "trap '' TERM; sleep 600 & echo $! >child");
+        project.patch(server.row(json!({})));
+        let dsh = project.spawn_headless("go");
+        gate.reached();
+        let child = &server.lines("child")[0];
+        assert!(!is_gone(child));
+        match signal {
+            Some(signal) => dsh.signal(signal),
+            None => gate.open(),
+        }
+        drop(dsh.wait());
+        wait_until("the child has gone", || is_gone(child));
+    }
+}

@@ -10,27 +10,23 @@ use super::wires::Api;
 use super::*;
 
 /// Plays its replies to any request at all.
-pub struct Anything;
-
-impl Wire for Anything {
-    fn check(&self, _: &Request, _: &[Reply]) -> Result<(), String> {
-        Ok(())
-    }
-
-    fn render(&self, reply: &Reply) -> Vec<Part> {
-        reply.parts.clone()
-    }
-}
-
 pub fn server(replies: impl IntoIterator<Item = Reply>) -> Model {
-    let server = Model::speaking(Anything);
+    let server = Model::speaking(Plain);
     server.push(replies);
     server
 }
 
-/// Answers `count` connections over TLS with "secure". Gives its URL and its authority's certificate.
-#[expect(deprecated, reason = "the product's own choice of cryptography")]
+/// A model that says "secure".
 fn tls_model(count: usize) -> (String, String) {
+    tls_server(count, |_| {
+        let chunk = json!({ "choices": [{ "delta": { "content": "secure" }, "finish_reason": "stop" }] });
+        ("200 OK", format!("data: {chunk}\n\n"))
+    })
+}
+
+/// Answers `count` connections over TLS with a status and a body. Gives its URL and its authority's certificate.
+#[expect(deprecated, reason = "the product's own choice of cryptography")]
+fn tls_server(count: usize, answer: fn(&Request) -> (&'static str, String)) -> (String, String) {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     authority.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
@@ -49,12 +45,13 @@ fn tls_model(count: usize) -> (String, String) {
         for socket in listener.incoming().flatten().take(count) {
             let mut stream =
                 rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), socket);
-            if read_request(&mut BufReader::new(&mut stream), 0).is_ok() {
-                let body = format!(
-                    "data: {}\n\n",
-                    json!({ "choices": [{ "delta": { "content": "secure" }, "finish_reason": "stop" }] })
+            if let Ok(request) = read_request(&mut BufReader::new(&mut stream), 0) {
+                let (status, body) = answer(&request);
+                let headers = format!(
+                    "connection: close\r\ncontent-type: application/json\r\ncontent-length: {}",
+                    body.len()
                 );
-                write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+                write!(stream, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").ok();
             }
         }
     });
@@ -71,6 +68,29 @@ fn a_private_authority_is_trusted_once_it_is_named() {
     project.headless("Go.").fails(&["CERTIFICATE", "ca.pem"]);
     project.write("ca.pem", authority.replace('\n', "\r\n"));
     assert_eq!(project.headless("Go.").answer(), "secure");
+}
+
+#[test]
+fn an_mcp_server_is_trusted_on_the_same_terms() {
+    let (url, authority) = tls_server(usize::MAX, |request| {
+        let result = match request.body["method"].as_str() {
+            Some("initialize") => json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} },
+                                          "serverInfo": { "name": "mock", "version": "1" } }),
+            Some("tools/list") => {
+                json!({ "tools": [{ "name": "look", "inputSchema": { "type": "object" } }] })
+            }
+            _ => return ("202 Accepted", String::new()),
+        };
+        ("200 OK", json!({ "jsonrpc": "2.0", "id": request.body["id"], "result": result }).to_string())
+    });
+    let mut project = Project::new([say("one"), say("two")]);
+    let config = json!({ "serverName": "safe", "url": url, "protocol": "handshake" });
+    project.patch(format!("- insert: [{{ name: mcp-client, config: {config} }}]"));
+    project.set_env("SSL_CERT_FILE", project.write("ca.pem", tls_model(0).1));
+    assert_has(&project.headless("Go.").stderr, "SSL_CERT_FILE");
+    project.write("ca.pem", authority);
+    project.headless("Go.").ok();
+    assert!(project.model.last().tool_names().contains(&"mcp__safe__look"));
 }
 
 #[test]

@@ -79,6 +79,15 @@ fn a_long_turn_is_summarised_and_goes_on_with_its_request_context_and_new_messag
 }
 
 #[test]
+fn a_compaction_points_at_history_and_does_not_copy_it() {
+    let project = worker(WINDOW, 30, 2_000, || say("summary"));
+    project.headless("go").ok();
+    assert!(project.log().all("compaction/summary").len() >= 2);
+    let log = project.read(project.log_path());
+    assert_eq!(log.lines().filter(|line| line.contains(&"<é00003>".repeat(9))).count(), 1);
+}
+
+#[test]
 fn the_summary_request_reuses_the_cached_prefix() {
     let project = worker(WINDOW, 14, 2_000, || say("summary"));
     project.headless("go").ok();

@@ -36,7 +36,7 @@ pub use project::{API_KEY, DSH, Project};
 pub use reply::{Gate, Part, Reply, call, raw, say, status, think};
 pub use rpc::Rpc;
 pub use serde_json::{Value, json};
-pub use site::site;
+pub use site::{Plain, site};
 pub use terminal::Terminal;
 
 /// Only a hang should ever reach this, however loaded the machine is.

@@ -2,7 +2,7 @@
 
 use super::{Model, Part, Reply, Request, Wire};
 
-struct Plain;
+pub struct Plain;
 
 impl Wire for Plain {
     fn check(&self, _: &Request, _: &[Reply]) -> Result<(), String> {
