@@ -17,6 +17,8 @@ check: check-lua check-web check-scripts check-rust check-licences check-api
 check-rust:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
+    cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+    cargo clippy --manifest-path tests/fuzz/Cargo.toml --no-default-features -- -D warnings
 
 check-licences:
     cargo deny --locked check --config .deny.toml licenses sources
@@ -36,12 +38,13 @@ check-scripts:
     .ci/sources python | xargs -r ruff check --no-cache
     .ci/sources python | sed '/^tests\//d' | xargs -r mypy --strict --scripts-are-modules --cache-dir=/dev/null
 
-check-api:
-    .ci/api-reference --check
+check-api: (api "--check")
 
-# Writes docs/api.md from the Lua annotations.
-api:
-    .ci/api-reference
+# Writes the generated pages of docs/: the Lua API, the event map and the catalogues.
+api *flags:
+    cargo build --locked
+    .ci/api-reference {{ flags }}
+    DSH={{ quote(target / "debug/dsh") }} .ci/catalogues {{ flags }}
 
 # Rewrites every source file in its formatter's style.
 fmt:
@@ -67,3 +70,15 @@ dist profile="release":
 # Installs HEAD in each of the four ways, deletes the checkout, and gives each dsh a task.
 installs profile="release":
     tests/install/four-ways {{ quote(profile) }}
+
+# Fuzzes one parser: log, patch, stream or edit. Needs `cargo install cargo-fuzz` and a C++ compiler.
+fuzz name seconds="600":
+    #!/usr/bin/env bash
+    set -euo pipefail
+    cd tests/fuzz
+    mkdir -p corpus/{{ name }}
+    if [[ -d seeds/{{ name }} ]]; then cp seeds/{{ name }}/* corpus/{{ name }}; fi
+    TMPDIR=$(mktemp -d)
+    export TMPDIR
+    trap 'rm -r "$TMPDIR"' EXIT
+    cargo fuzz run --fuzz-dir . --sanitizer none {{ name }} -- -max_total_time={{ seconds }} -print_final_stats=1

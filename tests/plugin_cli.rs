@@ -150,4 +150,5 @@ fn the_schema_comes_from_the_plugins_own_declarations() {
     let case = cases.iter().find(|case| case["if"]["properties"]["id"]["enum"] == json!(["mine"])).unwrap();
     let rules = schema.pointer(&case["then"]["properties"]["config"]["$ref"].as_str().unwrap()[1..]).unwrap();
     assert_eq!(rules["properties"], json!({"size": {"type": "integer", "minimum": 2}}));
+    assert_eq!(project.run(&["--profile", "headless", "--dump-config-schema"]).ok().stderr, "");
 }

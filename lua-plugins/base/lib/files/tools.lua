@@ -75,7 +75,8 @@ local function attempt(call, change, options)
     return nil, err
   end
   local intent = { agent = call.agent, call = call, path = path, dry_run = options.dry_run }
-  local precondition = call.agent.ctx.waterfall("fs/" .. change.intent .. "-intent", intent)
+  local event = change.intent == "write" and "fs/write-intent" or "fs/edit-intent"
+  local precondition = call.agent.ctx.waterfall(event, intent)
   options.version = precondition and precondition.version
   return change.apply(sandbox, options)
 end
