@@ -66,18 +66,6 @@ function inspect.list(_, options)
   return 0
 end
 
----Whether `file` is in a built-in bundle that this profile does not use, and so cannot find its modules.
----@param file string
----@return boolean
-local function is_of_another_profile(file)
-  local bundles = config.root .. "/lua-plugins/"
-  local bundle = file:sub(1, #bundles) == bundles and file:match("[^/]+", #bundles + 1)
-  for _, root in ipairs(app.module_roots()) do
-    bundle = bundle and root ~= bundles .. bundle .. "/lib" and bundle
-  end
-  return bundle and true or false
-end
-
 ---@param file string
 ---@return table? rules Nothing if the plugin takes any config.
 local function config_schema(file)
@@ -85,7 +73,7 @@ local function config_schema(file)
     local fields = app.declaration(file).config
     return fields and schema.from_fields(fields)
   end)
-  if not ok and not is_of_another_profile(file) then
+  if not ok then
     report.warn("the schema leaves out %s: %s", file, task.message(rules))
   end
   return ok and rules or nil
