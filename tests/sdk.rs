@@ -247,7 +247,9 @@ fn a_hundred_sessions_run_at_once_and_idle_ones_make_room() {
         say("ok")
     });
     project.patch("- { id: sdk-sessions, config: { maxIdleSessions: 10 } }");
-    let mut rpc = open(&project, json!({}));
+    let with_few_files = ["-c", r#"ulimit -Sn 64 && exec "$0" sdk"#, DSH];
+    let mut rpc = Rpc::of(Running::spawn(&mut project.command("sh", &with_few_files)));
+    rpc.call("initialize", json!({}));
     for session in 0..100 {
         rpc.begin("session/prompt", words(&session.to_string(), "together"));
     }

@@ -11,7 +11,11 @@ pub struct Rpc {
 
 impl Rpc {
     pub fn start(project: &Project, args: &[&str]) -> Self {
-        Self { dsh: project.spawn(args), sent: 0, seen: 0 }
+        Self::of(project.spawn(args))
+    }
+
+    pub fn of(dsh: Running) -> Self {
+        Self { dsh, sent: 0, seen: 0 }
     }
 
     /// Everything that has come so far.

@@ -31,8 +31,20 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     app.set("stderr", lua.create_function(|_, text: LuaString| Ok(write(io::stderr(), &text).is_ok()))?)?;
     app.set("is_terminal", lua.create_function(is_terminal)?)?;
     app.set("read_stdin", lua.create_async_function(read_stdin)?)?;
+    app.set("allow_open_files", lua.create_function(allow_open_files)?)?;
     app.set("relaunch", lua.create_function(relaunch)?)?;
     Ok(app)
+}
+
+fn allow_open_files(_: &Lua, count: libc::rlim_t) -> mlua::Result<bool> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: Both calls touch only `limit`, which outlives them.
+    Ok(unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && {
+            limit.rlim_cur = limit.rlim_cur.max(count.min(limit.rlim_max));
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur >= count
+        }
+    })
 }
 
 fn relaunch(lua: &Lua, profile: String) -> mlua::Result<()> {

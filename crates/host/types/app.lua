@@ -32,6 +32,11 @@ function app.is_terminal(stream) end
 ---@return dsh.Failure? err
 function app.read_stdin() end
 
+---Raises the limit on open files towards `count`, as far as the system lets it. Child processes inherit it.
+---@param count integer
+---@return boolean reached
+function app.allow_open_files(count) end
+
 ---Starts the same command line again under another profile, in place of this process. Nothing is cleaned up.
 ---@param profile string
 function app.relaunch(profile) end

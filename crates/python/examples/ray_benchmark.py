@@ -80,8 +80,9 @@ def main() -> int:
     args = parser.parse_args()
 
     tasks, results = read_lines(args.tasks), args.out / "results.jsonl"
-    if len({str(task["id"]) for task in tasks if "id" in task and "prompt" in task}) != len(tasks):
-        raise SystemExit(f'{args.tasks}: each task needs a "prompt", and an "id" of its own')
+    ids = {str(task["id"]) for task in tasks if "id" in task and task.get("prompt")}
+    if not tasks or len(ids) != len(tasks):
+        raise SystemExit(f'{args.tasks}: give a task a line, each with a "prompt" and an "id" of its own')
     (args.out / "logs").mkdir(parents=True, exist_ok=True)
     results.touch()
     finished = {row["id"] for row in read_lines(results)}

@@ -3,6 +3,9 @@ local Peer = require("rpc.peer")
 local app = require("dsh.app")
 local stdio = require("dsh.stdio")
 
+---A session with a shell holds about ten, and the usual limit is 1,024.
+local OPEN_FILES = 10240
+
 ---@class dsh.Context
 ---@field rpc dsh.Rpc
 
@@ -87,6 +90,7 @@ return {
       ---Serves until the input ends. A front end calls it once.
       ---@param conform? rpc.Conform Checks all params and results, in both directions.
       function rpc.serve(conform)
+        app.allow_open_files(OPEN_FILES)
         diversion:close()
         peer:serve(stdio.open(config.maxMessageBytes), config.maxMessageBytes, conform)
       end
