@@ -43,11 +43,7 @@ local function make_ui(ctx)
     local detail, options, current = render(question.detail), question.options, question.current
     local answer =
       ctx.dialogs.ask({ title = question.title, detail = detail, options = options, current = current })
-    local choice = answer and answer.choices[1]
-    if choice and choice.value ~= nil then
-      return choice.value
-    end
-    return choice and choice.label
+    return require("frontend.choices").value(answer and answer.choices[1])
   end
 
   ---@param question dsh.TextQuestion

@@ -9,6 +9,11 @@ export const KEY = "sk-typed-in-the-browser";
 export const scratch = process.env.SCRATCH;
 export const installed = createRequire(`${process.env.BROWSER_PACKAGES}/`);
 
+const started = [];
+process.on("exit", () => {
+  for (const child of started) child.kill("SIGKILL");
+});
+
 /** Serves Chat Completions. `script` gets the request's body, and returns { text, reasoning, calls, until }. */
 export async function serveModel(script) {
   const server = createServer(async (request, response) => {
@@ -45,7 +50,7 @@ export async function startDsh(variables) {
   const env = { PATH: process.env.PATH, HOME: scratch, DSH_HOME: `${scratch}/dsh-home`, ...variables };
   const options = { env, cwd: `${scratch}/workspace`, stdio: ["ignore", "pipe", "inherit"] };
   const child = spawn(process.env.DSH, ["web", "--port", "0", "--no-open"], options);
-  process.on("exit", () => child.kill("SIGKILL"));
+  started.push(child);
   const [printed] = await once(child.stdout, "data", { signal: AbortSignal.timeout(60000) });
   return { child, link: String(printed).match(/http\S+/)[0] };
 }

@@ -27,4 +27,14 @@ function list.filter(choices, query)
   return matches
 end
 
+---What picking a choice gives.
+---@param choice dsh.Choice?
+---@return any
+function list.value(choice)
+  if choice and choice.value ~= nil then
+    return choice.value
+  end
+  return choice and choice.label
+end
+
 return list

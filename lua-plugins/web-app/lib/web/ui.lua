@@ -24,11 +24,7 @@ return function(ctx, session)
   function ui.pick(question)
     local options = require("frontend.choices").choices(question.options)
     local answer = ask(question, { options = options, current = question.current })
-    local choice = answer and answer.choices[1]
-    if choice and choice.value ~= nil then
-      return choice.value
-    end
-    return choice and choice.label
+    return require("frontend.choices").value(answer and answer.choices[1])
   end
 
   ---@param question dsh.Question
