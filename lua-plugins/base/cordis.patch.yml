@@ -75,6 +75,9 @@
     # Processes that outlive a call
     - { id: jobs, name: jobs }
     - { id: tool-jobs, name: tool-jobs }
+    - { id: tool-terminal, name: tool-terminal }
+    - { id: lsp-stdio, name: lsp-stdio }
+    - { id: tool-lsp, name: tool-lsp }
 
     # What the model is told
     - { id: agent-instructions, name: agent-instructions }

@@ -18,4 +18,5 @@
 - { id: tool-result-pruner, disabled: true }
 - { id: agent-instructions, disabled: true }
 - { id: plan-mode, disabled: true }
+- { id: tool-lsp, disabled: true }
 - { id: repeat-guard, config: { remindAt: [] } }

@@ -2,7 +2,9 @@
 
 mod editor;
 mod jobs;
+mod lsp;
 mod persistent;
+mod terminals;
 
 use crate::support::*;
 

@@ -1,0 +1,175 @@
+-- The language servers that need no configuration, and the choice among them and the user's.
+local fs = require("dsh.fs")
+
+---@class lsp.Spec
+---@field id string
+---@field command string
+---@field args? string[]
+---@field env? table<string, string>
+---@field extensionToLanguage table<string, string> Such as `{ [".rs"] = "rust" }`.
+---@field initializationOptions? any
+---@field configuration? table
+---@field configured? boolean Whether the user named it.
+
+local C =
+  { [".c"] = "c", [".h"] = "cpp", [".cc"] = "cpp", [".cpp"] = "cpp", [".cxx"] = "cpp", [".hpp"] = "cpp" }
+local PYTHON = { [".py"] = "python", [".pyi"] = "python" }
+local SCRIPT = {
+  [".ts"] = "typescript",
+  [".mts"] = "typescript",
+  [".cts"] = "typescript",
+  [".tsx"] = "typescriptreact",
+  [".js"] = "javascript",
+  [".mjs"] = "javascript",
+  [".cjs"] = "javascript",
+  [".jsx"] = "javascriptreact",
+}
+
+---Id, languages, command and arguments. Of two for one language, the first that is installed serves.
+local KNOWN = {
+  { "rust-analyzer", { [".rs"] = "rust" }, "rust-analyzer" },
+  { "gopls", { [".go"] = "go" }, "gopls" },
+  { "clangd", C, "clangd", { "--background-index=false", "--log=error" } },
+  { "typescript", SCRIPT, "typescript-language-server", { "--stdio" } },
+  { "basedpyright", PYTHON, "basedpyright-langserver", { "--stdio" } },
+  { "pyright", PYTHON, "pyright-langserver", { "--stdio" } },
+  { "pylsp", PYTHON, "pylsp" },
+  { "lua", { [".lua"] = "lua" }, "lua-language-server" },
+  { "zls", { [".zig"] = "zig" }, "zls" },
+}
+
+---A file that stands for sources which may lie deeper than is looked.
+local MANIFESTS = {
+  ["Cargo.toml"] = ".rs",
+  ["go.mod"] = ".go",
+  ["go.work"] = ".go",
+  ["package.json"] = ".js",
+  ["pyproject.toml"] = ".py",
+  ["requirements.txt"] = ".py",
+  ["CMakeLists.txt"] = ".c",
+  ["meson.build"] = ".c",
+  ["compile_commands.json"] = ".c",
+  [".luarc.json"] = ".lua",
+}
+local SOURCE_FOLDERS = " api app backend client frontend include lib lua scripts server src web "
+local MOST_ENTRIES, MOST_NESTED = 200, 30
+
+---@param program string
+---@return boolean
+local function is_on_path(program)
+  for folder in (os.getenv("PATH") or ""):gmatch("[^:]+") do
+    if fs.exists(folder .. "/" .. program) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param id string
+---@param own table
+---@param known lsp.Spec?
+---@return lsp.Spec
+local function configured(id, own, known)
+  local spec = { id = id, configured = true }
+  for _, fields in ipairs({ known or {}, own }) do
+    for key, value in pairs(fields) do
+      spec[key] = value
+    end
+  end
+  if not (spec.command and spec.extensionToLanguage) then
+    error(("servers.%s is not a known server, so it needs a command and extensionToLanguage"):format(id), 0)
+  end
+  local languages = {}
+  for extension, language in pairs(spec.extensionToLanguage) do
+    languages["." .. extension:lower():gsub("^%*?%.", "")] = language
+  end
+  spec.extensionToLanguage = languages
+  return spec
+end
+
+---The user's by id, then the known.
+---@param config table
+---@return lsp.Spec[]
+local function specs_of(config)
+  local specs, known = {}, {}
+  for _, entry in ipairs(KNOWN) do
+    known[entry[1]] = { id = entry[1], extensionToLanguage = entry[2], command = entry[3], args = entry[4] }
+  end
+  for id, own in pairs(config.servers) do
+    specs[#specs + 1] = not own.disabled and configured(id, own, known[id]) or nil
+  end
+  table.sort(specs, function(a, b)
+    return a.id < b.id
+  end)
+  for _, entry in ipairs(config.discover and KNOWN or {}) do
+    specs[#specs + 1] = not config.servers[entry[1]] and known[entry[1]] or nil
+  end
+  return specs
+end
+
+---@param config table
+---@return lsp.Catalogue
+return function(config)
+  local specs = specs_of(config)
+  local found = {} ---@type table<lsp.Spec, boolean>
+
+  ---One that the user named counts even if it is missing, so that they hear why it does not start.
+  ---@param spec lsp.Spec
+  ---@return boolean
+  local function is_installed(spec)
+    if found[spec] == nil then
+      found[spec] = spec.configured or is_on_path(spec.command)
+    end
+    return found[spec]
+  end
+
+  ---@class lsp.Catalogue
+  local catalogue = {}
+
+  ---@param path string
+  ---@return lsp.Spec?
+  function catalogue.for_file(path)
+    local extension = (path:match("%.%w+$") or ""):lower()
+    for _, spec in ipairs(specs) do
+      if spec.extensionToLanguage[extension] and is_installed(spec) then
+        return spec
+      end
+    end
+  end
+
+  ---Goes by the top of the folder and of the usual places for sources, since it runs before the first request.
+  ---@param folder string
+  ---@param nested? boolean
+  ---@return boolean
+  function catalogue.suits(folder, nested)
+    if specs[1] and specs[1].configured then
+      return true
+    end
+    for _, entry in
+      ipairs(specs[1] and fs.list(folder, { limit = nested and MOST_NESTED or MOST_ENTRIES }) or {})
+    do
+      local name = entry.name
+      if entry.type ~= "directory" and catalogue.for_file(MANIFESTS[name] or name) then
+        return true
+      elseif
+        not nested
+        and SOURCE_FOLDERS:find(" " .. name .. " ", 1, true)
+        and catalogue.suits(folder .. "/" .. name, true)
+      then
+        return true
+      end
+    end
+    return false
+  end
+
+  ---@return lsp.Spec[]
+  function catalogue.installed()
+    local installed = {}
+    for _, spec in ipairs(specs) do
+      installed[#installed + 1] = is_installed(spec) and spec or nil
+    end
+    return installed
+  end
+
+  return catalogue
+end

@@ -1,0 +1,43 @@
+-- The command `/lsp`.
+
+---@param server lsp.Server?
+---@return string
+local function state_of(server)
+  local run = server and server.run
+  if not server or not (run or server.problem) then
+    return server and server.starting and "starting" or "starts on first use"
+  elseif not run then
+    return "failed: " .. server.problem
+  end
+  return run.connection.ended and "ended: " .. run.connection.ended
+    or next(run.working) and "indexing"
+    or "running"
+end
+
+---@param list { spec: lsp.Spec, server?: lsp.Server }[]
+---@param input string
+---@return string? text
+---@return string? err
+return function(list, input)
+  if input ~= "" and input ~= "restart" then
+    return nil, "usage: /lsp [restart]"
+  end
+  local lines = {}
+  for index, entry in ipairs(list) do
+    if input == "restart" and entry.server then
+      entry.server:reset()
+    end
+    local extensions = {}
+    for extension in pairs(entry.spec.extensionToLanguage) do
+      extensions[#extensions + 1] = extension
+    end
+    table.sort(extensions)
+    lines[index] = ("%s (%s): %s"):format(
+      entry.spec.id,
+      table.concat(extensions, " "),
+      state_of(entry.server)
+    )
+  end
+  return lines[1] and table.concat(lines, "\n")
+    or "No known language server is on the PATH. Name one under lsp-stdio.servers in settings.yaml."
+end

@@ -1,0 +1,74 @@
+-- Language servers: which of them apply to a workspace, and a way to the one for a file. None starts until then.
+
+---@class dsh.Context
+---@field lsp dsh.Lsp
+
+---@type dsh.Plugin
+return {
+  name = "lsp-stdio",
+  inject = { "sandbox" },
+  config = {
+    servers = {
+      type = "object",
+      default = {},
+      description = "More servers, by id. The id of a known one changes it.",
+      values = {
+        type = "object",
+        properties = {
+          command = { type = "string" },
+          args = { type = "array", items = { type = "string" } },
+          env = { type = "object", values = { type = "string" } },
+          extensionToLanguage = { type = "object", values = { type = "string" } },
+          initializationOptions = {},
+          configuration = { type = "object" },
+          disabled = { type = "boolean" },
+        },
+      },
+    },
+    discover = {
+      type = "boolean",
+      default = true,
+      description = "Use the known servers that are on the PATH.",
+    },
+    timeoutMs = { type = "integer", minimum = 1, default = 60000, description = "For a server's answer." },
+  },
+  apply = function(ctx, config)
+    local catalogue = require("lsp.catalogue")(config)
+    local applies = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Agent, boolean>
+
+    ---@class dsh.Lsp
+    local lsp = {}
+
+    ---Whether a server suits the agent's workspace. Settled once, so that the tools on offer stay the same.
+    ---@param agent dsh.Agent
+    ---@return boolean
+    function lsp.applies(agent)
+      if applies[agent] == nil then
+        applies[agent] = catalogue.suits(agent.cwd)
+      end
+      return applies[agent]
+    end
+
+    ---The agent's server for a file, which starts when it is first asked something.
+    ---@param agent dsh.Agent
+    ---@param path string
+    ---@return lsp.Server?
+    function lsp.server(agent, path)
+      local spec = not ctx.get("replay") and catalogue.for_file(path)
+      return spec and require("lsp.server").of(agent, spec, config.timeoutMs) or nil
+    end
+
+    ---The servers that are installed, and the agent's own where it has used one.
+    ---@param agent dsh.Agent
+    ---@return { spec: lsp.Spec, server?: lsp.Server }[]
+    function lsp.list(agent)
+      local list, used = {}, require("lsp.server").all(agent)
+      for index, spec in ipairs(catalogue.installed()) do
+        list[index] = { spec = spec, server = used[spec.id] }
+      end
+      return list
+    end
+
+    ctx.provide("lsp", lsp)
+  end,
+}

@@ -1,0 +1,110 @@
+-- The `lsp` tool, `/lsp`, and the diagnostics that follow an edit.
+
+local TEXT, WHOLE = { type = "string" }, { type = "integer" }
+local PLACE = { type = "object", properties = { path = TEXT, line = WHOLE, character = WHOLE, text = TEXT } }
+local ANSWER = {
+  type = "object",
+  properties = {
+    locations = { type = "array", items = PLACE },
+    total = WHOLE,
+    hover = TEXT,
+    at = TEXT,
+    incomplete = { type = "boolean" },
+  },
+}
+
+---@type dsh.Plugin
+return {
+  name = "tool-lsp",
+  inject = { "tools", "lsp", "commands" },
+  config = {
+    maxLocations = { type = "integer", minimum = 1, default = 100 },
+    maxDiagnostics = {
+      type = "integer",
+      minimum = 0,
+      default = 20,
+      description = "After an edit. 0 turns them off.",
+    },
+    waitMs = { type = "integer", minimum = 1, default = 1500, description = "For a server to check an edit." },
+    busyWaitMs = {
+      type = "integer",
+      minimum = 1,
+      default = 8000,
+      description = "The same, if it is starting or at work.",
+    },
+  },
+  apply = function(ctx, config)
+    ctx.tools.register({
+      name = "lsp",
+      description = "Ask a language server about the symbol at a position: its definition, references, "
+        .. "implementations, or type and documentation (hover).",
+      parameters = {
+        {
+          name = "operation",
+          type = "string",
+          required = true,
+          enum = { "goToDefinition", "findReferences", "goToImplementation", "hover" },
+        },
+        { name = "file_path", type = "string", required = true },
+        { name = "line", type = "integer", required = true, minimum = 1 },
+        {
+          name = "character",
+          type = "integer",
+          required = true,
+          minimum = 1,
+          description = "From 1, in UTF-16 units",
+        },
+      },
+      deferred = true,
+      read_only = true,
+      concurrency_safe = true,
+      available = function(agent)
+        return agent ~= nil and ctx.lsp.applies(agent)
+      end,
+      summary = function(args)
+        return ("%s %s:%d:%d"):format(args.operation, args.file_path, args.line, args.character)
+      end,
+      execute = function(args, call)
+        return require("lsp.queries").run(ctx, config, args, call)
+      end,
+      output = {
+        schema = ANSWER,
+        render = function(args, answer)
+          return require("lsp.queries").render(args, answer)
+        end,
+      },
+    })
+
+    ctx.commands.register({
+      name = "lsp",
+      usage = "[restart]",
+      description = "Show the language servers, or have them start afresh",
+      run = function(input, agent)
+        return require("lsp.status")(ctx.lsp.list(agent), input)
+      end,
+    })
+
+    ---@type table<dsh.Call, { server: lsp.Server, path: string }>
+    local watched = setmetatable({}, { __mode = "k" })
+    for _, event in ipairs(config.maxDiagnostics > 0 and { "fs/write-intent", "fs/edit-intent" } or {}) do
+      ctx.on(event, function(intent, next)
+        local server = not intent.dry_run and ctx.lsp.server(intent.agent, intent.path)
+        if server and require("lsp.diagnostics").before(server, intent, config) then
+          watched[intent.call] = { server = server, path = intent.path }
+        end
+        return next()
+      end)
+    end
+
+    ctx.on("tools/post-execute", function(subject, next)
+      local change, content = watched[subject.call], subject.result.content
+      local news = change
+        and not subject.result.isError
+        and require("lsp.diagnostics").after(change.server, change.path, subject.call, config)
+      if news and content[#content].type == "text" then
+        content[#content].text = content[#content].text .. "\n" .. news
+      end
+      return next()
+    end)
+  end,
+}
