@@ -8,10 +8,14 @@ use crate::shell::bash;
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/processes/server.sh");
 const PATIENT: &str = "tool-lsp: { waitMs: 30000, busyWaitMs: 30000 }";
 
-fn configured(command: &str, more: &str) -> Project {
-    let project = Project::new([]);
+fn with_server(command: &str, keys: &str, more: &str) -> String {
     let server = format!("{{ command: '{command}', extensionToLanguage: {{ toy: toy }} }}");
-    project.settings(format!("lsp-stdio: {{ servers: {{ toy: {server} }} }}\n{more}"));
+    format!("lsp-stdio: {{ {keys} servers: {{ toy: {server} }} }}\n{more}")
+}
+
+fn configured(command: &str) -> Project {
+    let project = Project::new([]);
+    project.settings(with_server(command, "", PATIENT));
     project
 }
 
@@ -84,7 +88,7 @@ fn an_edit_is_followed_by_the_diagnostics_that_it_added() {
 
 #[test]
 fn a_query_counts_from_one_quotes_lines_and_sees_what_a_command_changed() {
-    let project = configured(SERVER, PATIENT);
+    let project = configured(SERVER);
     project.write("a.toy", "first\r\n  second\r\n");
     project.write("a.txt", "");
     let results = results(
@@ -114,7 +118,7 @@ fn a_server_that_dies_or_floods_costs_one_message_and_is_replaced() {
         ("then_boast", "it sent a message of over 16 MB"),
     ];
     for (content, why) in cases {
-        let project = configured(SERVER, PATIENT);
+        let project = configured(SERVER);
         let results = results(&project, &[], [write("a.toy", content), write("b.toy", "bad_next")]);
         assert_has(&results[0], &format!("[no diagnostics from toy: {why}"));
         assert_has(&results[1], "error: bad_next");
@@ -124,7 +128,7 @@ fn a_server_that_dies_or_floods_costs_one_message_and_is_replaced() {
 
 #[test]
 fn a_server_that_keeps_dying_is_left_alone_until_the_user_restarts_it() {
-    let project = configured(SERVER, PATIENT);
+    let project = configured(SERVER);
     project.model.push((0..5).map(|name| write(&format!("{name}.toy"), "then_die")));
     project.model.push([say("gave up"), write("last.toy", "bad_last"), say("done")]);
     let output = project.commands(&["go", "/lsp", "/lsp restart", "again"]);
@@ -136,10 +140,7 @@ fn a_server_that_keeps_dying_is_left_alone_until_the_user_restarts_it() {
 #[test]
 fn a_server_that_hangs_holds_up_neither_an_edit_nor_a_query_for_good() {
     let project = Project::new([]);
-    let server = format!("{{ command: '{SERVER}', extensionToLanguage: {{ .toy: toy }} }}");
-    project.settings(format!(
-        "lsp-stdio: {{ timeoutMs: 3000, servers: {{ toy: {server} }} }}\ntool-lsp: {{ busyWaitMs: 500 }}"
-    ));
+    project.settings(with_server(SERVER, "timeoutMs: 3000,", "tool-lsp: { busyWaitMs: 500 }"));
     let results = results(&project, &[], [write("a.toy", "then_hang"), lsp("hover", "a.toy")]);
     assert!(results[0].ends_with("a.toy."), "{}", results[0]);
     assert_has(&results[1], "the language server toy failed: it gave no answer in");
@@ -147,8 +148,7 @@ fn a_server_that_hangs_holds_up_neither_an_edit_nor_a_query_for_good() {
 
 #[test]
 fn a_server_that_cannot_start_is_mentioned_once_and_only_if_it_was_asked_for() {
-    let named =
-        results(&configured("no-such-server", PATIENT), &[], [write("a.toy", ""), write("b.toy", "")]);
+    let named = results(&configured("no-such-server"), &[], [write("a.toy", ""), write("b.toy", "")]);
     assert_has(&named[0], "[no diagnostics from toy: no-such-server");
     assert_lacks(&named[1], "diagnostics");
 
@@ -164,4 +164,22 @@ fn an_unknown_server_without_a_command_is_refused() {
     let project = Project::new([]);
     project.settings("lsp-stdio: { servers: { pyrite: { args: [] } } }");
     project.headless("go").fails(&["servers.pyrite", "needs a command"]);
+}
+
+#[test]
+fn a_server_survives_reloads_and_narrower_permissions_replace_it() {
+    let mut live = Live::start(&[], |project| {
+        project.settings(with_server(SERVER, "", PATIENT));
+        project.write("a.toy", "text");
+        add_permit(project);
+    });
+    assert_eq!(ask(&mut live, lsp("hover", "a.toy")), "at 0:2 of text");
+    reload(&live, "processes", "tool-lsp");
+    reload(&live, "processes", "lsp-stdio");
+    assert_has(&ask(&mut live, write("b.toy", "bad_one")), "error: bad_one");
+    ask(&mut live, permit("read-only"));
+    assert_eq!(ask(&mut live, lsp("hover", "a.toy")), "at 0:2 of text");
+    assert_has(&live.finish(), "were stopped: the language server toy");
+    // The second could not write that it had started.
+    assert_eq!(live.project.read("starts"), "started\n");
 }

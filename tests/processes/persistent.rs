@@ -156,3 +156,36 @@ fn the_shell_survives_a_reload_and_a_resumed_session_is_told_of_its_end() {
     live.project.resume("again").ok();
     assert_has(&live.project.model.last().last_result(), "gone\n[this is a new shell");
 }
+
+#[test]
+fn any_text_reaches_the_shell_intact_and_outlives_it() {
+    let mut random = fastrand::Rng::with_seed(8);
+    let pieces = [
+        "'",
+        "\"",
+        "\\",
+        "\n",
+        "\r",
+        "\t",
+        "!",
+        "$x",
+        "`",
+        "%s",
+        "é",
+        "\u{3}",
+        "\u{4}",
+        "a1",
+        " ",
+        "\ndeclare -- UID=1",
+    ];
+    let texts: Vec<String> =
+        (0..20).map(|_| (0..12).map(|_| random.choice(pieces).unwrap()).collect()).collect();
+    let assignments =
+        texts.iter().enumerate().map(|(n, text)| bash(format!("v{n}='{}'", text.replace('\'', r"'\''"))));
+    let save = bash("for n in {0..19}; do name=v$n; printf %s \"${!name}\" >$name; done");
+    let project = Project::new([]);
+    results(&project, MINIMAL, assignments.chain([bash("exit"), save]));
+    for (n, text) in texts.iter().enumerate() {
+        assert_eq!(project.read(format!("v{n}")), *text);
+    }
+}

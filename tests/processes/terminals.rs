@@ -119,3 +119,12 @@ fn the_user_can_look_at_a_terminal_and_close_it() {
         assert_has(&output.ok().stdout, text);
     }
 }
+
+#[test]
+fn narrower_permissions_end_a_terminal() {
+    let project = patient();
+    add_permit(&project);
+    let results = shown(&project, [open(), permit("read-only"), send("touch late")]);
+    assert_has(&results[2], "term-1 has ended");
+    assert!(!project.exists("late"));
+}

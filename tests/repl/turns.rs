@@ -152,3 +152,16 @@ fn the_bell_rings_when_a_long_turn_ends() {
     repl.send("long");
     repl.wait_until("the bell rings", |_| repl.written().contains('\x07'));
 }
+
+#[test]
+fn the_status_line_counts_jobs_and_the_end_of_one_wakes_the_agent() {
+    let job = json!({ "command": "until [ -e go ]; do sleep 0.01; done", "run_in_background": true });
+    let project = Project::new([call("bash", job), say("It runs."), say("It is over.")]);
+    let repl = project.repl(&["start"]);
+    repl.settle("It runs.");
+    repl.wait_for(" · 1 job");
+    project.write("go", "");
+    repl.settle("It is over.");
+    assert_has(&repl.text(), "← job: job-1");
+    assert_lacks(&repl.text(), "1 job");
+}

@@ -84,14 +84,12 @@ return {
       end,
     })
 
-    ---@type table<dsh.Call, { server: lsp.Server, path: string }>
+    ---@type table<dsh.Call, lsp.Change?>
     local watched = setmetatable({}, { __mode = "k" })
     for _, event in ipairs(config.maxDiagnostics > 0 and { "fs/write-intent", "fs/edit-intent" } or {}) do
       ctx.on(event, function(intent, next)
         local server = not intent.dry_run and ctx.lsp.server(intent.agent, intent.path)
-        if server and require("lsp.diagnostics").before(server, intent, config) then
-          watched[intent.call] = { server = server, path = intent.path }
-        end
+        watched[intent.call] = server and require("lsp.edits").before(server, intent, config) or nil
         return next()
       end)
     end
@@ -100,7 +98,7 @@ return {
       local change, content = watched[subject.call], subject.result.content
       local news = change
         and not subject.result.isError
-        and require("lsp.diagnostics").after(change.server, change.path, subject.call, config)
+        and require("lsp.edits").after(change, subject.call, config)
       if news and content[#content].type == "text" then
         content[#content].text = content[#content].text .. "\n" .. news
       end

@@ -28,11 +28,17 @@ local function apply(ctx)
       lines[#lines + 1] = call.meta.truncated
           and style.dim("… the log keeps no more of this change; see /diff")
         or nil
+      -- Whatever follows the first line was added by a plugin, such as a language server's diagnostics.
+      for _, line in ipairs({ table.unpack(text.lines(call.text), 2) }) do
+        lines[#lines + 1] = style.warning(line)
+      end
       return { lines = lines, note = tally, rows = DIFF_ROWS, wrap = true }
     end
   end
 
   ctx.calls.look("bash", command(6))
+  ctx.calls.look("job_output", command(6))
+  ctx.calls.look("terminal_send", command(6))
   ctx.calls.look("!", command(30))
   ctx.calls.look("read", function(call)
     return { note = style.dim(text.count(select(2, ("\n" .. call.text):gsub("\n%d+: ", "")), "line")) }

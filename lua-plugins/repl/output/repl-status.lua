@@ -35,6 +35,11 @@ local function status(agent, style)
   local access = permission and text.brief(permission.current(agent).name)
   parts[#parts + 1] = access and (access:find("danger") and style.bad or style.dim)(access)
   parts[#parts + 1] = (agent.session:last("plan/mode") or {}).active and style.accent("plan mode") or nil
+  local jobs, running = agent.ctx.get("jobs"), 0
+  for _, job in ipairs(jobs and jobs.list(agent) or {}) do
+    running = running + (job.ended.fired and 0 or 1)
+  end
+  parts[#parts + 1] = running > 0 and style.accent(text.count(running, "job")) or nil
   return text.append(parts, meter and usage(meter, agent, style) or {})
 end
 
@@ -48,6 +53,9 @@ local function apply(ctx)
     return { style.dim(("─"):rep(columns)) }
   end
 
+  ctx.on("job/changed", function()
+    repl.redraw()
+  end)
   repl.widget({ name = "rule-above", order = -1, draw = rule })
   repl.widget({ name = "rule-below", order = 1, draw = rule })
   repl.widget({

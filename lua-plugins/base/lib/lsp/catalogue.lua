@@ -4,7 +4,7 @@ local fs = require("dsh.fs")
 ---@class lsp.Spec
 ---@field id string
 ---@field command string
----@field args? string[]
+---@field args? string[] `$TMPDIR` in one stands for the folder that a server can always write.
 ---@field env? table<string, string>
 ---@field extensionToLanguage table<string, string> Such as `{ [".rs"] = "rust" }`.
 ---@field initializationOptions? any
@@ -34,7 +34,12 @@ local KNOWN = {
   { "basedpyright", PYTHON, "basedpyright-langserver", { "--stdio" } },
   { "pyright", PYTHON, "pyright-langserver", { "--stdio" } },
   { "pylsp", PYTHON, "pylsp" },
-  { "lua", { [".lua"] = "lua" }, "lua-language-server" },
+  {
+    "lua",
+    { [".lua"] = "lua" },
+    "lua-language-server",
+    { "--logpath=$TMPDIR/lua-log", "--metapath=$TMPDIR/lua-meta" },
+  },
   { "zls", { [".zig"] = "zig" }, "zls" },
 }
 
@@ -112,6 +117,7 @@ end
 return function(config)
   local specs = specs_of(config)
   local found = {} ---@type table<lsp.Spec, boolean>
+  local chosen = {} ---@type table<string, lsp.Spec|false> By extension.
 
   ---One that the user named counts even if it is missing, so that they hear why it does not start.
   ---@param spec lsp.Spec
@@ -130,11 +136,12 @@ return function(config)
   ---@return lsp.Spec?
   function catalogue.for_file(path)
     local extension = (path:match("%.%w+$") or ""):lower()
-    for _, spec in ipairs(specs) do
-      if spec.extensionToLanguage[extension] and is_installed(spec) then
-        return spec
-      end
+    for _, spec in ipairs(chosen[extension] == nil and specs or {}) do
+      chosen[extension] = chosen[extension]
+        or spec.extensionToLanguage[extension] and is_installed(spec) and spec
+        or false
     end
+    return chosen[extension] or nil
   end
 
   ---Goes by the top of the folder and of the usual places for sources, since it runs before the first request.

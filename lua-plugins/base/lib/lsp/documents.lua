@@ -5,6 +5,7 @@ local uri = require("lsp.uri")
 local workspace = require("dsh.workspace")
 
 local MOST_OPEN, MAX_BYTES, MOST_DIAGNOSTICS, MAX_MESSAGE_BYTES = 32, 2 << 20, 500, 400
+local MOST_UNOPENED, MOST_FOR_UNOPENED = 500, 50
 local SEVERITIES = { "error", "warning" }
 local CREATED, CHANGED, DELETED = 1, 2, 3
 
@@ -23,10 +24,13 @@ local CREATED, CHANGED, DELETED = 1, 2, 3
 ---@field pushed lsp.Diagnostic[]
 ---@field pulled lsp.Diagnostic[]
 ---@field checked? number When the server last spoke of this version.
+---@field unsure? boolean Whether `known` may lack some that were there all along.
 ---@field known table<string, integer> How many of each diagnostic are no news.
 
 ---@class lsp.Documents
 ---@field list lsp.Document[] The least recently used first.
+---@field package unopened table<string, lsp.Diagnostic[]> Of other files. Opening one may not repeat them.
+---@field package kept integer How many those files are.
 ---@field package connection lsp.Connection
 ---@field package spec lsp.Spec
 ---@field package sandbox dsh.Sandbox
@@ -38,7 +42,10 @@ Documents.__index = Documents
 ---@param sandbox dsh.Sandbox
 ---@return lsp.Documents
 function Documents.new(connection, spec, sandbox)
-  return setmetatable({ list = {}, connection = connection, spec = spec, sandbox = sandbox }, Documents)
+  return setmetatable(
+    { list = {}, unopened = {}, kept = 0, connection = connection, spec = spec, sandbox = sandbox },
+    Documents
+  )
 end
 
 ---A file's text as the file tools show it, so that positions agree with theirs.
@@ -96,6 +103,9 @@ function Documents:publish(path, version, items)
   local document = self:find(path)
   if document and (version or document.version) == document.version then
     document.pushed, document.checked = Documents.digest(items), task.now()
+  elseif not document and (self.unopened[path] or self.kept < MOST_UNOPENED) then
+    self.kept = self.kept + (self.unopened[path] and 0 or 1)
+    self.unopened[path] = table.move(Documents.digest(items), 1, MOST_FOR_UNOPENED, 1, {})
   end
 end
 
@@ -152,8 +162,15 @@ function Documents:open(path, text, is_new)
   elseif #self.list >= MOST_OPEN then
     close(self, self.list[1])
   end
-  document =
-    { path = path, uri = uri.of(path), text = text, version = 1, pushed = {}, pulled = {}, known = {} }
+  document = {
+    path = path,
+    uri = uri.of(path),
+    text = text,
+    version = 1,
+    pushed = self.unopened[path] or {},
+    pulled = {},
+    known = {},
+  }
   table.insert(self.list, document)
   local language = self.spec.extensionToLanguage[path:match("%.%w+$"):lower()]
   local item = { uri = document.uri, languageId = language, version = 1, text = text }

@@ -8,6 +8,8 @@ local uri = require("lsp.uri")
 local RETRY_MS, WARM_UP_MS, MAX_LINE_BYTES = 200, 2000, 200
 ---The protocol's codes for "ask again".
 local TRANSIENT = { [-32801] = true, [-32802] = true }
+---These search the whole project, and so can find a part of the answer.
+local SEARCHES = { references = true, implementation = true }
 local METHODS = {
   goToDefinition = "definition",
   findReferences = "references",
@@ -96,8 +98,10 @@ local function ask(run, method, params, deadline)
   while true do
     local was_busy = next(run.working)
     local result, err = run.connection:request("textDocument/" .. method, params, deadline - task.now())
-    local is_early = (type(result) ~= "table" or not next(result)) and task.now() - run.began < WARM_UP_MS
-    local is_final = err and not TRANSIENT[err.rpc] or not (err or was_busy or next(run.working) or is_early)
+    local is_empty, is_busy = type(result) ~= "table" or not next(result), was_busy or next(run.working)
+    local may_grow = is_busy and (is_empty or SEARCHES[method])
+      or is_empty and task.now() - run.began < WARM_UP_MS
+    local is_final = err and not TRANSIENT[err.rpc] or not (err or may_grow)
     if is_final or task.now() > patience then
       return result, err
     end
@@ -148,7 +152,8 @@ function queries.run(ctx, config, args, call)
   if err then
     return fail(server, err)
   end
-  local answer = { at = from_character(line, args.character), incomplete = next(run.working) and true }
+  local answer = { at = from_character(line, args.character) }
+  answer.incomplete = next(run.working) and (SEARCHES[method] or not result) and true or nil
   local is_sound = pcall(function()
     answer.hover = method == "hover" and hover_text(result and result.contents) .. "" or nil
     answer.locations = method ~= "hover" and locations_of(result, server.root) or nil

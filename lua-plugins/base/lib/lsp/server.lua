@@ -27,6 +27,8 @@ local CAPABILITIES = {
 ---@field connection lsp.Connection
 ---@field documents lsp.Documents
 ---@field capabilities table
+---@field pull? lsp.Pull
+---@field pull_only? boolean
 ---@field working table<any, true> The progress that it has begun and not ended.
 ---@field worked number When it last reported any.
 ---@field began number
@@ -96,7 +98,9 @@ local function handlers_of(spec, run, folders)
       return folders
     end,
     ["textDocument/publishDiagnostics"] = function(params)
-      run.documents:publish(uri.path(params.uri), params.version, params.diagnostics)
+      if not run.pull_only then
+        run.documents:publish(uri.path(params.uri), params.version, params.diagnostics)
+      end
     end,
     ["workspace/configuration"] = function(params)
       local values = json.array({})
@@ -117,8 +121,12 @@ end
 local function start(self)
   local spec, ctx = self.spec, self.agent.ctx
   self.sandbox = ctx.sandbox.of(self.agent)
+  local argv = { spec.command }
+  for index, word in ipairs(spec.args or {}) do
+    argv[index + 1] = word:gsub("%$TMPDIR", { ["$TMPDIR"] = self.sandbox:resolve("$TMPDIR") })
+  end
   local process, err = require("dsh.process").spawn({
-    argv = { spec.command, table.unpack(spec.args or {}) },
+    argv = argv,
     label = "the language server " .. spec.id,
     sandbox = self.sandbox,
     cwd = self.root,
@@ -149,6 +157,7 @@ local function start(self)
   end
   connection:notify("initialized", {})
   connection:notify("workspace/didChangeConfiguration", { settings = spec.configuration or {} })
+  run.pull, run.pull_only = require("lsp.pull")(answer.capabilities)
   run.capabilities, run.began, self.run = answer.capabilities, task.now(), run
 end
 
