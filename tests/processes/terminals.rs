@@ -128,3 +128,12 @@ fn narrower_permissions_end_a_terminal() {
     assert_has(&results[2], "term-1 has ended");
     assert!(!project.exists("late"));
 }
+
+#[test]
+fn a_later_send_takes_over_a_jobs_wait_and_its_output() {
+    let waiting = json!({ "sessionId": "term-1", "text": "read x; echo got:$x", "run_in_background": true });
+    let output = call("job_output", json!({ "job_id": "job-1", "wait": true }));
+    let results = shown(&patient(), [open(), call("terminal_send", waiting), send("it"), output]);
+    assert_has(&results[2], "got:it");
+    assert_eq!(results[3], "(no new output)\n[status: replaced by a later call on the terminal]");
+}

@@ -73,15 +73,20 @@ actions.open = function(request)
   return ("Opened %s.\n%s\n[%s]"):format(terminal.id, terminal:take(), reason)
 end
 
+---A later call that acts on the terminal takes over the wait, and with it the output.
 ---@param terminal processes.Terminal
 ---@return dsh.Work
 local function until_prompt(terminal)
-  local stopped, unread = false, nil
+  local stopped, unread, typed = false, nil, terminal.typed
   return {
     wait = function()
       local reason = terminal:settle(math.huge, math.huge, function()
-        return stopped
+        return stopped or terminal.typed ~= typed
       end)
+      if terminal.typed ~= typed then
+        unread = ""
+        return "replaced by a later call on the terminal"
+      end
       unread = terminal:take()
       return stopped and "interrupted" or "completed, " .. reason
     end,
@@ -109,17 +114,14 @@ actions.send = function(request)
     return nil,
       task.failure("TERMINAL_ENDED", ("%s has %s; open another"):format(terminal.id, terminal:status()))
   elseif args.run_in_background then
-    if terminal.job and not terminal.job.ended.fired then
-      return nil, task.failure("TERMINAL_BUSY", ("%s already waits on this terminal"):format(terminal.job.id))
-    end
     ok, err = (jobs or error(task.failure("NO_JOBS", "background jobs are off"))).has_room(agent)
   end
   if ok then
     ok, err = terminal:type(args.text, args.submit)
   end
   if ok and jobs then
-    terminal.job = jobs.start(agent, ("%s: %s"):format(terminal.id, args.text), until_prompt(terminal))
-    return ("Started %s. %s"):format(terminal.job.id, require("processes.jobs").ADVICE)
+    local job = jobs.start(agent, ("%s: %s"):format(terminal.id, args.text), until_prompt(terminal))
+    return ("Started %s. %s"):format(job.id, require("processes.jobs").ADVICE)
   end
   return ok and outcome(request), err
 end

@@ -16,9 +16,8 @@ local LAUNCH = [[PS1='\[\e]133;D;$?\a\]\W\$ ' PS2='\[\e]133;A\a\]> ' PS0='\e]133
 ---@field screen dsh.Emulator
 ---@field pump dsh.Task
 ---@field heard number When it last wrote anything.
----@field typed { at: number, marks?: integer } The last input. With `marks`, it was a command for the shell.
+---@field typed { at: number, marks?: integer } New at each call. With `marks`, the last input was a command.
 ---@field release fun() Hangs up.
----@field job? dsh.Job
 local Terminal = {}
 Terminal.__index = Terminal
 
@@ -105,6 +104,7 @@ function Terminal:type(text, submit)
   end
   keys = submit and keys .. "\r" or keys
   if keys == "" then
+    self.typed = { at = self.typed.at, marks = self.typed.marks }
     return true
   end
   self.typed = { at = task.now(), marks = screen.at_prompt and keys:find("\r") and screen.marks or nil }
