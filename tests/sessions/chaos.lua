@@ -34,11 +34,18 @@ ctx.llm.register({
     check(request)
     for index = 1, math.random(0, 4) do
       dawdle()
-      local name, arguments = one_of({ "safe", "alone", "alone", "", "absent" }), one_of({ "{}", "{}", "{", "" })
+      local name, arguments =
+        one_of({ "safe", "alone", "alone", "", "absent" }), one_of({ "{}", "{}", "{", "" })
       emit(one_of({
         { type = "text-delta", text = one_of({ "é", " ", "\255" }) },
         { type = "reasoning-delta", text = "hm" },
-        { type = "tool-call-delta", index = index, id = one_of({ "", "same" }), name = name, arguments = arguments },
+        {
+          type = "tool-call-delta",
+          index = index,
+          id = one_of({ "", "same" }),
+          name = name,
+          arguments = arguments,
+        },
       }))
     end
     if math.random(8) == 1 then
@@ -57,9 +64,14 @@ for _, name in ipairs({ "safe", "alone" }) do
     concurrency_safe = name == "safe",
     execute = function(_, call)
       task.sleep(math.random(0, 6))
-      return one_of({ error, tostring, call.conclude_turn, function()
-        return ("long "):rep(2000)
-      end })(call)
+      return one_of({
+        error,
+        tostring,
+        call.conclude_turn,
+        function()
+          return ("long "):rep(2000)
+        end,
+      })(call)
     end,
   })
 end
