@@ -9,6 +9,7 @@ mod creator;
 mod credentials;
 mod deferred_tools;
 mod engine;
+mod external_subagents;
 mod files;
 mod goals;
 mod headless;

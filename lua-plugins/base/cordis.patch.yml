@@ -99,6 +99,16 @@
     - id: tool-subagent-fork
       name: tool-subagent
       config: { provider: fork, toolName: subagent_fork, deferred: true }
+    - { id: subagent-claude-code, name: subagent-claude-code, disabled: true }
+    - id: tool-subagent-claude-code
+      name: tool-subagent
+      config: { provider: claude-code, toolName: subagent_claude_code }
+      disabled: true
+    - { id: subagent-codex, name: subagent-codex, disabled: true }
+    - id: tool-subagent-codex
+      name: tool-subagent
+      config: { provider: codex, toolName: subagent_codex }
+      disabled: true
     - { id: tool-subagent-control, name: tool-subagent-control }
     - { id: goals, name: goals }
     - { id: tool-goal, name: tool-goal }

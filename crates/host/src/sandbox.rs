@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use dsh_runtime::{Failure, json, wait};
+use dsh_runtime::{Failure, blocking, json, wait};
+use dsh_sandbox::activity::Active;
 use dsh_sandbox::{Backend, Error, Policy, Sandbox, Spec};
 use mlua::{
-    AnyUserData, Function, Lua, LuaSerdeExt, Result, Table, UserData, UserDataFields, UserDataMethods,
-    UserDataRef, Value,
+    AnyUserData, Function, Lua, LuaSerdeExt, MetaMethod, Result, Table, UserData, UserDataFields,
+    UserDataMethods, UserDataRef, Value,
 };
 use serde_json::json;
 
@@ -58,6 +59,24 @@ impl UserData for Decoy {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
         fields.add_field_method_get("port", |_, this| Ok(this.0.local_addr()?.port()));
         fields.add_field("pid", std::process::id());
+    }
+}
+
+struct Loan {
+    active: Option<Active>,
+    hidden: Vec<PathBuf>,
+}
+
+impl UserData for Loan {
+    fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
+        fields.add_field_method_get("hidden", |_, this| Ok(this.hidden.clone()));
+    }
+
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_meta_method_mut(MetaMethod::Close, |_, this, ()| {
+            this.active.take();
+            Ok(())
+        });
     }
 }
 
@@ -124,6 +143,14 @@ impl UserData for Handle {
             drop(this);
             let backend = wait(sandbox.backend(&spec)).await?.map_err(|error| failure(&error));
             Ok(backend.map(|backend| backend.map_or("none".into(), |backend| backend.to_string())))
+        });
+        methods.add_async_method("lend", |_, this: UserDataRef<Self>, ()| async move {
+            let policy = this.policy();
+            drop(this);
+            let lent = blocking(move || policy.map(|policy| policy.lend())).await?;
+            Ok(lent
+                .map(|(active, hidden)| Loan { active: Some(active), hidden })
+                .map_err(|error| failure(&error)))
         });
         methods.add_async_method("narrow", |_, this: UserDataRef<Self>, ()| async move {
             let Self { sandbox, spec } = this.clone();

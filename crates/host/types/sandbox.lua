@@ -98,6 +98,12 @@ function Sandbox:check_write(path) end
 ---@return dsh.Failure? err
 function Sandbox:rules() end
 
+--- For a program that runs outside this sandbox and enforces its rules itself. Keep the loan in a `<close>`
+--- variable while that runs: until then, changes in writable folders count as the model's, and not the user's.
+---@return { hidden: string[] }? loan `hidden` is what the user's globs match just now. `rules` leaves that out.
+---@return dsh.Failure? err
+function Sandbox:lend() end
+
 --- Sets up the confinement, as a first command would.
 ---@return string? backend `none` under `danger-full-access`.
 ---@return dsh.Failure? err `SANDBOX_UNAVAILABLE`; or `SANDBOX_GAPS`, with `backend` and `gaps` (`name`, `description`).

@@ -62,3 +62,9 @@ client() {
     DSH_HOME="$scratch/dsh-home" DSH_BIN="$DSH" DEEPSEEK_API_KEY=dummy PYTHONDONTWRITEBYTECODE=1 \
     PYTHONPATH="$root/crates/python:$root/tests/interop/lib" timeout 600 "$@"
 }
+
+# The text of the last tool result in the only session.
+last_result() {
+  grep --no-filename '^{"type":"tool/result"' "$scratch"/dsh-home/sessions/*/*/session.jsonl | tail -n 1 |
+    python3 -c 'import json; print(json.loads(input())["data"]["message"]["content"][0]["content"][0]["text"])'
+}

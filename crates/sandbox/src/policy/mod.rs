@@ -122,6 +122,12 @@ impl Policy {
         self.rules.iter().map(describe).collect::<Vec<_>>()
     }
 
+    /// For a program that is to enforce this policy itself: records that the model is at work for as long as
+    /// the guard lives, and gives what the user's globs hide just now.
+    pub fn lend(&self) -> (crate::activity::Active, Vec<PathBuf>) {
+        (crate::activity::Active::under(self.recorded_roots()), self.globs.search(&mut Stamps::default()))
+    }
+
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         let is_anchored = path.starts_with("~") || path.starts_with("$TMPDIR");
         if is_anchored { self.site.absolute(path) } else { self.workdir().join(path) }

@@ -48,7 +48,7 @@ end
 ---@param text string
 ---@return string
 local function grouped(text)
-  return text:gsub("%b{}", ""):find("[|&]") and "(" .. text .. ")" or text
+  return text:find("[|&]") and "(" .. text .. ")" or text
 end
 
 ---The required names in their own order, then the rest by name.
