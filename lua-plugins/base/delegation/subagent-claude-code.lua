@@ -12,7 +12,7 @@ local READING, WRITING, WEB = "Bash,Read,Glob,Grep", ",Edit,Write", ",WebFetch,W
 ---@param may_write boolean
 ---@return table
 local function settings(launch, limits, may_write)
-  local read_only = { table.unpack(limits.protected) }
+  local read_only = { table.unpack(limits.guarded) }
   read_only[#read_only + 1] = not may_write and launch.workspace or nil
   local deny, keys = json.array(), {}
   for tool, paths in pairs({ Edit = read_only, Read = limits.hidden }) do
@@ -87,7 +87,7 @@ return {
   apply = function(ctx, config)
     external.register(ctx, config, {
       name = "claude-code",
-      package = "@anthropic-ai/claude-code",
+      npm_package = "@anthropic-ai/claude-code",
       keys = KEYS,
       arguments = arguments,
       read = read,

@@ -12,7 +12,7 @@ local FEATURES_OFF = { "apps", "browser_use", "computer_use", "hooks", "plugins"
 ---@return string
 local function profile(launch, limits)
   local entries = { '":root"="read"', json.encode(launch.temp) .. '="write"' }
-  for access, paths in pairs({ write = limits.writable, read = limits.protected, deny = limits.hidden }) do
+  for access, paths in pairs({ write = limits.writable, read = limits.guarded, deny = limits.hidden }) do
     for _, path in ipairs(paths) do
       entries[#entries + 1] = ('%s="%s"'):format(json.encode(path), access)
     end
@@ -76,7 +76,7 @@ return {
   apply = function(ctx, config)
     external.register(ctx, config, {
       name = "codex",
-      package = "@openai/codex",
+      npm_package = "@openai/codex",
       keys = KEYS,
       arguments = arguments,
       read = read,

@@ -31,7 +31,10 @@ impl Raw {
             Self::Value(json) => out.extend_from_slice(json),
             Self::Array(pieces) => {
                 // The slack is for what follows in the same document, so that it forces no second copy.
-                out.reserve(pieces.iter().map(|piece| piece.len() + 1).sum::<usize>() + 32 * 1024);
+                let needed = pieces.iter().map(|piece| piece.len() + 1).sum::<usize>() + 2;
+                if out.capacity() - out.len() < needed {
+                    out.reserve(needed + 32 * 1024);
+                }
                 out.push(b'[');
                 for piece in pieces {
                     out.extend_from_slice(piece);
@@ -48,7 +51,10 @@ impl UserData for Raw {}
 /// Bytes that are not UTF-8 become U+FFFD.
 pub fn encode(value: &Value) -> Result<Vec<u8>> {
     let mut out = Vec::with_capacity(256);
-    encode_into(&mut out, value).map(|()| out)
+    encode_into(&mut out, value)?;
+    // A request's body is held for as long as its model takes, and hundreds of agents may be waiting.
+    out.shrink_to_fit();
+    Ok(out)
 }
 
 pub fn encode_into(out: &mut Vec<u8>, value: &Value) -> Result<()> {

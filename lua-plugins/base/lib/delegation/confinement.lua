@@ -5,7 +5,7 @@ local task = require("dsh.task")
 
 ---@class delegation.Confinement
 ---@field writable string[]
----@field protected string[] Read-only, although they lie in a writable folder.
+---@field guarded string[] Read-only, although they lie in a writable folder.
 ---@field hidden string[]
 
 local confinement = {}
@@ -42,9 +42,10 @@ local function nearest_existing(path)
 end
 
 ---@param sandbox dsh.Sandbox
+---@param workspace string
 ---@param matched string[] What the user's globs hide.
 ---@return delegation.Confinement
-function confinement.of(sandbox, matched)
+function confinement.of(sandbox, workspace, matched)
   local paths = { writable = {}, protected = {}, readable = {}, unreadable = matched }
   for _, rule in ipairs(assert(sandbox:rules())) do
     local path = rule.access == "protected" and nearest_existing(rule.path) or rule.path
@@ -53,9 +54,8 @@ function confinement.of(sandbox, matched)
   local hidden = outermost(paths.unreadable, {})
   local protected = outermost(paths.protected, hidden)
   local closed = table.move(hidden, 1, #hidden, #protected + 1, { table.unpack(protected) })
-  local limits = { hidden = hidden, protected = protected, writable = outermost(paths.writable, closed) }
+  local limits = { hidden = hidden, guarded = protected, writable = outermost(paths.writable, closed) }
 
-  local workspace = assert(sandbox:resolve("."))
   local problem = holder(workspace, hidden) and "the workspace lies in a hidden folder"
   for _, list in ipairs({ { workspace }, closed, limits.writable }) do
     for _, path in ipairs(list) do

@@ -17,7 +17,7 @@ local WATCH_MS, OUTPUT_BYTES, COMPLAINT_BYTES = 200, 8 << 20, 2000
 
 ---@class delegation.Program
 ---@field name string The provider's.
----@field package string Where to get it, from npm.
+---@field npm_package string Where to get it.
 ---@field keys string[] The variables that hold its own credentials.
 ---@field arguments fun(launch: delegation.Launch): string[] It is to read the prompt from its standard input.
 ---@field read fun(stdout: string): string?, string? The final answer, or `nil` and the error that it reported.
@@ -61,7 +61,7 @@ local function locate(program, command, folders, unsafe)
     end
   end
   local message = "%s is not installed where the model cannot change it; run `npm install --global %s`"
-  error(task.failure("NOT_FOUND", message:format(command, program.package)))
+  error(task.failure("NOT_FOUND", message:format(command, program.npm_package)))
 end
 
 ---@param program delegation.Program
@@ -115,12 +115,14 @@ end
 local function run(ctx, config, program, request, prompt)
   local sandbox = ctx.sandbox.of(request.parent)
   local loan <close> = assert(sandbox:lend())
-  local limits = sandbox.mode ~= "danger-full-access" and confinement.of(sandbox, loan.hidden) or nil
+  local workspace = assert(sandbox:resolve(request.parent.cwd))
+  local limits = sandbox.mode ~= "danger-full-access" and confinement.of(sandbox, workspace, loan.hidden)
+    or nil
   local temp = assert(fs.realpath(assert(fs.temp_dir("dsh-" .. program.name))))
   local _ <close> = finally(function()
     task.shield(fs.remove, temp, { recursive = true })
   end)
-  local launch = { workspace = assert(sandbox:resolve(".")), temp = temp, limits = limits }
+  local launch = { workspace = workspace, temp = temp, limits = limits }
   launch.model = request.agentOptions and request.agentOptions.model
 
   local running <close> = assert(process.spawn(options_for(program, config, launch)))
