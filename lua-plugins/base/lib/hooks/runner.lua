@@ -77,11 +77,14 @@ function runner.parse(bytes, path, warn)
       error(('%s is no event; did you mean "%s"?'):format(where, nearest), 0)
     end
     events[event] = {}
-    for _, group in ipairs(json.is_array(groups) and groups or error(where .. " must be a list", 0)) do
-      local has_hooks = type(group) == "table" and json.is_array(group.hooks)
-      for _, hook in
-        ipairs(has_hooks and group.hooks or error(where .. ': each entry needs a list "hooks"', 0))
-      do
+    if not json.is_array(groups) then
+      error(where .. " must be a list", 0)
+    end
+    for _, group in ipairs(groups) do
+      if not (type(group) == "table" and json.is_array(group.hooks)) then
+        error(where .. ': each entry needs a list "hooks"', 0)
+      end
+      for _, hook in ipairs(group.hooks) do
         if type(hook) == "table" and type(hook.command) == "string" then
           local timeout_ms = (tonumber(hook.timeout) or DEFAULT_TIMEOUT_S) * 1000
           local parsed =
