@@ -81,7 +81,7 @@
 
     # What the model is told
     - { id: agent-instructions, name: agent-instructions }
-    - { id: skills, name: skills }
+    - { id: tool-skill, name: skills }
     - { id: skill-filesystem, name: skill-filesystem }
 
     # Planning

@@ -18,6 +18,7 @@ return {
   name = "tool-web",
   inject = { "tools" },
   config = {
+    fetch = { type = "boolean", default = true, description = "Whether to offer web_fetch." },
     timeoutMs = {
       type = "number",
       minimum = 1,
@@ -43,6 +44,9 @@ return {
       read_only = true,
       concurrency_safe = true,
       deferred = true,
+      available = not config.fetch and function()
+        return false
+      end or nil,
       summary = function(args)
         return args.url
       end,
