@@ -61,7 +61,10 @@ impl Emulator {
 
     /// Takes in output, and gives the answers to any questions in it.
     pub fn feed(&mut self, bytes: &[u8]) -> String {
-        self.parser.process(bytes);
+        // The parser can drop what follows the end of a split character, unless that end comes alone.
+        let (ending, rest) = bytes.split_at(bytes.iter().take_while(|byte| **byte & 0xC0 == 0x80).count());
+        self.parser.process(ending);
+        self.parser.process(rest);
         let last_escape = bytes.iter().rposition(|byte| *byte == ESCAPE);
         self.since_escape = last_escape.map_or(self.since_escape + bytes.len(), |at| bytes.len() - at);
         // Not in the middle of a character.

@@ -14,8 +14,8 @@ local inspect = {}
 local function shorten(path)
   local in_home = path:find("^/") and fs.relative(path, app.home)
   local prefix = config.root .. "/"
-  return path:sub(1, #prefix) == prefix and path:sub(#prefix + 1)
-    or in_home and "$DSH_HOME/" .. in_home
+  return in_home and "$DSH_HOME/" .. in_home
+    or path:sub(1, #prefix) == prefix and path:sub(#prefix + 1)
     or path
 end
 
