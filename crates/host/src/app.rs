@@ -4,6 +4,7 @@ use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 
 use dsh_config::Composer;
@@ -20,7 +21,8 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     app.set("args", launched.args.clone())?;
     app.set("faults", Vec::from_iter(launched.fault.clone()))?;
     app.set("home", launched.composer.home())?;
-    app.set("built_ins", launched.composer.files().root())?;
+    let files = launched.composer.files().clone();
+    app.set("is_built_in", lua.create_function(move |_, path: PathBuf| Ok(files.is_built_in(&path)))?)?;
     app.set("profile", launched.composer.profile())?;
     app.set("preset", launched.composer.preset())?;
     app.set("safe_mode", launched.composer.options().safe_mode)?;

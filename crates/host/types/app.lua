@@ -5,7 +5,6 @@
 ---@field args string[] The arguments that were not the launcher's.
 ---@field faults string[] What went wrong at start-up: a broken manifest, or a row that failed.
 ---@field home string `$DSH_HOME`.
----@field built_ins string The folder that holds `lua-plugins/`: a checkout, or a name for the embedded copy.
 ---@field cwd string
 ---@field profile string
 ---@field preset? string The `--preset` flag.
@@ -13,6 +12,11 @@
 ---@field version string
 ---@field executable string
 local app = {}
+
+---Whether a file is one of dsh's own, embedded or in a checkout.
+---@param path string
+---@return boolean
+function app.is_built_in(path) end
 
 ---Raises if the disk is full.
 ---@param text string

@@ -25,7 +25,7 @@ return {
       local own = {}
       for _, row in ipairs(app.rows()) do
         local runs_here = row.state == "active" and (not row.preset or row.preset == agent.preset)
-        if runs_here and row.file:find(app.built_ins .. "/lua-plugins/", 1, true) ~= 1 then
+        if runs_here and not app.is_built_in(row.file) then
           own[#own + 1] = { id = row.id, file = row.file, digest = digest(row.id, row.preset) }
         end
       end

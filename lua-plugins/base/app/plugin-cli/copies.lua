@@ -92,7 +92,7 @@ end
 function copies.edit(words)
   local plugin = find(words[1])
   local file = plugin.file
-  if file == plugin.original and file:sub(1, #config.root + 1) == config.root .. "/" then
+  if file == plugin.original and app.is_built_in(file) then
     local source, target = whole(file), kept_in(plugin, "")
     if fs.exists(target) then
       report.fail("%s is in the way of the copy", target)

@@ -57,7 +57,7 @@ end
 local function silence_contexts(player)
   local registry, built_in, live = player.agent.ctx.registry("prompt-context"), {}, {}
   for _, row in ipairs(app.rows()) do
-    built_in[row.id] = row.file:find(app.built_ins .. "/", 1, true) == 1
+    built_in[row.id] = app.is_built_in(row.file)
   end
   for _, context in ipairs(registry.list()) do
     local name, owner = context.name, assert(select(2, registry.get(context.name)))
