@@ -1,6 +1,7 @@
 //! Embeds the data folders, so that the binary runs alone when copied elsewhere, and compiles their Lua.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
 use mlua::Lua;
@@ -16,6 +17,9 @@ const FOLDERS: &[&str] = &[
 ];
 
 fn main() -> io::Result<()> {
+    if can_pack_relocations() {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
     let mut files = Vec::new();
     for folder in FOLDERS.iter().filter(|folder| Path::new("../..").join(folder).is_dir()) {
         println!("cargo::rerun-if-changed=../../{folder}");
@@ -45,6 +49,14 @@ fn main() -> io::Result<()> {
          static PRECOMPILED: [(&[u8], &[u8]); {count}] = [\n{pairs}];\n"
     );
     fs::write(out.join("embedded.rs"), code)
+}
+
+/// Packing spares the loader nearly 2 MB of reading at each start. It needs glibc 2.36.
+fn can_pack_relocations() -> bool {
+    let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout);
+    let glibc = String::from_utf8(glibc.unwrap_or_default()).unwrap_or_default();
+    let minor = glibc.trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse::<u32>().ok());
+    env::var("HOST") == env::var("TARGET") && minor >= Some(36)
 }
 
 fn collect(folder: &str, files: &mut Vec<String>) -> io::Result<()> {
