@@ -15,6 +15,7 @@ mod goals;
 mod headless;
 mod hooks;
 mod instructions;
+mod manual;
 mod mcp;
 mod planning;
 mod plugin_cli;

@@ -1,0 +1,68 @@
+use std::collections::HashSet;
+
+use pulldown_cmark::{Event, Tag, TagEnd};
+
+use super::{checkout, pages, parse};
+
+#[test]
+fn every_link_and_anchor_leads_somewhere_and_every_page_is_linked() {
+    let (mut broken, mut linked) = (Vec::new(), HashSet::from([checkout().join("README.md")]));
+    for (page, text) in pages() {
+        let from = checkout().join(&page);
+        for link in links(&text).iter().filter(|link| !link.contains("://")) {
+            let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if path.is_empty() { from.clone() } else { from.with_file_name(path) };
+            let has_anchor = || anchors(&std::fs::read_to_string(&target).unwrap()).contains(anchor);
+            match target.canonicalize() {
+                Ok(found) if anchor.is_empty() || has_anchor() => {
+                    linked.extend((found != from).then_some(found))
+                }
+                _ => broken.push(format!("{page}: {link} leads nowhere")),
+            }
+        }
+    }
+    let unlinked = pages().into_iter().filter(|(page, _)| !linked.contains(&checkout().join(page)));
+    broken.extend(unlinked.map(|(page, _)| format!("no page links to {page}")));
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+}
+
+#[test]
+fn every_path_of_the_checkout_that_a_page_names_exists() {
+    let mut missing = Vec::new();
+    for (page, text) in pages() {
+        for event in parse(&text) {
+            if let Event::Code(code) = event
+                && ["crates/", "lua-plugins/", "tests/", ".ci/"].iter().any(|top| code.starts_with(top))
+                && !code.contains([' ', '*'])
+                && !checkout().join(&*code).exists()
+            {
+                missing.push(format!("{page}: {code}"));
+            }
+        }
+    }
+    assert!(missing.is_empty(), "{}", missing.join("\n"));
+}
+
+fn links(text: &str) -> Vec<String> {
+    let address = |event| match event {
+        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url.to_string()),
+        _ => None,
+    };
+    parse(text).filter_map(address).collect()
+}
+
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(text: &str) -> HashSet<String> {
+    let (mut anchors, mut heading) = (HashSet::new(), String::new());
+    for event in parse(text) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => heading.clear(),
+            Event::Text(words) | Event::Code(words) => heading += &words.to_lowercase().replace(' ', "-"),
+            Event::End(TagEnd::Heading(_)) => {
+                anchors.insert(heading.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""));
+            }
+            _ => {}
+        }
+    }
+    anchors
+}
