@@ -80,3 +80,28 @@ fn a_second_interrupt_exits_from_inside_a_c_function_with_a_log_that_resumes() {
     assert_eq!(project.resume("again").answer(), "resumed");
     assert_eq!(project.log().outcomes().len(), 1);
 }
+
+#[test]
+fn a_subcommand_that_spins_is_stopped_and_the_process_exits() {
+    let project = Project::new([]);
+    project.script(&[], "while true do end");
+    project.run(&["try"]).fails(&["try.lua:", "running too long"]);
+}
+
+#[test]
+fn time_spent_suspended_does_not_count_as_spinning() {
+    let project = Project::new([]);
+    let busy = r#"io.stderr:write("busy\n")
+        while not io.open("resumed") do end
+        local till = os.clock() + 0.2
+        while os.clock() < till do end
+        return "finished""#;
+    project.script(&[], busy);
+    let dsh = project.spawn(&["try"]);
+    dsh.wait_for_stderr("busy");
+    dsh.signal(libc::SIGSTOP);
+    project.write("resumed", "");
+    std::thread::sleep(std::time::Duration::from_millis(5200));
+    dsh.signal(libc::SIGCONT);
+    assert_eq!(dsh.wait().answer(), "finished");
+}

@@ -17,6 +17,8 @@ use mlua::{Lua, Table};
 
 const TICK_MICROS: libc::suseconds_t = 25_000;
 const DEADLINE_MS: u64 = 5_000;
+/// Two seconds of CPU time. Lua that was suspended or starved for the whole deadline is not spinning.
+const LEAST_TICKS: u64 = 80;
 /// After Ctrl-C, Lua that is merely busy gets this long to reach its next wait.
 const PATIENCE_MS: u64 = 50;
 /// Lua still running this long after Ctrl-C is beyond the hook's reach, inside a C function.
@@ -27,6 +29,7 @@ pub(crate) const KERNEL_CHUNK: &str = "@<kernel>/";
 /// The coroutine that is executing, or null between stretches of Lua.
 static RUNNING: AtomicPtr<lua_State> = AtomicPtr::new(null_mut());
 static STOP_AT: AtomicU64 = AtomicU64::new(0);
+static TICKS: AtomicU64 = AtomicU64::new(0);
 /// When Ctrl-C was pressed during the current stretch, or 0.
 static REQUESTED_AT: AtomicU64 = AtomicU64::new(0);
 static ARMED: AtomicBool = AtomicBool::new(false);
@@ -112,6 +115,7 @@ impl Drop for Watched {
 
 fn restart_clock() {
     STOP_AT.store(now_ms() + DEADLINE_MS, Relaxed);
+    TICKS.store(0, Relaxed);
     REQUESTED_AT.store(0, Relaxed);
     ARMED.store(false, Relaxed);
 }
@@ -150,7 +154,8 @@ pub fn stop_ticking() {
 
 extern "C" fn on_tick(signal: c_int) {
     let coroutine = RUNNING.load(Relaxed);
-    if coroutine.is_null() || now_ms() < STOP_AT.load(Relaxed) {
+    let is_suspect = TICKS.fetch_add(1, Relaxed) >= LEAST_TICKS || REQUESTED_AT.load(Relaxed) != 0;
+    if coroutine.is_null() || !is_suspect || now_ms() < STOP_AT.load(Relaxed) {
         return;
     }
     let lua_thread = LUA_THREAD.load(Relaxed);

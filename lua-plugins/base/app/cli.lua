@@ -206,7 +206,12 @@ return {
     ctx.on("app/start", function()
       parsed.options = select(3, parse(ctx))
       task.spawn(function()
-        local ok, result = pcall(main, ctx)
+        -- A task of its own: the stop of a program that spins passes through any `pcall`, and would skip the exit.
+        local ok, result = task
+          .spawn(function()
+            return main(ctx)
+          end)
+          :join()
         if not ok then
           local code = type(result) == "table" and result.code
           result = refuse((code and code .. ": " or "") .. task.message(result))

@@ -88,7 +88,8 @@ local function fail(row, err)
     local text = message .. (row.active and "\nThe last good version keeps running." or "")
     events.log({ level = "error", plugin = row.id, text = text, traceback = traceback })
     events.emit(events.root, nil, "plugin/failed", { id = row.id, message = message, traceback = traceback })
-  elseif traceback and traceback:find("\n") then
+  elseif traceback and traceback:find("\n") and errors.message(err):find("%.lua:%d") then
+    -- A message that names no line of Lua is about the user's input, and a traceback would only bury it.
     row.error = message .. "\n" .. traceback
   end
 end
