@@ -12,8 +12,10 @@ use crate::support::*;
 /// Its examples are comments in the source, and show a call without its surroundings.
 const GENERATED: &str = "docs/api.md";
 
+type Check = fn(&str);
+
 /// A text that only one example has, and how to run that example.
-const SPECIAL: &[(&str, fn(&str))] = &[
+const SPECIAL: &[(&str, Check)] = &[
     (r#"return "Hello, " .."#, |lua| greets(lua, "Hello, Ada!")),
     ("config.greeting ..", |lua| greets(lua, "Hello, Ada!")),
     ("---@type dsh.Tests", tests_of_greet),
@@ -166,7 +168,7 @@ fn preset(file: &str, yaml: &str) {
     project.write(folder.join("preset.yml"), "name: Reader");
     project.write(folder.join(file), yaml);
     project.headless_with(&["--preset", "reader"], "Go.").ok();
-    let has_bash = project.model.last().tool_names().iter().any(|name| *name == "bash");
+    let has_bash = project.model.last().tool_names().contains(&"bash");
     assert_eq!(has_bash, file == "preset.yml");
 }
 

@@ -20,7 +20,7 @@ local root = events.root
 ---@field use_preset fun(self: dsh.Scope, preset: string) Moves it under another preset, keeping what it holds.
 ---@field mount dsh.Mount Runs a plugin's text as a row of this scope, in place of any outer row of that id.
 ---@field unmount fun(self: dsh.Scope, id: string): boolean
----@field close fun(self: dsh.Scope) Undoes everything that was registered on `ctx`.
+---@field close fun(self: dsh.Scope) Undoes everything that was registered on `ctx`, and waits for that.
 
 ---@alias dsh.Mount fun(self: dsh.Scope, id: string, source: string, config?: table): true?, dsh.Failure?
 
@@ -168,6 +168,7 @@ function context.open_scope(opener, options)
         rows.unmount(scope, id)
       end
       version:retire()
+      task.shield(version.finish, version)
     end,
   }
 end

@@ -215,6 +215,19 @@ function Version:retire()
   end
 end
 
+---Waits for a retired version's tasks to unwind and its cleanup to end. Other calls are not waited for,
+---since the caller may be one of them.
+function Version:finish()
+  local deadline = task.now() + CLEANUP_MS
+  while next(self.stops) and task.now() < deadline do
+    task.sleep(1)
+  end
+  if self.calls == 0 then
+    self:dispose()
+    self.disposed:wait()
+  end
+end
+
 -- Marks the end of a call: `events.invoke` holds the version in a `<close>` variable.
 function Version:__close()
   self.calls = self.calls - 1
