@@ -17,8 +17,8 @@ check: check-lua check-web check-scripts check-rust check-licences check-api
 check-rust:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --locked -- -D warnings
-    cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
-    cargo clippy --manifest-path tests/fuzz/Cargo.toml --no-default-features -- -D warnings
+    cargo fmt --manifest-path tests/.fuzz/Cargo.toml --check
+    cargo clippy --manifest-path tests/.fuzz/Cargo.toml --no-default-features -- -D warnings
 
 check-licences:
     cargo deny --locked check --config .deny.toml licenses sources
@@ -75,7 +75,7 @@ installs profile="release":
 fuzz name seconds="600":
     #!/usr/bin/env bash
     set -euo pipefail
-    cd tests/fuzz
+    cd tests/.fuzz
     mkdir -p corpus/{{ name }}
     if [[ -d seeds/{{ name }} ]]; then cp seeds/{{ name }}/* corpus/{{ name }}; fi
     TMPDIR=$(mktemp -d)
