@@ -23,9 +23,10 @@ macro_rules! sources {
 }
 
 /// In dependency order, so that `require` between them is a table lookup.
-const MODULES: [(&str, &str); 15] = sources![
+const MODULES: [(&str, &str); 16] = sources![
     "kernel/ambient",
     "kernel/errors",
+    "dsh/tables",
     "dsh/task",
     "dsh/schema",
     "kernel/eager",

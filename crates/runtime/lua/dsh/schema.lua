@@ -6,6 +6,7 @@ local schema = {}
 
 local json = require("dsh.json")
 local native = require("kernel.native")
+local tables = require("dsh.tables")
 
 ---One key of a config, or one parameter of a tool.
 ---@class dsh.Field
@@ -26,33 +27,7 @@ local native = require("kernel.native")
 ---@alias dsh.Fields table<string, dsh.Field>|dsh.Field[]
 
 local TYPES = { "string", "number", "integer", "boolean", "array", "object", "null" }
-local IS_TYPE = {}
-for _, name in ipairs(TYPES) do
-  IS_TYPE[name] = true
-end
-
----@param map table
----@return string[]
-local function sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do
-    keys[#keys + 1] = tostring(key)
-  end
-  table.sort(keys)
-  return keys
-end
-
----@param list any[]
----@param wanted any
----@return boolean
-local function contains(list, wanted)
-  for _, item in ipairs(list) do
-    if item == wanted then
-      return true
-    end
-  end
-  return false
-end
+local IS_TYPE = tables.set(TYPES)
 
 ---The candidate that `word` is most likely a misspelling of.
 ---@param word string
@@ -103,7 +78,7 @@ end
 ---@return table
 function schema.from_fields(fields)
   local properties, order, required = {}, {}, {}
-  for index, key in ipairs(fields[1] and fields or sorted_keys(fields)) do
+  for index, key in ipairs(fields[1] and fields or tables.keys(fields)) do
     local field = fields[1] and fields[index] or fields[key]
     local name = fields[1] and (field.name or error("each field in a list needs a name", 0)) or key
     properties[name], order[index] = from_field(field, name), name
@@ -152,7 +127,11 @@ local function check_value(rules, value)
   end
   if not matches then
     return ("must be of type %s, not %s"):format(table.concat(types, " or "), type_of(value))
-  elseif type(rules.enum) == "table" and type(value) ~= "table" and not contains(rules.enum, value) then
+  elseif
+    type(rules.enum) == "table"
+    and type(value) ~= "table"
+    and not tables.contains(rules.enum, value)
+  then
     return "must be one of " .. json.encode(rules.enum)
   elseif type(value) == "number" and type(rules.minimum) == "number" and value < rules.minimum then
     return "must be at least " .. rules.minimum
@@ -176,10 +155,10 @@ local check
 local function check_object(rules, object, path)
   local properties, extra, checked = rules.properties or {}, rules.additionalProperties, {}
   local prefix = path == "" and "" or path .. "."
-  for _, key in ipairs(sorted_keys(object)) do
+  for _, key in ipairs(tables.keys(object)) do
     local field, value = properties[key], object[key]
     if field == nil and extra == false then
-      local known = sorted_keys(properties)
+      local known = tables.keys(properties)
       local nearest = schema.nearest(key, known)
       local hint = nearest and ('did you mean "%s"?'):format(nearest)
         or known[1] and "the keys are: " .. table.concat(known, ", ")
