@@ -34,6 +34,6 @@ replies:
 
       - `/diff` to see what changed, and `/rewind` to take it back
       - `/plugins` to list the Lua plugins that did all this, the agent loop among them
-      - `/exit`, then `dsh login` to set up a real model
+      - `/exit`, then start dsh in a project of yours, where it asks for a real model
 
-otherwise: I am a script, and have no more lines. Type `/exit`, then run `dsh login` to set up a real model.
+otherwise: I am a script, and have no more lines. Type `/exit`, then start dsh without `tour` for a real model.

@@ -1,4 +1,4 @@
--- The tour: the ordinary terminal front end, in a scratch project, talking to a script.
+-- The tour: the ordinary REPL, in a scratch project, talking to a script.
 
 local app = require("dsh.app")
 local config = require("dsh.config")
