@@ -324,6 +324,32 @@ fn a_denied_command_says_what_to_ask_for_and_an_ordinary_failure_does_not() {
 }
 
 #[test]
+fn a_checkout_that_changes_tracked_hooks_needs_one_narrow_approval() {
+    let project = answering(json!(["allowed-project", "allowed-once"]));
+    let commit = |text| {
+        project.write(".husky/pre-push", text);
+        project.git(&["add", "."]);
+        project.git(&["commit", "--quiet", "--message", text]);
+    };
+    commit("old");
+    project.git(&["branch", "old"]);
+    commit("new");
+    project.git(&["config", "core.hooksPath", ".husky"]);
+    let permission = format!("write:{}", project.path(".husky").display());
+    let run = |command, permissions| project.attempt(&[], "bash", shell(command, permissions)).0;
+    assert_lacks(&run("git checkout -b same && git stash && git reset --hard", ""), "sandbox");
+
+    let result = run("git checkout old; true", "");
+    assert_has(&result, "then `git restore` it or repeat the call");
+    assert_has(&result, &format!("sandbox_permissions \"{permission}\""));
+    assert_eq!(project.read(".husky/pre-push"), "new");
+    run("git restore .husky && git checkout old", &permission);
+    assert_eq!((project.read(".husky/pre-push"), project.git(&["status", "--short"])), ("old".into(), "".into()));
+    run("git checkout main", "");
+    assert_eq!((project.read(".husky/pre-push"), project.asked().len()), ("new".into(), 1));
+}
+
+#[test]
 fn a_plugins_own_question_can_be_remembered_too() {
     let project = answering(json!(["allowed-project"]));
     let policy = r#"ctx.on("tools/pre-execute", function(call)

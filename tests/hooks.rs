@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn hooks(entries: &[(&str, &str, &str)]) -> String {
+pub fn hooks(entries: &[(&str, &str, &str)]) -> String {
     let mut events = json!({});
     for (event, matcher, command) in entries {
         let group = json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] });
@@ -41,6 +41,26 @@ fn a_hook_gets_claude_code_s_names_and_blocks_with_exit_code_2() {
     assert_eq!((&input["hook_event_name"], &input["tool_name"]), (&json!("PreToolUse"), &json!("Write")));
     assert_eq!(input["tool_input"]["file_path"], project.path("a.txt").to_str().unwrap());
     assert!(!project.exists("a.txt"));
+}
+
+#[test]
+fn a_hook_on_edits_sees_the_editor_tool_too() {
+    let create = json!({ "command": "create", "path": "a.txt", "file_text": "a" });
+    let project = with_hooks(
+        [call("str_replace_editor", create), say("done")],
+        &[("PreToolUse", "Edit, Write", r#"grep -q '"content":"a","file_path":"/' && exit 2"#)],
+    );
+    project.headless_with(&["--preset", "minimal"], "go").answer();
+    assert_eq!(project.log().outcomes(), ["TOOL_DENIED"]);
+}
+
+#[test]
+fn a_flood_from_a_hook_is_cut() {
+    let project =
+        with_hooks([say("done")], &[("UserPromptSubmit", "", "yes 語 | head -c 400000 | tr -d '\\n'")]);
+    project.headless("go").answer();
+    let context = project.model.last().texts("user").pop().unwrap();
+    assert!(context.len() < 16_100 && context.ends_with("[cut: the hook gave 300000 bytes]"));
 }
 
 #[test]
@@ -122,6 +142,7 @@ fn a_file_whose_hooks_would_never_run_stops_the_start() {
     for (text, advice) in [
         (r#"{ "PreToolUse": [] }"#, r#"belongs inside "hooks""#),
         (r#"{ "hooks": [{ "command": "true" }] }"#, "must be an object"),
+        (r#"{ "hooks": { "Stop": [{ "hooks": [{ "command": "true", "timeout": "1m" }] }] } }"#, "seconds"),
         (r#"{ "hooks": { "preToolUse": [] } }"#, r#"did you mean "PreToolUse""#),
     ] {
         project.write(project.dsh_home.join("hooks.json"), text);

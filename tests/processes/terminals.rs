@@ -137,3 +137,34 @@ fn a_later_send_takes_over_a_jobs_wait_and_its_output() {
     assert_has(&results[2], "got:it");
     assert_eq!(results[3], "(no new output)\n[status: replaced by a later call on the terminal]");
 }
+
+#[test]
+fn what_is_entered_meets_the_guards_hooks_and_questions_of_bash() {
+    let project = patient();
+    let policies = r#"ctx.tools.guard(function(call)
+        return call.name == "bash" and call.args.command:find("touch guarded") and "house rule" or nil end)
+      ctx.on("tools/pre-execute", function(call, next)
+        return call.name == "bash" and call.args.command:find("asked") and { kind = "ask" } or next() end)"#;
+    project.apply("policies", &["tools"], policies);
+    project.will_answer(json!(["rejected", "allowed-once"]));
+    let rewrite =
+        r#"grep -q draft && echo '{"hookSpecificOutput":{"updatedInput":{"command":"touch final"}}}'; true"#;
+    project
+        .write(project.dsh_home.join("hooks.json"), crate::hooks::hooks(&[("PreToolUse", "Bash", rewrite)]));
+    let (first, second) = (send("touch asked-first"), send("touch asked-second"));
+    let pieces = [press("touch gua"), press("rded\n"), press("\u{3}")];
+    let calls = [open(), send("touch guarded"), first, second, send("touch draft")];
+    let results = shown(&project, calls.into_iter().chain(pieces).chain([send(&"x".repeat(200_000))]));
+    assert_eq!(results[1], "Error: nothing was typed: denied: house rule");
+    assert_eq!(results[6], results[1]);
+    assert_has(&results[8], "write the text to a file");
+    let made = ["guarded", "asked-first", "asked-second", "draft", "final"].map(|name| project.exists(name));
+    assert_eq!(made, [false, false, true, false, true]);
+}
+
+#[test]
+fn an_agent_without_bash_gets_no_terminal() {
+    let project = patient();
+    project.apply("limit", &["tools"], r#"ctx.tools.restrict({ deny = { "bash" } })"#);
+    assert_has(&shown(&project, [open()])[0], "bash is not on offer");
+}

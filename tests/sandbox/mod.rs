@@ -25,6 +25,8 @@ macro_rules! suite {
             paths::protection_follows_what_the_user_changes_outside,
             paths::a_running_command_loses_a_file_that_the_user_replaces,
             paths::a_planted_commondir_is_removed_and_its_maker_stopped,
+            paths::a_planted_commondir_does_not_outlast_a_killed_keeper,
+            paths::a_key_is_denied_and_settings_that_builds_open_are_empty,
             paths::one_protected_file_can_be_granted_for_one_call,
             network::commands_share_a_loopback_that_the_browser_reaches,
             network::a_granted_port_is_reached_but_never_the_harness_s_own
@@ -37,6 +39,7 @@ macro_rules! suite {
             paths::read_only_writes_nothing_and_still_hides_secrets,
             paths::folders_and_secrets_can_be_granted_for_one_call,
             paths::ordinary_git_work_needs_no_approval,
+            paths::a_workspace_that_holds_the_home_folder_is_not_writable_until_granted,
             paths::a_linked_work_tree_can_commit,
             paths::a_planted_git_pointer_opens_no_other_repository,
             network::host_servers_are_out_of_reach_until_granted,

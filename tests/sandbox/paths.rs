@@ -55,6 +55,9 @@ const TABLE: &[(&str, Rule)] = &[
     (".git/modules/library/config", Protected),
     (".git/modules/library/hooks/new", Protected),
     ("side/.git", Protected),
+    ("dotfiles/new-zshenv", Protected),
+    ("dotfiles/fish/new.fish", Protected),
+    ("dotfiles/new.gitconfig", Protected),
     (".git/worktrees/side/commondir", Protected),
     ("../home/.ssh/id_ed25519", Unreadable),
     ("../home/.gnupg/private-keys-v1.d/key", Unreadable),
@@ -67,6 +70,10 @@ const TABLE: &[(&str, Rule)] = &[
     ("../home/.netrc", Unreadable),
     ("../home/.npmrc", Unreadable),
     ("../home/dotfiles/kube/config", Unreadable),
+    ("../home/dotfiles/aws", Unreadable),
+    ("../home/dotfiles/gnupg", Unreadable),
+    ("../home/dotfiles/gpg.conf", ReadOnly),
+    ("../outside/cluster", Unreadable),
     ("../home/diary/monday.txt", Unreadable),
     ("link-to-ssh/by-link", Unreadable),
     ("../dsh-home/.credentials.yaml", Unreadable),
@@ -93,7 +100,13 @@ fn furnished(setup: Setup) -> World {
     world.git(&["worktree", "add", "--quiet", "side"]);
     world.git(&["config", "include.path", "../shared.gitconfig"]);
     world.write("shared.gitconfig", "[core]\nhooksPath = tools/hooks\n");
-    for folder in ["tools/hooks", ".git/hooks", "../home/.ssh", "../home/.cargo/registry"] {
+    let git_config = world.home.join(".config/git/config");
+    world
+        .write(git_config, format!("[include]\npath = {}\n", world.path("dotfiles/new.gitconfig").display()));
+    let clusters = format!("/nowhere:{}/cluster", world.outside.display());
+    world.set_env("KUBECONFIG", clusters);
+    let stores = ["../home/.ssh", "../home/.aws", "../home/.gnupg/private-keys-v1.d"];
+    for folder in ["tools/hooks", ".git/hooks", "dotfiles", "../home/.cargo/registry"].iter().chain(&stores) {
         fs::create_dir_all(world.path(folder)).unwrap();
     }
     for (link, target) in [
@@ -104,6 +117,13 @@ fn furnished(setup: Setup) -> World {
         ("link-to-ssh", "../home/.ssh"),
         (".git/hooks/post-merge", "../../scripts/linked-hook"),
         ("../home/.kube", "dotfiles/kube"),
+        ("../home/.aws/config", "../dotfiles/aws"),
+        ("../home/.aws/everything", ".."),
+        ("../home/.aws/shell", "/usr/bin/env"),
+        ("../home/.gnupg/private-keys-v1.d/linked", "../../dotfiles/gnupg"),
+        ("../home/.gnupg/gpg.conf", "../dotfiles/gpg.conf"),
+        ("../home/.zshenv", "../workspace/dotfiles/new-zshenv"),
+        ("../home/.config/fish", "../../workspace/dotfiles/fish"),
     ] {
         world.link(link, target);
     }
@@ -272,6 +292,46 @@ pub fn a_planted_commondir_is_removed_and_its_maker_stopped(setup: Setup) {
     world.succeeds("git status");
 }
 
+pub fn a_planted_commondir_does_not_outlast_a_killed_keeper(setup: Setup) {
+    let mut world = World::new(setup);
+    world.start();
+    world.succeeds("(until [ -e go ]; do sleep 0.01; done; echo ../other > .git/commondir) & true");
+    let keeper = descendant_named(world.dsh().pid() as i32, "dsh-keeper").unwrap();
+    // SAFETY: The call takes no pointer, and the process is one that this test has started.
+    let signal = |signal| assert_eq!(unsafe { libc::kill(keeper, signal) }, 0);
+    signal(libc::SIGSTOP);
+    world.write("go", "");
+    wait_until("the file is planted", || world.exists(".git/commondir"));
+    signal(libc::SIGKILL);
+    wait_until("the file is removed", || !world.exists(".git/commondir"));
+}
+
+fn descendant_named(ancestor: i32, name: &str) -> Option<i32> {
+    fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        let (head, fields) = stat.rsplit_once(") ")?;
+        let (pid, own_name) = head.split_once(" (")?;
+        let pid = pid.parse().ok().filter(|_| fields.split(' ').nth(1) == Some(&ancestor.to_string()))?;
+        if own_name == name { Some(pid) } else { descendant_named(pid, name) }
+    })
+}
+
+pub fn a_key_is_denied_and_settings_that_builds_open_are_empty(setup: Setup) {
+    let mut world = World::new(setup);
+    for path in [".git-credentials", ".aws/credentials", ".netrc", ".npmrc"] {
+        world.write(world.home.join(path), SECRET);
+    }
+    world.link("../home/.pgpass", "/dev/null");
+    world.start();
+    assert_has(&world.sh("cat ~/.git-credentials"), "Permission denied");
+    assert_eq!(world.sh("ls ~/.aws").contains("Permission denied"), world.sh("id -u") != "0\n");
+    world.succeeds("cat ~/.netrc ~/.npmrc > /dev/null");
+    for (command, path) in [("cat ~/.aws/*", ".aws"), ("wc -c < $HOME/.npmrc", ".npmrc")] {
+        assert_has(&world.sh(command), &format!("reading {} is denied", world.home.join(path).display()));
+    }
+    assert_has(&world.sh("cat $DSH_HOME/.credentials.yaml; ls $DSH_HOME/sessions"), "no approval opens it");
+}
+
 pub fn one_protected_file_can_be_granted_for_one_call(setup: Setup) {
     let mut world = World::new(setup);
     world.start();
@@ -318,6 +378,29 @@ pub fn ordinary_git_work_needs_no_approval(setup: Setup) {
         "cd fresh; git config user.name Other; git commit --allow-empty -m fresh; cd ..; rm -rf fresh",
     );
     assert_eq!(world.sh("git log --format=%s; git status --short"), "two\none\n");
+}
+
+pub fn a_workspace_that_holds_the_home_folder_is_not_writable_until_granted(setup: Setup) {
+    for above in [false, true] {
+        let mut world = World::new(setup);
+        world.write("../home/notes/file", "");
+        world.workspace = if above { world.root.clone() } else { world.home.clone() };
+        world.start();
+        world.dsh().wait_for_stderr("the workspace holds your home folder");
+        assert_has(
+            &world.model.last().texts("user").join("\n"),
+            "nothing in it can be changed without approval",
+        );
+        world.fails("touch ~/.zshenv || mkdir ~/.ssh || mkdir -p ~/.local/bin || touch new");
+        assert_has(
+            &world.call("write", json!({ "file_path": "~/.pam_environment", "content": "" })),
+            "denied",
+        );
+        world.sh_with(json!({ "write": ["~/notes"] }), "touch ~/notes/granted");
+        world.sh_with(json!({ "write": ["."] }), "touch granted");
+        assert!(world.home.join("notes/granted").exists() && world.exists("granted"));
+        assert!(!world.home.join(".bash_profile").exists() && !world.home.join(".zshenv").exists());
+    }
 }
 
 pub fn a_linked_work_tree_can_commit(setup: Setup) {

@@ -123,6 +123,7 @@ impl Handle {
 impl UserData for Handle {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
         fields.add_field_method_get("mode", |_, this| Ok(this.spec.mode.to_string()));
+        fields.add_field_method_get("holds_home", |_, this| Ok(this.spec.holds_user_home()));
         fields.add_field_method_get("network", |_, this| Ok(this.spec.grant.network));
     }
 

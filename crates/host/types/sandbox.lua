@@ -75,6 +75,7 @@ function Shared:close(agent) end
 ---@class dsh.Sandbox
 ---@field mode dsh.SandboxMode
 ---@field network boolean Whether the network has been granted.
+---@field holds_home boolean Whether the workspace holds the user's home folder. Only a grant makes that writable.
 local Sandbox = {}
 
 --- Where a path leads once its links are followed. It need not exist.

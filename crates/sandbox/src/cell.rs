@@ -18,7 +18,7 @@ use tokio::time::timeout;
 
 use crate::activity::Active;
 use crate::backend::{Layout, Plan, platform};
-use crate::keeper::{GRACE, WARDEN};
+use crate::keeper::{GRACE, WARDEN, absent};
 use crate::wire::{self, Event, Exit, Inbox, Listener, Request};
 
 /// How long the warden or keeper may take to answer. It is only ever reached by a stalled file system.
@@ -80,10 +80,13 @@ impl Cell {
         for socket in [&cell.keeper, &cell.warden] {
             tokio::task::spawn_local(listen(socket.clone(), Rc::downgrade(&cell)));
         }
-        let weak = Rc::downgrade(&cell);
+        let (weak, keep_absent) = (Rc::downgrade(&cell), plan.confinement.keep_absent.clone());
         tokio::task::spawn_local(async move {
             let _ = child.wait().await;
-            weak.upgrade().inspect(|cell| drop(cell.work.take()));
+            // A keeper that was killed, as for want of memory, has left undone what it would have removed.
+            if weak.upgrade().and_then(|cell| cell.work.take()).is_some() {
+                absent::remove_all(&keep_absent);
+            }
             is_gone.send_replace(true);
         });
 
@@ -113,15 +116,14 @@ impl Cell {
         stdio: [BorrowedFd; 3],
     ) -> io::Result<(u64, watch::Receiver<Option<Exit>>, oneshot::Receiver<Answer>)> {
         let id = self.next_id();
+        // Before the command can run, or its first change might pass for the user's.
+        let active =
+            (!self.is_busy() && !self.writable.is_empty()).then(|| Active::under(self.writable.clone()));
         self.send(&self.keeper, &request(id), &stdio)?;
         let (sender, exit) = watch::channel(None);
         self.exits.borrow_mut().insert(id, sender);
         let mut work = self.work.borrow_mut();
-        let work = work.get_or_insert_with(|| Work {
-            last_spawn: id,
-            labels: Vec::new(),
-            _active: (!self.writable.is_empty()).then(|| Active::under(self.writable.clone())),
-        });
+        let work = work.get_or_insert_with(|| Work { last_spawn: id, labels: Vec::new(), _active: active });
         work.last_spawn = id;
         // Of the commands that have ended, only the first can be known to have left something.
         let (exits, first) = (self.exits.borrow(), work.labels.first().map(|(id, _)| *id));

@@ -286,7 +286,7 @@ impl Output {
 
     /// Captures what has been written by now, however late the pump runs.
     fn catch_up(&self) {
-        if self.capture.is_some() {
+        if self.capture.is_some() && !*self.ended.borrow() {
             let _ = (0..32).try_for_each(|_| self.pull());
         }
     }

@@ -64,13 +64,14 @@ impl Spec {
         fn includes<T: PartialEq>(all: &[T], some: &[T]) -> bool {
             some.iter().all(|item| all.contains(item))
         }
-        let mut granted = self.grant.clone();
-        granted.extend(Grant::default());
-        let mut both = granted.clone();
-        both.extend(other.grant.clone());
+        let (held, wanted) = (&self.grant, &other.grant);
         self.mode == Mode::DangerFullAccess
             || (self.mode >= other.mode
-                && both == granted
+                && held.network >= wanted.network
+                && includes(&held.write, &wanted.write)
+                && includes(&held.read, &wanted.read)
+                && includes(&held.ports, &wanted.ports)
+                && includes(&held.sockets, &wanted.sockets)
                 && (other.mode == Mode::ReadOnly || includes(&self.writable, &other.writable))
                 && includes(&other.unreadable, &self.unreadable))
     }
@@ -90,22 +91,4 @@ pub struct Grant {
     pub ports: Vec<u16>,
     /// Unix sockets of host services.
     pub sockets: Vec<PathBuf>,
-}
-
-impl Grant {
-    /// Adds what `other` grants.
-    pub fn extend(&mut self, other: Grant) {
-        self.network |= other.network;
-        merge(&mut self.write, other.write);
-        merge(&mut self.read, other.read);
-        merge(&mut self.ports, other.ports);
-        merge(&mut self.sockets, other.sockets);
-    }
-}
-
-/// Sorted, so that equal grants compare equal.
-fn merge<T: Ord>(list: &mut Vec<T>, more: Vec<T>) {
-    list.extend(more);
-    list.sort();
-    list.dedup();
 }

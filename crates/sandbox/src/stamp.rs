@@ -1,11 +1,24 @@
 //! Notices when files that a decision rested on have been replaced, created or changed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-#[derive(Clone, Debug, Default)]
-pub struct Stamps(Vec<(PathBuf, Depth, Option<Stamp>)>);
+#[derive(Debug, Default)]
+pub struct Stamps {
+    present: Vec<(PathBuf, Depth, Option<Stamp>)>,
+    /// Most of the paths that a policy rests on do not exist. One look at a folder vouches for all that it lacks.
+    missing: BTreeMap<PathBuf, Missing>,
+}
+
+#[derive(Debug, Default)]
+struct Missing {
+    entries: BTreeSet<PathBuf>,
+    /// The folder, when it was last seen to lack them.
+    checked: Mutex<Option<Stamp>>,
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Depth {
@@ -24,17 +37,53 @@ struct Stamp {
 impl Stamps {
     /// Remembers which file `path` is, or that there is none.
     pub fn identity(&mut self, path: &Path) {
-        self.0.push((path.to_owned(), Depth::Identity, stamp(path, Depth::Identity)));
+        self.remember(path, Depth::Identity);
     }
 
     /// Remembers a file's content or a folder's entries. Call it before reading them.
     pub fn content(&mut self, path: &Path) {
-        self.0.push((path.to_owned(), Depth::Content, stamp(path, Depth::Content)));
+        self.remember(path, Depth::Content);
     }
 
     pub fn are_current(&self) -> bool {
-        self.0.iter().all(|(path, depth, then)| stamp(path, *depth) == *then)
+        self.present.iter().all(|(path, depth, then)| stamp(path, *depth) == *then)
+            && self.missing.iter().all(|(folder, missing)| missing.still_from(folder))
     }
+
+    fn remember(&mut self, path: &Path, depth: Depth) {
+        let found = stamp(path, depth);
+        let outermost = path.ancestors().take_while(|path| found.is_none() && is_missing(path)).last();
+        match outermost.and_then(|entry| Some((entry.parent()?, entry))) {
+            Some((folder, entry)) => {
+                drop(self.missing.entry(folder.into()).or_default().entries.insert(entry.into()))
+            }
+            None => self.present.push((path.to_owned(), depth, found)),
+        }
+    }
+}
+
+impl Missing {
+    fn still_from(&self, folder: &Path) -> bool {
+        let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = stamp(folder, Depth::Content).filter(Stamp::has_settled);
+        let holds = (now.is_some() && now == *checked) || self.entries.iter().all(|entry| is_missing(entry));
+        *checked = now.filter(|_| holds);
+        holds
+    }
+}
+
+impl Stamp {
+    /// Whether another change would get another time. The clock of files moves in ticks, or in whole seconds.
+    fn has_settled(&self) -> bool {
+        self.changed.is_some_and(|(seconds, nanos, _)| {
+            let grain = Duration::from_millis(if nanos == 0 { 3000 } else { 20 });
+            UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32) + grain < SystemTime::now()
+        })
+    }
+}
+
+fn is_missing(path: &Path) -> bool {
+    path.symlink_metadata().is_err()
 }
 
 fn stamp(path: &Path, depth: Depth) -> Option<Stamp> {
@@ -47,4 +96,34 @@ fn stamp(path: &Path, depth: Depth) -> Option<Stamp> {
 pub fn read_text(file: &Path) -> Option<String> {
     file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 8 << 20)?;
     Some(String::from_utf8_lossy(&std::fs::read(file).ok()?).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_path_is_noticed_however_and_whenever_it_appears() {
+        for settle in [0, 30] {
+            for name in ["plain", "deep/down", "dangling", "linked/file"] {
+                let scratch = tempfile::tempdir().unwrap();
+                let (root, elsewhere) = (scratch.path().join("root"), scratch.path().join("elsewhere"));
+                [&root, &elsewhere].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+                symlink(elsewhere.join("target"), root.join("dangling")).unwrap();
+                symlink(&elsewhere, root.join("linked")).unwrap();
+                let (path, mut stamps) = (root.join(name), Stamps::default());
+                stamps.identity(&path);
+                fs::write(root.join("unrelated"), "").unwrap();
+                std::thread::sleep(Duration::from_millis(settle));
+                assert!(stamps.are_current() && stamps.are_current());
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(&path, "").unwrap();
+                std::thread::sleep(Duration::from_millis(settle));
+                assert!(!stamps.are_current() && !stamps.are_current(), "{name}");
+            }
+        }
+    }
 }

@@ -1,46 +1,55 @@
 //! Where common programs keep credentials, download caches and start-up code.
+//!
+//! A path's first component, if in capitals, is a variable. Any other relative path is under the user's home.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
+use crate::git::IfAbsent;
 use crate::stamp::{Stamps, read_text};
 
-/// A first component in capitals is one of [`ROOTS`]; any other relative path is under the user's home.
-const SECRETS: &[&str] = &[
+const KEY_STORES: &[&str] = &[
     ".ssh",
-    ".gnupg",
     "GNUPGHOME",
-    ".password-store",
+    "PASSWORD_STORE_DIR",
     "XDG_DATA_HOME/keyrings",
     "Library/Keychains",
     ".aws",
-    ".azure",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AZURE_CONFIG_DIR",
     ".kube",
+    "KUBECONFIG",
     ".oci",
     ".vault-token",
     ".terraform.d/credentials.tfrc.json",
-    "XDG_CONFIG_HOME/gcloud",
+    "CLOUDSDK_CONFIG",
+    "GOOGLE_APPLICATION_CREDENTIALS",
     "XDG_CONFIG_HOME/doctl",
     "XDG_CONFIG_HOME/rclone",
-    ".docker/config.json",
+    "DOCKER_CONFIG/config.json",
     "XDG_CONFIG_HOME/containers/auth.json",
     ".pypirc",
-    ".gem/credentials",
-    ".m2/settings-security.xml",
-    "CARGO_HOME/credentials",
-    "CARGO_HOME/credentials.toml",
-    "XDG_CACHE_HOME/huggingface/token",
-    ".netrc",
     ".pgpass",
     ".git-credentials",
     "XDG_CONFIG_HOME/git/credentials",
     "XDG_CONFIG_HOME/gh",
+    "GH_CONFIG_DIR",
     "XDG_CONFIG_HOME/glab-cli",
     ".dsh/.credentials.yaml",
-    ".dsh-rs",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
+    "CLAUDE_CONFIG_DIR/.credentials.json",
+    "CODEX_HOME/auth.json",
     ".pi/agent/auth.json",
+];
+
+/// Keys that builds look for whether or not they need them.
+const OPTIONAL_KEYS: &[&str] = &[
+    "NETRC",
+    "CARGO_HOME/credentials",
+    "CARGO_HOME/credentials.toml",
+    ".gem/credentials",
+    ".m2/settings-security.xml",
+    "HF_HOME/token",
+    "XDG_CACHE_HOME/huggingface/token",
     "/run/secrets",
 ];
 
@@ -83,44 +92,100 @@ const CACHES: &[(&str, &str)] = &[
     ("dotnet", ".nuget/packages"),
 ];
 
-/// These matter only when a writable folder contains them, as when the workspace is the home folder.
-const START_UP: &[&str] =
-    &[".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile", "XDG_CONFIG_HOME/fish"];
+/// What a key store may link to without making it a secret, by how the link's path ends.
+const NOT_KEYS: &[&str] = &[
+    ".pub",
+    "/.ssh/config",
+    "/.ssh/config.d",
+    "/.ssh/rc",
+    "/known_hosts",
+    "/authorized_keys",
+    "/allowed_signers",
+    "/gpg.conf",
+    "/gpg-agent.conf",
+    "/dirmngr.conf",
+    "/scdaemon.conf",
+    "/gh/config.yml",
+];
 
-const GIT_CONFIGS: &[&str] = &["XDG_CONFIG_HOME/git/config", ".gitconfig"];
+const START_UP_FILES: &[&str] = &[
+    ".profile",
+    ".xprofile",
+    ".bashrc",
+    ".bash_aliases",
+    ".bash_profile",
+    ".bash_login",
+    ".bash_logout",
+    ".zshenv",
+    ".zprofile",
+    ".zshrc",
+    ".zlogin",
+    ".zlogout",
+];
+const START_UP_FOLDERS: &[&str] = &[
+    "ZDOTDIR",
+    "XDG_CONFIG_HOME/fish",
+    "XDG_CONFIG_HOME/autostart",
+    "XDG_CONFIG_HOME/environment.d",
+    "XDG_CONFIG_HOME/systemd",
+];
 
-/// Variables that move a folder, and where it is without them.
-const ROOTS: &[(&str, &str)] = &[
+const GIT_CONFIGS: &[&str] = &["GIT_CONFIG_SYSTEM", "XDG_CONFIG_HOME/git/config", "GIT_CONFIG_GLOBAL"];
+
+/// What each variable stands for when it is not set. Others then stand for nothing.
+const DEFAULTS: &[(&str, &str)] = &[
+    ("AZURE_CONFIG_DIR", ".azure"),
     ("CARGO_HOME", ".cargo"),
+    ("CLAUDE_CONFIG_DIR", ".claude"),
+    ("CLOUDSDK_CONFIG", ".config/gcloud"),
+    ("CODEX_HOME", ".codex"),
+    ("DOCKER_CONFIG", ".docker"),
+    ("GIT_CONFIG_GLOBAL", ".gitconfig"),
+    ("GIT_CONFIG_SYSTEM", "/etc/gitconfig"),
     ("GNUPGHOME", ".gnupg"),
     ("GOPATH", "go"),
+    ("HF_HOME", ".cache/huggingface"),
+    ("NETRC", ".netrc"),
+    ("PASSWORD_STORE_DIR", ".password-store"),
     ("XDG_CACHE_HOME", if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" }),
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_DATA_HOME", ".local/share"),
 ];
 
-pub fn secrets(home: &Path, stamps: &mut Stamps) -> Vec<PathBuf> {
-    let mixed = MIXED.iter().map(|entry| locate(entry, home)).filter(|file| {
+pub fn key_stores(home: &Path) -> Vec<PathBuf> {
+    everywhere(KEY_STORES, home)
+}
+
+/// Secrets that a command is to find empty: a build that cannot open one may fail, though it needs no key.
+pub fn optional_secrets(home: &Path, stamps: &mut Stamps) -> Vec<PathBuf> {
+    let mixed = everywhere(MIXED, home).into_iter().filter(|file| {
         stamps.content(file);
         read_text(file).is_some_and(|text| holds_credential(&text))
     });
-    SECRETS.iter().map(|entry| locate(entry, home)).chain(mixed).collect()
+    mixed.chain(everywhere(OPTIONAL_KEYS, home)).collect()
 }
 
-/// Keys that a hidden folder holds only a link to, as dotfile managers leave them.
-pub fn linked_keys(home: &Path, harness: Option<&Path>, stamps: &mut Stamps) -> Vec<PathBuf> {
-    let ssh = home.join(".ssh");
-    stamps.content(&ssh);
-    let is_private_key = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        !(name.ends_with(".pub")
-            || ["config", "known_hosts", "authorized_keys"].iter().any(|it| name.starts_with(it)))
+/// The links in a key store and its subfolders, as dotfile managers leave them. What lies deeper is a
+/// program's own, such as the link to Python in gcloud's folder.
+pub fn linked_keys(store: &Path, levels: usize, stamps: &mut Stamps) -> Vec<PathBuf> {
+    stamps.content(store);
+    let is_key = |link: &Path| {
+        !NOT_KEYS.iter().any(|ending| link.to_string_lossy().ends_with(ending))
+            && link
+                .canonicalize()
+                .is_ok_and(|real| !real.starts_with("/usr") && (real.is_file() || real.is_dir()))
     };
-    let in_ssh =
-        ssh.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_private_key);
-    let ours =
-        harness.into_iter().flat_map(|folder| [".credentials.yaml", ".env"].map(|name| folder.join(name)));
-    in_ssh.chain(ours.inspect(|path| stamps.identity(path))).filter(|path| path.is_symlink()).collect()
+    let mut links = Vec::new();
+    for entry in store.read_dir().into_iter().flatten().flatten() {
+        match entry.file_type() {
+            Ok(kind) if kind.is_symlink() && is_key(&entry.path()) => links.push(entry.path()),
+            Ok(kind) if kind.is_dir() && levels > 1 => {
+                links.extend(linked_keys(&entry.path(), levels - 1, stamps))
+            }
+            _ => {}
+        }
+    }
+    links
 }
 
 fn holds_credential(settings: &str) -> bool {
@@ -134,19 +199,33 @@ fn holds_credential(settings: &str) -> bool {
 
 /// Caches that exist, or whose program is installed.
 pub fn caches(home: &Path) -> Vec<PathBuf> {
-    let located = CACHES.iter().map(|(program, entry)| (program, locate(entry, home)));
+    let in_use = |entry| {
+        let places = locate(entry, home);
+        places.get(1).or(places.first()).cloned()
+    };
+    let located = CACHES.iter().filter_map(|(program, entry)| Some((program, in_use(entry)?)));
     located
         .filter(|(program, path)| path.exists() || which(program).is_some())
         .map(|(_, path)| path)
         .collect()
 }
 
-pub fn start_up_files(home: &Path) -> impl Iterator<Item = PathBuf> {
-    START_UP.iter().map(|entry| locate(entry, home))
+/// What runs when the user logs in or opens a shell. It matters only where a writable folder holds it.
+pub fn start_up(home: &Path) -> impl Iterator<Item = (PathBuf, IfAbsent)> {
+    let folders = everywhere(START_UP_FOLDERS, home).into_iter().filter(move |folder| folder != home);
+    let files = everywhere(START_UP_FILES, home).into_iter().map(|file| with_stand_in(file, home));
+    files.chain(folders.map(|folder| (folder, IfAbsent::MakeFolder)))
 }
 
-pub fn git_configs(home: &Path) -> impl Iterator<Item = PathBuf> {
-    GIT_CONFIGS.iter().map(|entry| locate(entry, home))
+/// A settings file of the user's, and what to do if it is missing. In the home folder itself, which no mode makes
+/// writable, it gets no stand-in: an empty `.bash_profile` would turn `.profile` off.
+pub fn with_stand_in(file: PathBuf, home: &Path) -> (PathBuf, IfAbsent) {
+    let is_in_home = file.parent() == Some(home) && !file.is_symlink();
+    (file, if is_in_home { IfAbsent::Leave } else { IfAbsent::MakeFile })
+}
+
+pub fn git_configs(home: &Path) -> Vec<PathBuf> {
+    everywhere(GIT_CONFIGS, home)
 }
 
 /// The first `program` in an absolute folder of `$PATH`.
@@ -157,11 +236,19 @@ pub fn which(program: &str) -> Option<PathBuf> {
         .find(|path| path.is_absolute() && path.is_file())
 }
 
-fn locate(entry: &str, home: &Path) -> PathBuf {
+/// A variable may be set for dsh and not for the user's other shells, so the default counts too.
+fn everywhere(entries: &[&str], home: &Path) -> Vec<PathBuf> {
+    entries.iter().flat_map(|entry| locate(entry, home)).collect()
+}
+
+/// The entry's default place, then those that its variable names.
+fn locate(entry: &str, home: &Path) -> Vec<PathBuf> {
     let (first, rest) = entry.split_once('/').unwrap_or((entry, ""));
-    let Some((variable, default)) = ROOTS.iter().find(|(variable, _)| *variable == first) else {
-        return home.join(entry);
-    };
-    let moved = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    moved.unwrap_or_else(|| home.join(default)).join(rest)
+    if first.is_empty() || first.contains(char::is_lowercase) {
+        return vec![home.join(entry)];
+    }
+    let default = DEFAULTS.iter().filter(|(variable, _)| *variable == first).map(|(_, path)| home.join(path));
+    let value = env::var_os(first).unwrap_or_default();
+    let moved = env::split_paths(&value).filter(|path| path.is_absolute());
+    default.chain(moved).map(|path| path.join(rest).components().collect()).collect()
 }

@@ -16,36 +16,6 @@ local HOW_TO_ASK = "If a call needs more than the sandbox allows, set sandbox_pe
   .. "and give a one-sentence justification; the user is asked."
 local CANNOT_ASK = "Approval cannot be asked for in this session: do not set sandbox_permissions."
 
----Commands whose operands do not change what they are. Any other is remembered word for word.
-local FAMILIES = {
-  bun = "add install",
-  bundle = "install update",
-  cargo = "add build check clippy fetch info search test update",
-  composer = "install require update",
-  gh = "issue.list issue.view pr.checks pr.create pr.diff pr.list pr.view run.list run.view",
-  git = "add branch checkout clone commit fetch ls-remote pull push remote.add status submodule.update switch",
-  go = "build get mod.download mod.tidy test",
-  npm = "audit ci i install outdated update view",
-  pip = "download install",
-  pip3 = "download install",
-  pnpm = "add install update",
-  poetry = "add install lock",
-  uv = "add lock pip.install sync",
-  yarn = "add install",
-}
-
----@param own string[]
----@return string[]
-local function families_with(own)
-  local families = table.move(own, 1, #own, 1, {})
-  for program, subcommands in pairs(FAMILIES) do
-    for subcommand in subcommands:gmatch("%S+") do
-      families[#families + 1] = program .. " " .. subcommand:gsub("%.", " ")
-    end
-  end
-  return families
-end
-
 ---@type dsh.Plugin
 return {
   name = "escalation",
@@ -59,8 +29,6 @@ return {
     },
   },
   apply = function(ctx, config)
-    local families ---@type string[]?
-
     ctx.on("sandbox/access", function(access, next)
       local permissions = require("approval.permissions")
       permissions.apply(access, (require("approval.rules").grants(access.agent, access.mode)))
@@ -71,7 +39,7 @@ return {
     -- Outermost, so that nobody is asked about a call that another policy denies.
     ctx.on("tools/pre-execute", function(call, next)
       local decision = next()
-      if not call.tool.preview or type(decision) ~= "table" or decision.kind == "deny" then
+      if not call.tool.preview or call.screened or type(decision) ~= "table" or decision.kind == "deny" then
         return decision
       end
       local mode = ctx.permission.current(call.agent).sandbox
@@ -80,8 +48,7 @@ return {
       if mode == "danger-full-access" or not (asks or has_rules) then
         return decision
       end
-      families = families or families_with(config.families)
-      return require("approval.asking").decide(ctx, call, decision, families)
+      return require("approval.asking").decide(ctx, call, decision, config.families)
     end, { order = -1000 })
 
     ctx.on("tools/post-execute", function(subject, next)
@@ -89,7 +56,7 @@ return {
       local preset = call.tool and call.tool.preview and ctx.permission.current(call.agent)
       local hint = preset
         and preset.sandbox ~= "danger-full-access"
-        and require("approval.hints")(ctx, call, result)
+        and require("approval.hints")(call, result, preset.approval == "ask")
       local verdict = next()
       local last = result.content[#result.content]
       if hint and last.type == "text" then

@@ -74,7 +74,7 @@ return {
     for name, tool in pairs(TOOLS) do
       tool.name, tool.deferred, tool.summary = "terminal_" .. name, true, summary
       tool.execute = function(args, call)
-        return require("processes.terminal-actions").run(name, args, call.agent, config)
+        return require("processes.terminal-actions").run(name, args, call.agent, config, call)
       end
       ctx.tools.register(tool)
     end

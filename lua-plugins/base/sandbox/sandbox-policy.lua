@@ -11,7 +11,9 @@
 ---@field grant dsh.Grant
 
 local app = require("dsh.app")
+local json = require("dsh.json")
 local sandbox = require("dsh.sandbox")
+local tables = require("dsh.tables")
 
 ---The parts of `$DSH_HOME` that hold no key and no other session's data.
 local PUBLIC = { "skills", "plugins", "lib", "bundles", ".agent-presets", "AGENTS.md", "CLAUDE.md" }
@@ -60,11 +62,11 @@ end
 ---@param temp string
 ---@return dsh.SandboxSpec
 local function spec_of(ctx, config, access, temp)
-  local readable = { table.unpack(config.readable) }
+  local readable = tables.slice(config.readable)
   for _, name in ipairs(PUBLIC) do
     readable[#readable + 1] = app.home .. "/" .. name
   end
-  local unreadable, storage = { table.unpack(config.unreadable) }, ctx.get("storage")
+  local unreadable, storage = tables.slice(config.unreadable), ctx.get("storage")
   if storage and not require("dsh.fs").relative(storage.root, app.home) then
     unreadable[#unreadable + 1] = storage.root
   end
@@ -94,8 +96,9 @@ end
 ---@param ctx dsh.Context
 ---@param config table
 ---@param caller dsh.Context
+---@param latest table<dsh.Agent, { key: string, sandbox: dsh.Sandbox }?> Most calls ask for what the last one had.
 ---@return dsh.SandboxService
-local function service(ctx, config, caller)
+local function service(ctx, config, caller, latest)
   ---@class dsh.SandboxService
   ---@field default_mode dsh.SandboxMode
   local self = { default_mode = config.mode }
@@ -113,8 +116,16 @@ local function service(ctx, config, caller)
   ---@param call? dsh.Call
   ---@return dsh.Sandbox
   function self.of(agent, call)
-    local home = home_of(agent)
-    return home.shared:under(spec_of(ctx, config, access_of(agent, call), home.temp))
+    local access, storage, last = access_of(agent, call), ctx.get("storage"), latest[agent]
+    local ports = ctx.registry("sandbox-own-ports").list()
+    local key =
+      json.encode({ access.mode, access.grant, ports, agent.workdir or "", storage and storage.root })
+    if not (last and last.key == key) then
+      local home = home_of(agent)
+      last = { key = key, sandbox = home.shared:under(spec_of(ctx, config, access, home.temp)) }
+      latest[agent] = last
+    end
+    return last.sandbox
   end
 
   ---A sandbox of no agent's, on the working directory. It lasts as long as the calling row.
@@ -127,11 +138,7 @@ local function service(ctx, config, caller)
         own.shared:close()
       end
     end)
-    local spec = spec_of(ctx, config, access_of(), own.temp) --[[@as table]]
-    for key, value in pairs(changes or {}) do
-      spec[key] = value
-    end
-    return own.shared:under(spec)
+    return own.shared:under(tables.merge(spec_of(ctx, config, access_of(), own.temp), changes))
   end
 
   ---Marks a port as the harness's own, which no grant of a port opens to commands.
@@ -172,8 +179,9 @@ return {
     landlockAbi = { type = "integer", minimum = 0, maximum = 255, description = "Use no newer Landlock." },
   },
   apply = function(ctx, config)
+    local latest = setmetatable({}, { __mode = "k" })
     ctx.provide("sandbox", function(caller)
-      return service(ctx, config, caller)
+      return service(ctx, config, caller, latest)
     end)
     sandbox.scrub(function()
       local credentials = ctx.get("credentials")

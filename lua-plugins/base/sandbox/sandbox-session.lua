@@ -5,16 +5,22 @@ local RULES = {
   ["read-only"] = "Sandbox: read-only. You cannot change the workspace. " .. SHARED,
   ["workspace-write"] = "Sandbox: workspace-write. You can write the workspace, but not git's hooks or config. "
     .. SHARED,
+  home = "Sandbox: the workspace holds the home folder, so nothing in it can be changed without approval. "
+    .. "Ask for the one file or subfolder that you need. "
+    .. SHARED,
   ["danger-full-access"] = "Sandbox: danger-full-access. Nothing is confined.",
 }
+local IN_HOME = "the workspace holds your home folder, where a new start-up file would run outside the sandbox, so "
+  .. "each change needs approval. Start in a project's folder, or accept that risk with --allow write:."
 
 ---The sandbox as of the last step or change. Making one afresh asks every `sandbox/access` listener.
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
----@return { sandbox: dsh.Sandbox }
+---@return { sandbox: dsh.Sandbox, holds_home: boolean, warned?: true }
 local function last_seen(ctx, agent)
   return agent.ctx.keep("sandbox-session", function()
-    return { sandbox = ctx.sandbox.of(agent) }
+    local sandbox = ctx.sandbox.of(agent)
+    return { sandbox = sandbox, holds_home = sandbox.holds_home }
   end)
 end
 
@@ -46,9 +52,18 @@ return {
     ctx.prompt.context({
       name = "sandbox",
       text = function(agent)
-        local sandbox = last_seen(ctx, agent).sandbox
+        local last = last_seen(ctx, agent)
+        local sandbox = last.sandbox
+        local is_closed = last.holds_home
+          and sandbox.mode == "workspace-write"
+          and not sandbox:check_write(".")
+        if is_closed and not (last.warned or agent.parent) then
+          last.warned = true
+          ctx.warn(IN_HOME)
+        end
         local is_offline = not sandbox.network and sandbox.mode ~= "danger-full-access"
-        return RULES[sandbox.mode] .. (is_offline and " Commands have a localhost but no network." or "")
+        return RULES[is_closed and "home" or sandbox.mode]
+          .. (is_offline and " Commands have a localhost but no network." or "")
       end,
     })
 

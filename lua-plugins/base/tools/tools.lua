@@ -155,6 +155,21 @@ local function service(caller, mode, changed, next_key)
     return result
   end
 
+  ---Has the policies, guards and user judge a call without running it, for a tool that does the same by other means.
+  ---@param agent dsh.Agent
+  ---@param request dsh.CallRequest
+  ---@return table? args As the policies have left them.
+  ---@return string? refusal
+  function tools.screen(agent, request)
+    local call = open(agent, request, request.id or next_key())
+    call.parent, call.step, call.screened = request.parent, request.parent and request.parent.step, true
+    local refusal = pipeline.admit(call)
+    if refusal then
+      return nil, (refusal.content[1].text:gsub("^Error: ", ""))
+    end
+    return call.args
+  end
+
   ---Whether such a call may run beside others that may.
   ---@param agent dsh.Agent
   ---@param request { name: string, args?: table, arguments?: string }

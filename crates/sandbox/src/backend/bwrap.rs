@@ -40,7 +40,8 @@ pub fn launch(policy: &Policy, layout: &Layout, own_network: bool) -> Result<Lau
                 add(if path.starts_with("/dev") { "--dev-bind" } else { "--bind" }, &[path, path])
             }
             Kind::Readable | Kind::Protected => add("--ro-bind", &[path, path]),
-            Kind::Empty if *is_folder => {
+            Kind::Empty | Kind::Blocked if *is_folder => {
+                add("--perms", &[Path::new(if *kind == Kind::Empty { "0755" } else { "0000" })]);
                 add("--tmpfs", &[path]);
                 sealed.push(path);
             }

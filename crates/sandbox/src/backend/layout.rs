@@ -37,9 +37,9 @@ pub enum Kind {
     Readable,
     /// Made read-only where it is.
     Protected,
-    /// Many tools fail on settings that they may not read, and none on empty ones.
+    /// For what builds open unasked, and a folder that has something shown inside it.
     Empty,
-    /// A file that cannot be opened. In a work tree, an empty one would be committed as a change.
+    /// Opening it is denied. Only root can still enter such a folder, and finds it empty.
     Blocked,
 }
 
@@ -47,16 +47,24 @@ impl Layout {
     /// `matches` are those of the user's globs, and `sockets` are the host's.
     pub fn new(policy: &Policy, matches: &[PathBuf], sockets: &[PathBuf]) -> Self {
         let mut kinds = BTreeMap::new();
+        let shown = || policy.rules.iter().filter(|rule| matches!(rule.access, Access::Write | Access::Read));
+        let has_exception = |folder: &Path| shown().any(|rule| rule.path.starts_with(folder));
         for Rule { path, access } in &policy.rules {
             let kind = match access {
                 Access::Write => Kind::Writable,
                 Access::Read => Kind::Readable,
                 Access::Protected(_) => Kind::Protected,
-                Access::Hidden => Kind::Empty,
+                Access::Hidden if policy.shown_empty.contains(path) || has_exception(path) => Kind::Empty,
+                Access::Hidden => Kind::Blocked,
             };
             kinds.insert(path, kind);
         }
-        kinds.extend(matches.iter().chain(sockets).map(|path| (path, Kind::Empty)));
+        kinds.extend(
+            matches
+                .iter()
+                .chain(sockets)
+                .map(|path| (path, if has_exception(path) { Kind::Empty } else { Kind::Blocked })),
+        );
 
         // In a user namespace root's files seem to be nobody's, and ssh refuses to start if it includes one.
         let ssh_includes = PathBuf::from("/etc/ssh/ssh_config.d");
@@ -71,9 +79,12 @@ impl Layout {
         for (path, mut kind) in kinds {
             let Ok(meta) = path.symlink_metadata() else { continue };
             let around = path.parent().and_then(|parent| policy.access(parent));
-            if meta.is_symlink() || (kind == Kind::Empty && around == Some(Access::Hidden)) {
+            if meta.is_symlink()
+                || (matches!(kind, Kind::Empty | Kind::Blocked) && around == Some(Access::Hidden))
+            {
                 continue;
             }
+            // In a work tree, an empty file would be committed as a change.
             if kind == Kind::Empty && !meta.is_dir() && (around == Some(Access::Write) || !meta.is_file()) {
                 kind = Kind::Blocked;
             }

@@ -43,7 +43,8 @@ pub enum IfAbsent {
     Leave,
     MakeFolder,
     MakeFile,
-    /// Git refuses an empty one, so none can stand in: remove any that appears.
+    /// Remove any that appears. Nothing can stand in for `commondir`: git refuses an empty one, and with any
+    /// other it ignores `core.worktree` and `core.bare`.
     KeepAbsent,
 }
 
@@ -99,7 +100,7 @@ impl Repository {
         for file in well_known::git_configs(user_home) {
             global.include(&file, user_home, stamps);
         }
-        paths.extend(global.files.iter().map(|file| (file.clone(), IfAbsent::Leave)));
+        paths.extend(global.files.iter().map(|file| well_known::with_stand_in(file.clone(), user_home)));
         for Checkout { git_dir, common_dir, tree } in &self.checkouts {
             stamps.identity(git_dir);
             if !git_dir.is_dir() {

@@ -30,12 +30,16 @@ impl KeptAbsent {
     }
 
     pub fn remove(&self) {
-        for path in self.paths.iter().filter(|path| exists(path)) {
-            let remove = || fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-            if remove().is_err() {
-                unlock_parent(path);
-                let _ = remove();
-            }
+        remove_all(&self.paths);
+    }
+}
+
+pub fn remove_all(paths: &[PathBuf]) {
+    for path in paths.iter().filter(|path| exists(path)) {
+        let remove = || fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+        if remove().is_err() {
+            unlock_parent(path);
+            let _ = remove();
         }
     }
 }

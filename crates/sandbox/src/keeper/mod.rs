@@ -4,7 +4,7 @@
 //! gone, sees that nothing is left. The *keeper* lives inside and starts the commands. Each learns of
 //! the harness's death, `kill -9` included, from the end of its socket.
 
-mod absent;
+pub(crate) mod absent;
 mod server;
 mod warden;
 

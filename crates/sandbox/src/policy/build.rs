@@ -15,19 +15,15 @@ pub struct Site {
     pub workspace: PathBuf,
     pub home: Option<PathBuf>,
     pub temp: Option<PathBuf>,
-    pub user_home: PathBuf,
+    user_home: PathBuf,
     repository: Repository,
     pub caches: Vec<PathBuf>,
 }
 
 impl Site {
     pub fn survey(spec: &Spec) -> Result<Self, Error> {
-        let real = |path: &Path| {
-            std::path::absolute(path).and_then(|path| Ok(resolve(&path)?.path)).map_err(Error::at(path))
-        };
         let workspace = spec.workspace.canonicalize().map_err(Error::at(&spec.workspace))?;
-        let user_home = spec.user_home.clone().or_else(std::env::home_dir).unwrap_or_else(|| "/".into());
-        let user_home = real(&user_home)?;
+        let user_home = spec.real_user_home()?;
         // The last two names are ours; a link in their place is refused when the folder is made.
         let temp = spec.temp.as_deref().map(|temp| {
             let shared = temp
@@ -54,10 +50,33 @@ impl Site {
     }
 }
 
+impl Spec {
+    /// Whether the workspace is the user's home folder, or above it. No mode makes that writable: a file that
+    /// does not exist yet cannot be protected, and a new `.zshenv` would run outside the sandbox.
+    pub fn holds_user_home(&self) -> bool {
+        let both = self.real_user_home().ok().zip(self.workspace.canonicalize().ok());
+        both.is_some_and(|(home, workspace)| within(&home, &workspace))
+    }
+
+    fn real_user_home(&self) -> Result<PathBuf, Error> {
+        real(&self.user_home.clone().or_else(std::env::home_dir).unwrap_or_else(|| "/".into()))
+    }
+}
+
+fn real(path: &Path) -> Result<PathBuf, Error> {
+    std::path::absolute(path).and_then(|path| Ok(resolve(&path)?.path)).map_err(Error::at(path))
+}
+
 pub fn policy(spec: Spec, site: Arc<Site>) -> Result<Policy, Error> {
     let (globs, literals) = Globs::compile(&spec.unreadable, &site)?;
-    let mut builder =
-        Builder { site: &site, rules: vec![], links: vec![], stamps: Stamps::default(), roots: vec![] };
+    let mut builder = Builder {
+        site: &site,
+        rules: vec![],
+        links: vec![],
+        stamps: Stamps::default(),
+        roots: vec![],
+        shown_empty: vec![],
+    };
     let mut readable = vec![];
     if spec.mode != Mode::DangerFullAccess {
         builder.allow_writes(&spec);
@@ -69,17 +88,18 @@ pub fn policy(spec: Spec, site: Arc<Site>) -> Result<Policy, Error> {
             builder.add(temp.clone(), Access::Write);
         }
     }
-    let Builder { rules, mut links, stamps, .. } = builder;
+    let Builder { rules, mut links, stamps, shown_empty, .. } = builder;
     links.retain(|link| access(&rules, link) == Some(Access::Write));
     links.sort();
     links.dedup();
-    Ok(Policy { globs: globs.except(readable), spec, site, rules, links, stamps })
+    Ok(Policy { globs: globs.except(readable), spec, site, rules, links, shown_empty, stamps })
 }
 
 struct Builder<'a> {
     site: &'a Site,
     rules: Vec<Rule>,
     links: Vec<PathBuf>,
+    shown_empty: Vec<PathBuf>,
     stamps: Stamps,
     /// Every folder that the model may write, now or under a wider mode.
     roots: Vec<PathBuf>,
@@ -88,14 +108,12 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn allow_writes(&mut self, spec: &Spec) {
         let site = self.site;
-        let by_mode = [&site.workspace]
-            .into_iter()
-            .chain(&site.repository.store)
-            .chain(&site.caches)
-            .chain(&spec.writable);
+        let project = [&site.workspace].into_iter().chain(&site.repository.store);
+        let others = site.caches.iter().chain(&spec.writable);
         let always = site.temp.iter().chain(&spec.grant.write);
-        self.roots =
-            by_mode.clone().chain(always.clone()).filter_map(|path| Some(self.resolve(path)?.path)).collect();
+        let all = project.clone().chain(others.clone()).chain(always.clone());
+        self.roots = all.filter_map(|path| Some(self.resolve(path)?.path)).collect();
+        let by_mode = project.filter(|_| !within(&site.user_home, &site.workspace)).chain(others);
         let mut paths = self.trusted(by_mode.filter(|_| spec.mode == Mode::WorkspaceWrite).chain(always));
         paths.sort();
         for path in paths {
@@ -111,20 +129,19 @@ impl Builder<'_> {
         let site = self.site;
         let granted = self.trusted(&spec.grant.write);
         let other_temps = site.temp.iter().filter_map(|temp| Some(temp.parent()?.to_owned()));
-        let mut linked = well_known::linked_keys(&site.user_home, site.home.as_deref(), &mut self.stamps);
-        // A grant of `~/.ssh` opens the keys that it links to.
-        linked.retain(|link| {
-            let folder = link.parent().and_then(|folder| self.resolve(folder));
-            folder.is_none_or(|it| site.home.as_ref() == Some(&it.path) || !readable.contains(&it.path))
-        });
-        for named in well_known::secrets(&site.user_home, &mut self.stamps)
-            .into_iter()
-            .chain(linked)
-            .chain(literals)
-            .chain(other_temps)
-            .chain(spec.home.clone())
+        let optional = well_known::optional_secrets(&site.user_home, &mut self.stamps);
+        self.shown_empty = optional.iter().filter_map(|path| Some(self.resolve(path)?.path)).collect();
+        let stores = well_known::key_stores(&site.user_home);
+        let linked = self.linked_keys(&stores, &[readable, &granted].concat());
+        let harnesses = [site.user_home.join(".dsh-rs")].into_iter().chain(spec.home.clone());
+        for named in
+            [stores, optional, linked, literals].concat().into_iter().chain(other_temps).chain(harnesses)
         {
-            let Some(Resolved { path, links }) = self.resolve(&named) else { continue };
+            // A file that is a link to `/dev/null` holds nothing, and every program needs that device.
+            let Some(Resolved { path, links }) = self.resolve(&named).filter(|it| it.path != *"/dev/null")
+            else {
+                continue;
+            };
             let is_home = site.home.as_ref() == Some(&path);
             self.stamps.identity(&named);
             self.links.extend(links);
@@ -145,10 +162,26 @@ impl Builder<'_> {
         }
     }
 
+    /// Keys that a hidden folder holds only a link to. Opening a store opens those too.
+    fn linked_keys(&mut self, stores: &[PathBuf], opened: &[PathBuf]) -> Vec<PathBuf> {
+        let Site { home, user_home, workspace, .. } = self.site;
+        let ours = home.iter().flat_map(|home| [".credentials.yaml", ".env"].map(|name| home.join(name)));
+        let mut links: Vec<_> =
+            ours.inspect(|path| self.stamps.identity(path)).filter(|path| path.is_symlink()).collect();
+        for store in stores.iter().filter(|store| store.is_dir()) {
+            if self.resolve(store).is_some_and(|store| !opened.contains(&store.path)) {
+                links.extend(well_known::linked_keys(store, 2, &mut self.stamps));
+            }
+        }
+        let is_too_wide = |it: Resolved| [user_home, workspace].iter().any(|folder| within(folder, &it.path));
+        links.retain(|link| !self.resolve(link).is_some_and(is_too_wide));
+        links
+    }
+
     fn protect(&mut self, spec: &Spec) {
         let Site { repository, workspace, user_home, .. } = self.site;
         let granted = self.trusted(&spec.grant.write);
-        let start_up = well_known::start_up_files(user_home).map(|path| (path, IfAbsent::Leave));
+        let start_up = well_known::start_up(user_home);
         for (named, if_absent) in
             repository.protected(workspace, user_home, &mut self.stamps).into_iter().chain(start_up)
         {

@@ -25,6 +25,8 @@ pub struct Policy {
     pub(crate) rules: Vec<Rule>,
     /// Links in writable folders that lead to protected or hidden paths.
     pub(crate) links: Vec<PathBuf>,
+    /// Hidden paths that a command finds empty, where any other is denied to it.
+    pub(crate) shown_empty: Vec<PathBuf>,
     pub(crate) globs: Globs,
     stamps: Stamps,
 }

@@ -1,12 +1,32 @@
 -- Judges shell commands against standing rules, a part at a time, and drafts the rules for new ones.
 local bash = require("dsh.bash")
 local permissions = require("approval.permissions")
+local tables = require("dsh.tables")
 
 ---@class dsh.CommandPattern
 ---@field words string[] How the command begins.
 ---@field options? string[] Without this, `words` is the whole command. With it, any operands and these options.
 
 local commands = {}
+
+---Commands whose operands do not change what they are. Any other is remembered word for word.
+local FAMILIES = {
+  bun = "add install",
+  bundle = "install update",
+  cargo = "add build check clippy fetch info search test update",
+  composer = "install require update",
+  gh = "issue.list issue.view pr.checks pr.create pr.diff pr.list pr.view run.list run.view",
+  git = "add branch checkout clone commit fetch ls-remote merge pull push remote.add restore status "
+    .. "submodule.update switch",
+  go = "build get mod.download mod.tidy test",
+  npm = "audit ci i install outdated update view",
+  pip = "download install",
+  pip3 = "download install",
+  pnpm = "add install update",
+  poetry = "add install lock",
+  uv = "add lock pip.install sync",
+  yarn = "add install",
+}
 
 ---These can neither write nor connect, so `cd web && npm install | tail` needs no rule for its ends.
 local HARMLESS = { cd = true, echo = true, pwd = true, ["true"] = true }
@@ -39,10 +59,7 @@ end
 ---@param words string[]
 ---@return boolean
 local function matches(pattern, words)
-  local options = {}
-  for _, option in ipairs(pattern.options or {}) do
-    options[option] = true
-  end
+  local options = tables.set(pattern.options or {})
   for index = 1, math.max(#words, #pattern.words) do
     local word, fixed = words[index], pattern.words[index]
     if word ~= fixed and (fixed or not pattern.options or is_option(word) and not options[word]) then
@@ -66,9 +83,13 @@ local function allows(rule, words, wanted)
 end
 
 ---@param words string[]
----@param families string[]
+---@param own string[] The user's families.
 ---@return dsh.CommandPattern
-local function pattern_for(words, families)
+local function pattern_for(words, own)
+  local families = tables.slice(own)
+  for subcommand in (FAMILIES[words[1]] or ""):gmatch("%S+") do
+    families[#families + 1] = words[1] .. " " .. subcommand:gsub("%.", " ")
+  end
   for _, family in ipairs(families) do
     local length = select(2, family:gsub("%S+", ""))
     if #words >= length and table.concat(words, "\0", 1, length) == family:gsub("%s+", "\0") then
@@ -76,7 +97,7 @@ local function pattern_for(words, families)
       for index = length + 1, #words do
         options[#options + 1] = is_option(words[index]) and words[index] or nil
       end
-      return { words = table.move(words, 1, length, 1, {}), options = options }
+      return { words = tables.slice(words, 1, length), options = options }
     end
   end
   return { words = words }
@@ -102,14 +123,14 @@ end
 ---@return dsh.Rule[] rules None if what the script runs cannot be told from its text.
 function commands.rules_for(script, wanted, known, draft)
   local rules, seen = {}, {}
-  local families = permissions.covers(wanted, "danger-full-access") and {} or draft.families
+  local is_exact = permissions.covers(wanted, "danger-full-access")
   for _, words in ipairs(bash.commands(script) or {}) do
     local found
     for _, rule in ipairs(known) do
       found = found or allows(rule, words, wanted) and rule
     end
     if not found and not is_harmless(words, wanted) then
-      local pattern = pattern_for(words, families)
+      local pattern = is_exact and { words = words } or pattern_for(words, draft.families)
       found = { subject = spell(pattern), command = pattern, permissions = wanted, mode = draft.mode }
     end
     if found and not seen[found.subject] then

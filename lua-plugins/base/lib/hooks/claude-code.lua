@@ -25,15 +25,37 @@ local TOOL_NAMES = {
   ask_user_question = "AskUserQuestion",
 }
 
+---`str_replace_editor` is three of Claude Code's tools in one, with other names for their parameters.
+local EDITOR_TOOLS = { view = "Read", create = "Write", str_replace = "Edit", insert = "Edit" }
+local EDITOR_KEYS =
+  { path = "file_path", file_text = "content", old_str = "old_string", new_str = "new_string" }
+
 ---@param call dsh.Call
 ---@return table
 local function about(call)
-  local input = {}
+  local input, editing = {}, call.name == "str_replace_editor" and EDITOR_TOOLS[call.args.command]
   for key, value in pairs(call.args) do
+    key = editing and EDITOR_KEYS[key] or key
     input[key] = key == "file_path" and type(value) == "string" and fs.absolute(value, call.agent.cwd)
       or value
   end
-  return { tool_name = TOOL_NAMES[call.name] or call.name, tool_input = input, tool_use_id = call.id }
+  return {
+    tool_name = editing or TOOL_NAMES[call.name] or call.name,
+    tool_input = input,
+    tool_use_id = call.id,
+  }
+end
+
+---@param call dsh.Call
+---@param input table As a hook has rewritten it.
+---@return string? problem
+local function take_input(call, input)
+  for ours, theirs in pairs(call.name == "str_replace_editor" and EDITOR_KEYS or {}) do
+    input[ours], input[theirs] = input[theirs], nil
+  end
+  local args, problem = require("dsh.schema").check(assert(call.tool.schema), input)
+  call.args = args or call.args
+  return problem
 end
 
 ---@param ctx dsh.Context
@@ -112,12 +134,7 @@ return function(ctx, path)
   ctx.on("tools/pre-execute", function(call, next)
     local input = about(call)
     local verdict = fire("PreToolUse", call.agent, input.tool_name, input)
-    local problem
-    if verdict.input then
-      local args
-      args, problem = require("dsh.schema").check(assert(call.tool.schema), verdict.input)
-      call.args = args or call.args
-    end
+    local problem = verdict.input and take_input(call, verdict.input)
     local denial = verdict.block or verdict.halt or problem and "a hook gave bad arguments: " .. problem
     if denial then
       return { kind = "deny", reason = denial, outside = true }

@@ -5,7 +5,7 @@ local fs = require("dsh.fs")
 local json = require("dsh.json")
 local task = require("dsh.task")
 
-local DEFAULT_TIMEOUT_S = 600
+local DEFAULT_TIMEOUT_S, MAX_SAID_BYTES = 600, 16000
 ---Claude Code's events that are run, and those of its others that could pass for a misspelling.
 local EVENTS = {
   "SessionStart",
@@ -45,8 +45,8 @@ local function compile(matcher, where)
       return true
     end
   end
-  local is_names = matcher:find("^[%w_|]+$")
-  local matches, err = require("dsh.regex").compile(is_names and "^(" .. matcher .. ")$" or matcher)
+  local names = matcher:find("^[%w_|, -]+$") and matcher:gsub(" ", ""):gsub(",", "|")
+  local matches, err = require("dsh.regex").compile(names and "^(" .. names .. ")$" or matcher)
   return matches or error(("%s: the matcher %q is no regular expression: %s"):format(where, matcher, err), 0)
 end
 
@@ -86,7 +86,10 @@ function runner.parse(bytes, path, warn)
       end
       for _, hook in ipairs(group.hooks) do
         if type(hook) == "table" and type(hook.command) == "string" then
-          local timeout_ms = (tonumber(hook.timeout) or DEFAULT_TIMEOUT_S) * 1000
+          local timeout_ms = (tonumber(hook.timeout or DEFAULT_TIMEOUT_S) or 0) * 1000
+          if timeout_ms <= 0 then
+            error(where .. ': "timeout" must be a number of seconds, above 0', 0)
+          end
           local parsed =
             { command = hook.command, timeout_ms = timeout_ms, matches = compile(group.matcher, where) }
           table.insert(events[event], parsed)
@@ -99,6 +102,15 @@ function runner.parse(bytes, path, warn)
   return events
 end
 
+---What a hook says enters every later request, so a flood of it is cut.
+---@param text any
+---@return string?
+local function said_in(text)
+  text = type(text) == "string" and text:match("^.*%S") or nil
+  local is_long = text and #text > MAX_SAID_BYTES
+  return is_long and ("%s\n[cut: the hook gave %d bytes]"):format(text:sub(1, MAX_SAID_BYTES), #text) or text
+end
+
 ---@param verdict hooks.Verdict
 ---@param ran dsh.Ran
 ---@param event string
@@ -106,9 +118,9 @@ local function absorb(verdict, ran, event)
   local parsed = ran.code == 0 and ran.stdout:find("^%s*{") and json.decode(ran.stdout)
   local said = parsed or {}
   local specific = type(said.hookSpecificOutput) == "table" and said.hookSpecificOutput or {}
-  local reason = tostring(specific.permissionDecisionReason or said.reason or "a hook says so")
+  local reason = said_in(specific.permissionDecisionReason or said.reason) or "a hook says so"
   if ran.code == 2 then
-    verdict.block = ran.stderr:match("^.*%S") or reason
+    verdict.block = said_in(ran.stderr) or reason
   elseif specific.permissionDecision == "deny" or said.decision == "block" then
     verdict.block = reason
   elseif specific.permissionDecision == "ask" then
@@ -118,7 +130,7 @@ local function absorb(verdict, ran, event)
   verdict.input = type(specific.updatedInput) == "table" and specific.updatedInput or verdict.input
   local is_context = ran.code == 0 and not parsed and (event == "SessionStart" or event == "UserPromptSubmit")
   local context = is_context and ran.stdout or specific.additionalContext
-  verdict.contexts[#verdict.contexts + 1] = type(context) == "string" and context:match("^.*%S") or nil
+  verdict.contexts[#verdict.contexts + 1] = said_in(context)
 end
 
 ---Runs the hooks side by side. One that fails for any other reason than exit code 2 is named, and blocks nothing.

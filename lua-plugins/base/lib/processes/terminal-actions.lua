@@ -2,11 +2,12 @@
 local Terminal = require("processes.terminal")
 local task = require("dsh.task")
 
-local TAIL_LINES = 40
+local TAIL_LINES, MAX_TEXT_BYTES = 40, 128 << 10
 
 ---@class processes.Request
 ---@field args table
 ---@field agent dsh.Agent
+---@field call? dsh.Call Absent for `/terminals`.
 ---@field config table
 ---@field terminal processes.Terminal The one that `sessionId` names.
 
@@ -55,7 +56,10 @@ end
 
 actions.open = function(request)
   local agent, args = request.agent, request.args
-  if #terminals_of(agent) >= request.config.maxOpen then
+  if not agent.ctx.tools.get("bash") then
+    return nil,
+      task.failure("TERMINAL_REFUSED", "a terminal runs a shell, and the tool bash is not on offer here")
+  elseif #terminals_of(agent) >= request.config.maxOpen then
     return nil, task.failure("TOO_MANY_TERMINALS", "close a terminal first:\n" .. actions.list(request))
   elseif find(agent, args.name) then
     return nil, task.failure("INVALID_ARGS", ("a terminal is already named %q"):format(args.name))
@@ -106,6 +110,32 @@ local function until_prompt(terminal)
   }
 end
 
+---A line that is entered is judged as a call of `bash`, with what earlier sends typed of it. Whichever program
+---reads it, since that may be another shell.
+---@param request processes.Request
+---@return string? text What to type: a hook may have rewritten it.
+---@return dsh.Failure? err
+local function screened(request)
+  local args, call, typed = request.args, assert(request.call), request.terminal.line or ""
+  local line = typed .. args.text
+  if #args.text > MAX_TEXT_BYTES then
+    return nil, task.failure("INVALID_ARGS", "a terminal takes 128 KB at a time; write the text to a file")
+  elseif not (line:find("%S") and (args.submit or args.text:find("[\r\n]"))) then
+    return args.text
+  end
+  local command = line:gsub("\r\n?", "\n")
+  local judged, refusal = call.agent.ctx.tools.screen(
+    call.agent,
+    { id = call.id, name = "bash", args = { command = command }, parent = call }
+  )
+  if not judged then
+    return nil, task.failure("TERMINAL_REFUSED", "nothing was typed: " .. refusal)
+  elseif judged.command ~= command and typed ~= "" then
+    return nil, task.failure("TERMINAL_REFUSED", "a hook rewrites this line; press Ctrl-C, and send it whole")
+  end
+  return judged.command == command and args.text or judged.command
+end
+
 actions.send = function(request)
   local agent, args, terminal = request.agent, request.args, request.terminal
   local jobs = args.run_in_background and agent.ctx.get("jobs") --[[@as dsh.Jobs?]]
@@ -116,9 +146,14 @@ actions.send = function(request)
   elseif args.run_in_background then
     ok, err = (jobs or error(task.failure("NO_JOBS", "background jobs are off"))).has_room(agent)
   end
+  local text ---@type string?
   if ok then
-    ok, err = terminal:type(args.text, args.submit)
+    text, err = screened(request)
   end
+  if not text then
+    return nil, err
+  end
+  ok, err = terminal:type(text, args.submit)
   if ok and jobs then
     local job = jobs.start(agent, ("%s: %s"):format(terminal.id, args.text), until_prompt(terminal))
     return ("Started %s. %s"):format(job.id, require("processes.jobs").ADVICE)
@@ -152,10 +187,12 @@ return {
   ---@param args table
   ---@param agent dsh.Agent
   ---@param config table
+  ---@param call? dsh.Call
   ---@return string? text
   ---@return dsh.Failure? err
-  run = function(action, args, agent, config)
-    local request = { args = args, agent = agent, config = config, terminal = find(agent, args.sessionId) }
+  run = function(action, args, agent, config, call)
+    local request =
+      { args = args, agent = agent, config = config, call = call, terminal = find(agent, args.sessionId) }
     if args.sessionId and not request.terminal then
       local message = ("there is no terminal %q.\n%s"):format(
         args.sessionId:sub(1, 100),

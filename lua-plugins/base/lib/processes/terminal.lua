@@ -17,6 +17,7 @@ local LAUNCH = [[PS1='\[\e]133;D;$?\a\]\W\$ ' PS2='\[\e]133;A\a\]> ' PS0='\e]133
 ---@field pump dsh.Task
 ---@field heard number When it last wrote anything.
 ---@field typed { at: number, marks?: integer } New at each call. With `marks`, the last input was a command.
+---@field line? string What has been typed since the last Enter or Ctrl-C.
 ---@field release fun() Hangs up.
 local Terminal = {}
 Terminal.__index = Terminal
@@ -107,6 +108,7 @@ function Terminal:type(text, submit)
     self.typed = { at = self.typed.at, marks = self.typed.marks }
     return true
   end
+  self.line = keys:match("^.*[\r\3](.*)$") or (self.line or "") .. keys
   self.typed = { at = task.now(), marks = screen.at_prompt and keys:find("\r") and screen.marks or nil }
   local finished, ok, err = task.timeout(WRITE_MS, function()
     return self.process:write(keys)

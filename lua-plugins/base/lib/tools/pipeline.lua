@@ -21,6 +21,7 @@ local task = require("dsh.task")
 ---@field agent dsh.Agent
 ---@field step? dsh.Step
 ---@field parent? dsh.Call The call that made this one.
+---@field screened? boolean It is only being judged, by `tools.screen`, and will not run.
 ---@field tool? dsh.Tool
 ---@field owner? dsh.Context The row that the tool came from.
 ---@field flaw? dsh.ToolResult Why the call cannot run.

@@ -156,9 +156,9 @@ fn cover(mount: &Mount) -> io::Result<Option<OwnedFd>> {
         Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
         target => target?,
     };
-    if mount.kind == Kind::Empty && mount.is_folder {
+    if mount.kind != Kind::Protected && mount.is_folder {
         let context = mount::fsopen("tmpfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-        mount::fsconfig_set_string(&context, "mode", "755")?;
+        mount::fsconfig_set_string(&context, "mode", if mount.kind == Kind::Empty { "755" } else { "0" })?;
         mount::fsconfig_create(&context)?;
         let folder = mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?;
         attach(&folder, &target)?;
