@@ -109,6 +109,76 @@ fn what_a_plugin_did_is_done_once_more_and_missed_when_it_is_gone() {
     }
 }
 
+/// Records a session under a listener that gives `rewrite` of each result's `text`.
+fn rewritten(rewrite: &str) -> Project {
+    let project = with_echo(Project::new([echo("SEC", 2), say("done")]));
+    listen(&project, rewrite);
+    project.headless("go").ok();
+    assert_same(&project, 2);
+    project
+}
+
+fn listen(project: &Project, rewrite: &str) -> std::path::PathBuf {
+    let listener = format!(
+        r#"ctx.on("tools/post-execute", function(it)
+             local text = it.result.content[1].text
+             return {{ content = ({rewrite}) }}
+           end)"#
+    );
+    project.apply("mine", &[], &listener)
+}
+
+#[test]
+fn a_listener_that_added_to_a_result_is_run_on_the_original() {
+    let project = rewritten("'<' .. text .. '>'");
+    listen(&project, "('<%s>'):format(text)");
+    assert_same(&project, 2);
+    let file = listen(&project, "text .. '!'");
+    assert_has(&replay(&project, &[]).exits(1).stdout, "-<SECSEC>\n+SECSEC!");
+    std::fs::remove_file(file).unwrap();
+    assert_has(&replay(&project, &[]).exits(1).stdout, "-<SECSEC>\n+SECSEC\n");
+}
+
+#[test]
+fn a_change_to_a_listener_that_redacted_a_result_never_passes_for_the_same() {
+    let project = rewritten("text:gsub('SECSEC', config.mask or '***')");
+    assert_lacks(&project.read(project.log_path()), "SECSEC");
+    let unchecked = || {
+        let output = replay(&project, &[]);
+        assert_has(&output.exits(1).stdout, "step 1.1 cannot be checked");
+        assert_has(&output.stdout, "mine has changed");
+    };
+    project.settings("mine: { mask: gone }");
+    unchecked();
+    project.settings("");
+    let file = listen(&project, "text:gsub('SEC', '*')");
+    unchecked();
+    std::fs::remove_file(file).unwrap();
+    unchecked();
+}
+
+#[test]
+fn a_tool_that_is_added_or_removed_moves_no_other() {
+    let project = Project::new([say("done")]);
+    let offer = |names: &str| {
+        let body = format!(
+            "for _, name in ipairs({{ {names} }}) do
+               ctx.tools.register({{ name = name, description = name, execute = print }})
+             end"
+        );
+        project.apply("mine", &["tools"], &body)
+    };
+    offer("'aa', 'mcp__a__b'");
+    project.headless("go").ok();
+    for (names, change) in [("'aa', 'ab'", "+== tool ab"), ("", "-== tool aa")] {
+        offer(names);
+        let output = replay(&project, &[]);
+        let changes =
+            output.stdout.lines().filter(|line| line.get(1..8) == Some("== tool") && !line.starts_with(' '));
+        assert_eq!(changes.collect::<Vec<_>>(), [change]);
+    }
+}
+
 #[test]
 fn outside_inputs_come_from_the_log() {
     let project = Project::new([call("mcp__a__b", "{}"), call("clock", "{}"), say("one"), say("two")]);

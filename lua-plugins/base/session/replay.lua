@@ -51,12 +51,19 @@ return {
     end, outermost)
 
     ctx.on("tools/post-execute", function(subject, next)
-      local result = subject.result
+      local call, result = subject.call, subject.result
+      if call.parent or not call.step then
+        return next()
+      end
       local text, count = first_text(result), #result.content
       local verdict = next() or {}
       local is_edited = subject.result ~= result or first_text(result) ~= text or #result.content ~= count
       if is_edited or verdict.kind == "block" or verdict.content or verdict.value ~= nil then
-        subject.call.agent.session:append("replay/fixed", { callId = subject.call.id })
+        local content = verdict.content or subject.result.content
+        local is_replaced = verdict.kind == "block" or verdict.value ~= nil
+        local rewrite =
+          require("replay.rewrites").describe(count == 1 and not is_replaced and text or nil, content)
+        call.agent.session:append("replay/fixed", { callId = call.id, rewrite = rewrite })
       end
     end, outermost)
 

@@ -134,6 +134,22 @@ function app.code(id, preset)
   return plugin and code
 end
 
+---The rows that would hear an event from here, in order.
+---@param event string
+---@return { id: string, file: string, config: any, preset?: string }[]
+function app.listeners(event)
+  local found = {}
+  for _, entry in
+    ipairs(registry.view("event:" .. event, ambient.scopes[coroutine.running()] or root).entries)
+  do
+    local version = entry.version
+    local plugin = version.plugin
+    found[#found + 1] = plugin
+      and { id = version.id, file = plugin.module.path, config = plugin.config, preset = version.scope.preset }
+  end
+  return found
+end
+
 ---Runs a plugin's file and returns what it declares, without applying it.
 ---@param file string
 ---@return dsh.Plugin

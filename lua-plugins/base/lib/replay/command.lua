@@ -8,9 +8,9 @@ local json = require("dsh.json")
 local logs = require("dsh.logs")
 local read_recording = require("replay.recording")
 local seal = require("replay.seal")
+local show = require("frontend.show")
 local task = require("dsh.task")
 local trace = require("session.trace")
-local write = require("session.write")
 
 local DIFF_BYTES = 64 * 1024
 
@@ -43,6 +43,9 @@ local function report(outcome)
   local same, found = format.plural(outcome.requests, "request"), outcome.difference
   if not found then
     return ("%s came out the same.\n"):format(same)
+  elseif found.kind == "unchecked" then
+    local text = "%s came out the same, but step %d.%d cannot be checked: %s. Record the session again.\n"
+    return text:format(same, found.turn, found.step, found.cause)
   end
   local place = ("%s of step %d.%d"):format(
     found.purpose and found.purpose .. " request" or "request",
@@ -83,8 +86,9 @@ return function(ctx, config, words, options)
   local player = Player.new(ctx, recording, config.outsideTools)
   player:play(path)
 
-  local outcome = { id = session.id, same = not player.difference, requests = player.matched }
-  outcome.difference = player.difference and describe(player, session.path, path)
-  write.stdout(options.json and json.encode(outcome) .. "\n" or report(outcome))
+  local difference = player.difference and describe(player, session.path, path) or player.unchecked
+  local outcome =
+    { id = session.id, same = not difference, requests = player.matched, difference = difference }
+  show.stdout(options.json and json.encode(outcome) .. "\n" or report(outcome))
   return outcome.same and 0 or 1
 end

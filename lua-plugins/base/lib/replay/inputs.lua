@@ -1,9 +1,23 @@
 -- Feeds a replay's steps with the recorded prompts, notices and context.
 local app = require("dsh.app")
 local json = require("dsh.json")
-local merge = require("replay.merge")
 
 local inputs = {}
+
+---The outside messages of `recorded` in their places, with those of `today` in the places between and after.
+---@param recorded dsh.Message[]
+---@param today dsh.Message[]
+---@param is_outside fun(message: dsh.Message): any
+---@return dsh.Message[]
+local function merge(recorded, today, is_outside)
+  local merged, taken = {}, 0
+  for _, message in ipairs(recorded) do
+    local outside = is_outside(message)
+    taken = taken + (outside and 0 or 1)
+    merged[#merged + 1] = outside and message or today[taken]
+  end
+  return table.move(today, taken + 1, #today, #merged + 1, merged)
+end
 
 ---@param message dsh.Message
 ---@return any

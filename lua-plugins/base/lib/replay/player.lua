@@ -23,6 +23,7 @@ local tools = require("replay.tools")
 ---@field config? dsh.ModelConfig The model that the next request went to.
 ---@field matched integer
 ---@field difference? replay.Difference
+---@field unchecked? table The first step that a plugin may have changed unseen.
 local Player = {}
 Player.__index = Player
 
@@ -75,6 +76,14 @@ function Player:differ(difference)
   local turn = self:turn()
   difference.turn, difference.step = turn and turn.number or self.position, difference.step or self.number
   self.difference = self.difference or difference
+end
+
+---Notes that today's plugins might change this step in a way that the log cannot show. The replay goes on.
+---@param cause string
+function Player:doubt(cause)
+  local unchecked =
+    { kind = "unchecked", turn = assert(self:turn()).number, step = self.number, cause = cause }
+  self.unchecked = self.unchecked or unchecked
 end
 
 ---Does again what commands and the bodies of tools did, once.

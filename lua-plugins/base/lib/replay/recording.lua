@@ -146,7 +146,7 @@ return function(path)
     actions = open_calls > 0 and actions or nil
   end
   on["replay/fixed"] = function(data)
-    fixed[data.callId or ""], upcoming.fixed = true, upcoming.fixed or not data.callId
+    fixed[data.callId or ""], upcoming.fixed = data, upcoming.fixed or not data.callId
   end
   on["compaction/start"] = function(data)
     manual = data.reason == "manual" and { compaction = data } or nil

@@ -1,7 +1,8 @@
 -- Stands in for the bodies of tools in a replay. Schemas, policies and reviews run as they are today.
 local logs = require("dsh.logs")
-local merge = require("replay.merge")
 local pipeline = require("tools.pipeline")
+local rewrites = require("replay.rewrites")
+local tables = require("dsh.tables")
 
 local tools = {}
 
@@ -25,17 +26,17 @@ local function result_of(logged)
     return pipeline.failure("REPLAY", "the recording has no result for this call")
   end
   local block = logged.message.content[1]
-  return { content = block.content, isError = block.isError, error = logged.error, meta = logged.meta }
+  -- Copies, since a listener may edit them in place.
+  local content = tables.map(block.content, function(part)
+    return tables.merge({}, part)
+  end)
+  return { content = content, isError = block.isError, error = logged.error, meta = logged.meta }
 end
 
----@param list dsh.ToolSchema[]
----@return table<string, true>
-local function names_of(list)
-  local names = {}
-  for _, tool in ipairs(list) do
-    names[tool.name] = true
-  end
-  return names
+---@param logged table?
+---@return replay.Rewrite?
+local function rewrite_of(logged)
+  return logged and logged.fixed and logged.fixed.rewrite
 end
 
 ---Today's tools, with the recording's word on those that a server defines or that are not always available.
@@ -46,7 +47,8 @@ end
 local function offer(player, header, offered)
   -- The order of a schema's keys is part of the request, and only the raw text has it.
   header.raw = header.raw or assert(logs.request(player.recording.path, header.seq)).tools
-  local before, now, registry = names_of(header.raw), names_of(offered), player.agent.ctx.registry("tools")
+  local before, now = tables.set(tables.map(header.raw, "name")), tables.set(tables.map(offered, "name"))
+  local registry = player.agent.ctx.registry("tools")
   ---@param tool dsh.ToolSchema
   ---@return any
   local function is_outside(tool)
@@ -57,11 +59,18 @@ local function offer(player, header, offered)
     end
     return before[tool.name] ~= now[tool.name] and (registry.get(tool.name) or {}).available
   end
-  local today = {}
-  for _, tool in ipairs(offered) do
-    today[#today + 1] = not is_outside(tool) and tool or nil
+  local today = tables.map(offered, function(tool)
+    return not is_outside(tool) and tool
+  end)
+  -- Each goes after the nearest tool that it followed then, so that one added or removed moves no other.
+  local place = 0
+  for _, tool in ipairs(header.raw) do
+    if is_outside(tool) then
+      table.insert(today, place + 1, tool)
+    end
+    place = select(2, tables.find(today, "name", tool.name)) or place
   end
-  return merge(header.raw, today, is_outside)
+  return today
 end
 
 ---@param player replay.Player
@@ -87,7 +96,10 @@ function tools.attach(player)
     if logged and not logged.fixed and (logged.error or {}).code == "TOOL_DENIED" then
       return { content = { { type = "text", text = "(This call was denied, and today it would run.)" } } }
     end
-    return result_of(logged)
+    local result, span = result_of(logged), (rewrite_of(logged) or {}).original
+    result.content = span and { { type = "text", text = result.content[1].text:sub(span[1], span[2]) } }
+      or result.content
+    return result
   end, player.OUTERMOST)
 
   agent.ctx.on("tools/post-execute", function(subject, next)
@@ -98,7 +110,18 @@ function tools.attach(player)
     if not logged or not (logged.fixed and not denied or CUT_OFF[code] or not call.tool) then
       return next()
     end
-    local verdict = not CUT_OFF[code] and next() or {}
+    local verdict, rewrite = not CUT_OFF[code] and next() or {}, rewrite_of(logged)
+    local changed = rewrite and not CUT_OFF[code] and rewrites.changed_listener(rewrite)
+    if changed and assert(rewrite).original then
+      return verdict
+    elseif changed then
+      player:doubt(
+        ("a result of %s was rewritten, the log lacks the original, and %s has changed"):format(
+          call.name,
+          changed
+        )
+      )
+    end
     subject.result = result_of(logged)
     return { kind = "accept", additionalContexts = verdict.additionalContexts }
   end, player.OUTERMOST)
