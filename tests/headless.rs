@@ -242,3 +242,19 @@ fn an_answer_that_cannot_be_saved_is_a_failure() {
         Running::spawn(&mut command).wait().fails(&["cannot write to stdout"]);
     }
 }
+
+#[test]
+fn stdin_is_read_however_it_was_saved_and_refused_if_it_is_no_text_or_too_long() {
+    let project = Project::with(|_| say("ok"));
+    let piped = |bytes: &[u8]| {
+        project.write("task", bytes);
+        Running::spawn(&mut project.command("sh", &["-c", "\"$0\" headless - <task", DSH])).wait()
+    };
+    let saved = "\u{feff}règle\r\ntwo";
+    for bytes in [saved.into(), saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()] {
+        piped(&bytes).ok();
+        assert!(project.model.last().said().contains(&"règle\ntwo".into()));
+    }
+    piped(b"\x7fELF\0\0\0").fails(&["not text"]);
+    piped(&vec![b'a'; (32 << 20) + 1]).fails(&["over 32 MB"]);
+}

@@ -111,3 +111,11 @@ fn the_user_s_linked_instructions_cannot_be_turned_to_a_secret() {
     project.resume("again").answer();
     assert_lacks(&project.model.last().body.to_string(), "dummy-private-key");
 }
+
+#[test]
+fn a_file_past_the_limit_is_cut_between_characters_and_says_so() {
+    let project = Project::new([say("done")]);
+    project.write("AGENTS.md", format!("a{}", "é".repeat(1 << 20)));
+    project.headless("go").answer();
+    assert_has(&instructions(&project.model.last())[0], &format!("\na{}\n[Cut here", "é".repeat(32_767)));
+}

@@ -142,7 +142,7 @@ fn the_working_directory_moves_paths_and_not_permissions() {
     let inner = project.write("inner/.keep", "").parent().unwrap().to_owned();
     let set = |path: &Value| json!({ "sessionId": "s", "path": path });
     let mut rpc = open(&project, json!({}));
-    rpc.refused("session/working-directory/set", set(&json!("absent")), -32602, "not a folder");
+    rpc.refused("session/working-directory/set", set(&json!("absent")), -32602, "no folder");
     assert_eq!(rpc.call("session/working-directory/set", set(&json!("inner")))["cwd"], json!(inner));
     run(&mut rpc, "s", "go");
     assert!(project.exists("inner/here.txt"));

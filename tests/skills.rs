@@ -84,3 +84,20 @@ fn a_slash_command_sends_the_skill_with_its_arguments() {
     assert_has(&said, "Fix 100% of #7 now.");
     assert_has(&said, "Use the skill fix. 100% of #7");
 }
+
+#[test]
+fn the_catalogue_keeps_the_first_skills_that_fit_and_the_rest_can_still_be_loaded() {
+    let project = Project::new([say("done")]);
+    project.write(".dsh/skills/zebra.md", skill(&format!("a{}", "é".repeat(2_000)), "Body."));
+    for number in 100..200 {
+        project
+            .write(project.dsh_home.join(format!("skills/s{number}.md")), skill(&"x".repeat(991), "Late."));
+    }
+    project.write(".dsh/skills/huge.md", skill("Huge", &"x".repeat(1 << 20)));
+    let output = project.commands(&["/s199"]);
+    assert_has(&output.ok().stderr, "37 skills are not listed");
+    assert_has(&output.stderr, "huge.md is over 1 MB");
+    let listed = catalogue(&project.model.last());
+    assert_eq!((listed.len(), listed.last()), (64, Some(&format!("zebra: a{}", "é".repeat(767)))));
+    assert_has(&project.model.last().raw, "Late.");
+}

@@ -1,5 +1,5 @@
 -- The editor's pickers: the mode, which is a permission preset or planning, and the model.
-local sessions = require("rpc.sessions")
+local check = require("frontend.check")
 
 local PLAN = { id = "plan", name = "plan", description = "Changes nothing until you accept a plan." }
 
@@ -26,7 +26,7 @@ local function set_mode(ctx, agent, id)
   if id ~= PLAN.id and id ~= ctx.permission.current(agent).name then
     local _, problem = ctx.permission.set(agent, id)
     if problem then
-      sessions.refuse("%s", problem)
+      check.refuse("%s", problem)
     end
   end
   if was_planning ~= (id == PLAN.id) then
@@ -63,7 +63,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "acp-options",
-  inject = { "agents", "commands", "editor", "llm", "permission", "rpc" },
+  inject = { "agents", "commands", "acp", "llm", "permission", "rpc" },
   config = {},
   apply = function(ctx)
     ctx.on("acp/describe", function(about, next)
@@ -74,21 +74,21 @@ return {
     ctx.rpc.method({
       name = "session/set_mode",
       run = function(params)
-        set_mode(ctx, sessions.opened(ctx, params.sessionId), params.modeId)
+        set_mode(ctx, check.agent(ctx, params.sessionId), params.modeId)
       end,
     })
 
     ctx.rpc.method({
       name = "session/set_config_option",
       run = function(params)
-        local agent, value = sessions.opened(ctx, params.sessionId), tostring(params.value)
+        local agent, value = check.agent(ctx, params.sessionId), tostring(params.value)
         if params.configId == "mode" then
           set_mode(ctx, agent, value)
         elseif params.configId == "model" then
           local config, err = ctx.llm.parse(value)
-          require("llm.models").apply(agent, config or sessions.refuse("%s", err))
+          require("llm.models").apply(agent, config or check.refuse("%s", err))
         else
-          sessions.refuse("there is no option %q; there are mode and model", params.configId)
+          check.refuse("there is no option %q; there are mode and model", params.configId)
         end
         return { configOptions = config_options(ctx, agent) }
       end,
@@ -96,13 +96,13 @@ return {
 
     -- A command or an accepted plan changes them too.
     ctx.on("permission/change", function(agent)
-      ctx.editor.update(agent, "current_mode_update", { currentModeId = modes(ctx, agent).currentModeId })
-      ctx.editor.update(agent, "config_option_update", { configOptions = config_options(ctx, agent) })
+      ctx.acp.update(agent, "current_mode_update", { currentModeId = modes(ctx, agent).currentModeId })
+      ctx.acp.update(agent, "config_option_update", { configOptions = config_options(ctx, agent) })
     end)
     ctx.on("session/event", function(_, event)
       local agent = event.type == "llm/chosen" and ctx.agents.current()
       if agent and not agent.parent then
-        ctx.editor.update(agent, "config_option_update", { configOptions = config_options(ctx, agent) })
+        ctx.acp.update(agent, "config_option_update", { configOptions = config_options(ctx, agent) })
       end
     end)
   end,

@@ -1,7 +1,9 @@
 -- Runs the editor's prompts and slash commands, and cancels them.
+local check = require("frontend.check")
 local content = require("acp.content")
+local format = require("session.format")
 local json = require("dsh.json")
-local sessions = require("rpc.sessions")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local STOP_REASONS = { completed = "end_turn", ["max-tokens"] = "max_tokens", aborted = "cancelled" }
@@ -35,7 +37,7 @@ local function advertise(ctx, agent, hidden)
   local state, encoded = state_of(agent), json.encode(offered)
   if state.commands ~= encoded then
     state.commands = encoded
-    ctx.editor.update(agent, "available_commands_update", { availableCommands = offered })
+    ctx.acp.update(agent, "available_commands_update", { availableCommands = offered })
   end
 end
 
@@ -58,7 +60,7 @@ end
 local function run_command(ctx, agent, line)
   local output, err = ctx.commands.run(line, agent, agent.ctx.get("ui"))
   if output or err and not task.cancelled() then
-    ctx.editor.say(agent, content.markdown(output or task.message(err)))
+    ctx.acp.say(agent, content.markdown(output or task.message(err)))
   end
 end
 
@@ -74,7 +76,7 @@ local function stop_reason(ctx, agent, prompt)
     error(task.failure(prompt.failure.code, prompt.failure.message), 0)
   elseif ending.kind == "blocked" then
     -- Not "refusal", after which an editor drops from view a prompt that our history may hold.
-    ctx.editor.say(agent, "\n\n" .. content.fenced("Blocked: " .. (ending.reason or "by a plugin")))
+    ctx.acp.say(agent, "\n\n" .. format.fenced(assert(require("frontend.turns").ending(ending))))
   end
   return STOP_REASONS[ending.kind] or "end_turn"
 end
@@ -82,31 +84,28 @@ end
 ---@type dsh.Plugin
 return {
   name = "acp-prompt",
-  inject = { "agents", "commands", "editor", "rpc" },
+  inject = { "agents", "commands", "acp", "rpc" },
   config = {
     hiddenCommands = {
       type = "array",
       items = { type = "string" },
-      default = { "fork", "login", "resume", "rewind" },
+      default = { "fork", "login", "new", "resume", "rewind" },
       description = "Commands that need more than the protocol has, such as to move to another session.",
     },
   },
   apply = function(ctx, config)
-    local hidden = {}
-    for _, name in ipairs(config.hiddenCommands) do
-      hidden[name] = true
-    end
+    local hidden = tables.set(config.hiddenCommands)
 
     ctx.rpc.method({
       name = "session/prompt",
       run = function(params)
-        local agent = sessions.opened(ctx, params.sessionId)
+        local agent = check.agent(ctx, params.sessionId)
         local state, blocks = state_of(agent), content.from_prompt(agent, params.prompt)
         local line, name = command_line(ctx, blocks)
         if state.prompt then
           error(task.failure("OUT_OF_ORDER", "this session is at work on a prompt; wait, or cancel it"), 0)
         elseif hidden[name] then
-          sessions.refuse("/%s needs the terminal; run dsh there", name)
+          check.refuse("/%s needs the REPL; run dsh there", name)
         end
         local prompt = {} ---@type acp.Prompt
         if line then
@@ -134,7 +133,7 @@ return {
     ctx.rpc.method({
       name = "session/cancel",
       run = function(params)
-        local agent = sessions.opened(ctx, params.sessionId)
+        local agent = check.agent(ctx, params.sessionId)
         local prompt = state_of(agent).prompt or {}
         prompt.cancelled = true
         if prompt.command then

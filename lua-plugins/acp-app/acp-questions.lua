@@ -1,6 +1,9 @@
 -- Puts approvals and questions to the editor's user, as permission requests.
 local calls = require("acp.calls")
+local choices = require("frontend.choices")
 local content = require("acp.content")
+local format = require("session.format")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local KINDS = {
@@ -18,14 +21,14 @@ local function ask(ctx, agent, about, options)
   local is_own = not about.toolCallId
   if is_own then
     about.toolCallId = require("dsh.hash").uuid()
-    ctx.editor.update(agent, "tool_call", { toolCallId = about.toolCallId, title = about.title })
+    ctx.acp.update(agent, "tool_call", { toolCallId = about.toolCallId, title = about.title })
   end
   local answer, err = ctx.rpc.request(
     "session/request_permission",
     { sessionId = agent.id, toolCall = about, options = options }
   )
   if is_own then
-    ctx.editor.update(agent, "tool_call_update", { toolCallId = about.toolCallId, status = "completed" })
+    ctx.acp.update(agent, "tool_call_update", { toolCallId = about.toolCallId, status = "completed" })
   end
   if err then
     ctx.warn("the editor did not answer a question:", err)
@@ -36,14 +39,17 @@ end
 ---@param request dsh.ApprovalRequest
 ---@return table[]
 local function evidence(request)
-  local shown, detail = { calls.text(content.fenced(request.reason or "Allow this?")) }, request.detail
+  local shown, detail = { calls.text(format.fenced(request.reason or "Allow this?")) }, request.detail
   local path = request.call and request.format == "diff" and detail and detail:match("^%+%+%+ ([^\n]*)\n@@")
   if path then
-    local diffs = calls.diffs(path, detail --[[@as string]])
-    return table.move(diffs, 1, #diffs, 2, shown)
+    return tables.append(
+      shown,
+      (
+        calls.diffs(path, detail --[[@as string]])
+      )
+    )
   elseif detail and request.format ~= "markdown" then
-    -- What is approved must be what is seen.
-    detail = require("dsh.terminal").escape(detail)
+    detail = require("frontend.questions").subject(request)
   end
   shown[2] = detail and calls.text(content.markdown({ text = detail, format = request.format }))
   return shown
@@ -73,25 +79,22 @@ local function make_ui(ctx)
   ---@return dsh.Agent
   local function current()
     local agent = ctx.agents.current()
-    while agent and agent.parent do
-      agent = agent.parent
-    end
-    return agent or error(task.failure("UNSUPPORTED", "an editor can be asked only within a session"), 0)
+    return agent and agent:root()
+      or error(task.failure("UNSUPPORTED", "an editor can be asked only within a session"), 0)
   end
 
   ---@param question dsh.PickQuestion
   ---@return any
   function ui.pick(question)
-    local options, values = {}, {}
-    for index, option in ipairs(question.options) do
-      local choice = type(option) == "table" and option or { label = option }
+    local options, offered = {}, choices.of(question.options)
+    for index, choice in ipairs(offered) do
       local name = choice.label .. (choice.description and ": " .. choice.description or "")
       options[index] = { optionId = tostring(index), name = name, kind = "allow_once" }
-      values[tostring(index)] = choice.value == nil and choice.label or choice.value
     end
     options[#options + 1] = { optionId = "dismiss", name = "Dismiss", kind = "reject_once" }
     local detail = question.detail and { calls.text(content.markdown(question.detail)) }
-    return values[ask(ctx, current(), { title = question.title, content = detail }, options)]
+    local chosen = ask(ctx, current(), { title = question.title, content = detail }, options)
+    return choices.value(offered[select(2, tables.find(options, "optionId", chosen))])
   end
 
   ---@param question dsh.Question
@@ -102,15 +105,12 @@ local function make_ui(ctx)
 
   ---@param output string|dsh.Output
   function ui.show(output)
-    ctx.editor.say(current(), content.markdown(output) .. "\n")
+    ctx.acp.say(current(), content.markdown(output) .. "\n")
   end
 
   for _, ability in ipairs({ "input", "draft", "edit", "switch", "exit" }) do
     ui[ability] = function()
-      error(
-        task.failure("UNSUPPORTED", ("this needs the terminal (ui.%s); run dsh there"):format(ability)),
-        0
-      )
+      error(task.failure("UNSUPPORTED", ("this needs the REPL (ui.%s); run dsh there"):format(ability)), 0)
     end
   end
   return ui
@@ -119,7 +119,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "acp-questions",
-  inject = { "agents", "editor", "rpc" },
+  inject = { "agents", "acp", "rpc" },
   config = {},
   apply = function(ctx)
     local ui = make_ui(ctx)

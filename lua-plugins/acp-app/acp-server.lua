@@ -4,7 +4,7 @@ local app = require("dsh.app")
 local json = require("dsh.json")
 
 ---@class dsh.Context
----@field editor dsh.AcpEditor
+---@field acp dsh.Acp
 
 local CAPABILITIES = {
   loadSession = true,
@@ -26,7 +26,8 @@ return {
   inject = { "cli", "llm", "rpc" },
   config = {},
   apply = function(ctx)
-    ---@class dsh.AcpEditor
+    ---The editor at the other end.
+    ---@class dsh.Acp
     local editor = {}
 
     ---Sends a `session/update`. A subagent's are dropped: the editor knows it only as a tool call.
@@ -47,7 +48,7 @@ return {
       editor.update(agent, "agent_message_chunk", { content = { type = "text", text = text } })
     end
 
-    ctx.provide("editor", editor)
+    ctx.provide("acp", editor)
 
     ctx.rpc.method({
       name = "initialize",

@@ -1,6 +1,7 @@
 -- Starts, loads, lists and ends the editor's sessions, each with the editor's MCP servers.
+local check = require("frontend.check")
 local json = require("dsh.json")
-local sessions = require("rpc.sessions")
+local tables = require("dsh.tables")
 
 local PAGE = 100
 
@@ -45,12 +46,10 @@ end
 ---@return table
 local function list(ctx, params)
   local cursor = params.cursor or "0"
-  local skipped = math.tointeger(tonumber(cursor:match("^%d+$") or ""))
-    or sessions.refuse("that is no cursor")
+  local skipped = math.tointeger(tonumber(cursor:match("^%d+$") or "")) or check.refuse("that is no cursor")
   local cwd = params.cwd and (require("dsh.fs").realpath(params.cwd) or params.cwd)
   local all, page = ctx.history.list({ cwd = cwd }), json.array()
-  for index = math.min(skipped, #all) + 1, math.min(math.min(skipped, #all) + PAGE, #all) do
-    local session = all[index]
+  for _, session in ipairs(tables.slice(all, math.min(skipped, #all) + 1, math.min(skipped, #all) + PAGE)) do
     page[#page + 1] = not session.damage
         and {
           sessionId = session.id,
@@ -74,7 +73,7 @@ return {
       ctx.rpc.method({
         name = name,
         run = function(params)
-          local cwd, live = sessions.folder(params.cwd), sessions.live(ctx, params.sessionId)
+          local cwd, live = check.folder(params.cwd), ctx.agents.get(params.sessionId)
           opened = live or ctx.agents.create({ session_id = params.sessionId, cwd = cwd })
           if not live then
             connect(ctx, opened, params.mcpServers)
@@ -107,13 +106,13 @@ return {
     ctx.rpc.method({
       name = "session/close",
       run = function(params)
-        sessions.opened(ctx, params.sessionId):dispose()
+        check.agent(ctx, params.sessionId):dispose()
       end,
     })
     ctx.rpc.method({
       name = "session/delete",
       run = function(params)
-        local live = sessions.live(ctx, params.sessionId)
+        local live = ctx.agents.get(params.sessionId)
         if live then
           live:dispose()
         end

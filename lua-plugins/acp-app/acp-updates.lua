@@ -1,6 +1,7 @@
 -- Shows the editor a session: live as it runs, and from its log when it is loaded.
 local calls = require("acp.calls")
 local content = require("acp.content")
+local format = require("session.format")
 local json = require("dsh.json")
 local task = require("dsh.task")
 
@@ -18,7 +19,7 @@ local function replay_message(ctx, agent, message)
     local shown = content.to_editor(agent, block)
     if shown and shown.text ~= "" then
       local kind = is_users and "user_message_chunk" or CHUNKS[block.type]
-      ctx.editor.update(agent, kind, { content = shown, messageId = message.id })
+      ctx.acp.update(agent, kind, { content = shown, messageId = message.id })
     end
   end
 end
@@ -33,11 +34,11 @@ local function show(ctx, agent, event, open)
   if event.type == "tool/call" then
     local call = calls.describe(agent, data)
     open[agent.id .. call.toolCallId] = true
-    ctx.editor.update(agent, "tool_call", call)
+    ctx.acp.update(agent, "tool_call", call)
   elseif event.type == "tool/result" and event.surfaceOp == "append" then
     local outcome = calls.outcome(agent, data)
     if open[agent.id .. outcome.toolCallId] then
-      ctx.editor.update(agent, "tool_call_update", outcome)
+      ctx.acp.update(agent, "tool_call_update", outcome)
     end
     open[agent.id .. outcome.toolCallId] = nil
   elseif event.type == "todo/write" then
@@ -45,7 +46,7 @@ local function show(ctx, agent, event, open)
     for index, todo in ipairs(data.todos) do
       entries[index] = { content = todo.content, status = todo.status, priority = "medium" }
     end
-    ctx.editor.update(agent, "plan", { entries = entries })
+    ctx.acp.update(agent, "plan", { entries = entries })
   end
 end
 
@@ -57,7 +58,7 @@ local function show_usage(ctx, agent)
   if window and window.size then
     local spent = meter.spent(agent)
     local cost = spent.unpriced == 0 and { amount = spent.cost, currency = "USD" } or nil
-    ctx.editor.update(agent, "usage_update", { used = window.used, size = window.size, cost = cost })
+    ctx.acp.update(agent, "usage_update", { used = window.used, size = window.size, cost = cost })
   end
 end
 
@@ -69,15 +70,10 @@ local function show_live(ctx, agent, event)
   if event.type == "step/end" then
     show_usage(ctx, agent)
   elseif event.type == "session/title" or event.type == "turn/end" and data.turn == 1 then
-    ctx.editor.update(
-      agent,
-      "session_info_update",
-      { title = data.title or ctx.history.title(agent.session) }
-    )
+    ctx.acp.update(agent, "session_info_update", { title = data.title or ctx.history.title(agent.session) })
   elseif event.type == "llm/retry" or event.type == "llm/fallback" then
     -- The protocol cannot take back the part of a reply that has been shown.
-    local heading = data.to and "Going on with " .. data.to or "Trying again"
-    ctx.editor.say(agent, "\n\n" .. content.fenced(("%s: %s"):format(heading, data.error.message)))
+    ctx.acp.say(agent, "\n\n" .. format.fenced(assert(require("frontend.turns").setback(event))))
   end
 end
 
@@ -93,8 +89,8 @@ local function follow_progress(ctx, open)
       task.sleep(PROGRESS_MS)
       tail.due = false
       if open[call.agent.id .. id] then
-        local shown = { calls.text(content.fenced(require("dsh.terminal").clean(tail.text))) }
-        ctx.editor.update(call.agent, "tool_call_update", { toolCallId = id, content = shown })
+        local shown = { calls.text(format.fenced(require("dsh.terminal").clean(tail.text))) }
+        ctx.acp.update(call.agent, "tool_call_update", { toolCallId = id, content = shown })
       end
     end
   end)
@@ -103,7 +99,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "acp-updates",
-  inject = { "agents", "editor", "history" },
+  inject = { "agents", "acp", "history" },
   config = {},
   apply = function(ctx)
     local open = ctx.keep("calls", function()
@@ -113,7 +109,7 @@ return {
 
     ctx.on("agent/chunk", function(agent, chunk)
       if DELTAS[chunk.type] then
-        ctx.editor.update(agent, DELTAS[chunk.type], { content = { type = "text", text = chunk.text } })
+        ctx.acp.update(agent, DELTAS[chunk.type], { content = { type = "text", text = chunk.text } })
       end
     end)
 
@@ -128,7 +124,7 @@ return {
     ctx.on("tools/execute", function(call, next)
       local id = not call.parent and calls.id_of(call)
       if id then
-        ctx.editor.update(call.agent, "tool_call_update", { toolCallId = id, status = "in_progress" })
+        ctx.acp.update(call.agent, "tool_call_update", { toolCallId = id, status = "in_progress" })
       end
       return next()
     end)
@@ -145,10 +141,10 @@ return {
 
     -- A line about one session belongs in it. The editor keeps standard error in its own log.
     ctx.on("log", function(record)
-      local agent, line = ctx.agents.current(), ("[%s] %s\n"):format(record.plugin, record.text)
-      require("dsh.app").stderr(line .. (record.traceback and record.traceback .. "\n" or ""))
+      require("frontend.show").log(record)
+      local agent = ctx.agents.current()
       if agent and agent.status == "running" then
-        ctx.editor.say(agent, "\n\n" .. content.fenced(line))
+        ctx.acp.say(agent, "\n\n" .. format.fenced(("[%s] %s"):format(record.plugin, record.text)))
       end
     end)
   end,

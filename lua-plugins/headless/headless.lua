@@ -1,6 +1,7 @@
 -- Runs one task to its end and prints the answer, for scripts.
 local app = require("dsh.app")
 local json = require("dsh.json")
+local show = require("frontend.show")
 local task = require("dsh.task")
 local text_of = require("agent.text")
 
@@ -12,20 +13,12 @@ local PHASES = {
   ["turn/end"] = "turn_end",
 }
 
----A terminal would obey control sequences in a model's text. A pipe gets the text exactly.
----@param stream "stdout"|"stderr"
----@param text string
----@return boolean written
-local function write(stream, text)
-  return app[stream](app.is_terminal(stream) and require("dsh.terminal").clean(text) or text)
-end
-
 ---@param words string[]
 ---@return string?
 local function read_task(words)
   local text = table.concat(words, " ")
   if text == "-" then
-    text = assert(app.read_stdin()):gsub("^\xEF\xBB\xBF", "")
+    text = require("dsh.fs").text(assert(app.read_stdin())) or error("standard input is not text", 0)
   end
   return text:find("%S") and text or nil
 end
@@ -62,10 +55,8 @@ local function follow(agent, print_line)
         run.answer = text
         print_line({ type = "text", text = text })
       end
-    elseif event.type == "llm/retry" then
-      write("stderr", ("dsh: retrying: %s\n"):format((data.failure or data.error or {}).message))
-    elseif event.type == "llm/fallback" then
-      write("stderr", ("dsh: going on with %s: %s\n"):format(data.to, data.error.message))
+    elseif event.type == "llm/retry" or event.type == "llm/fallback" then
+      show.stderr(("dsh: %s\n"):format(require("frontend.turns").setback(event)))
     elseif phase then
       print_line({
         type = "status",
@@ -80,7 +71,7 @@ local function follow(agent, print_line)
   end)
   agent.ctx.on("agent/error", function(_, err)
     run.failed = true
-    write("stderr", ("dsh: %s: %s\n"):format(err.code, err.message))
+    show.stderr(("dsh: %s: %s\n"):format(err.code, err.message))
   end)
   return run
 end
@@ -92,12 +83,11 @@ local function exit_code(run)
   if run.interrupted then
     return 130
   elseif ending.kind == "max-tokens" then
-    write(
-      "stderr",
+    show.stderr(
       "dsh: MAX_TOKENS: the reply reached the model's output limit; raise maxTokens or split the task\n"
     )
   elseif ending.kind == "blocked" then
-    write("stderr", ("dsh: BLOCKED: %s\n"):format(ending.reason or "a plugin rejected the step"))
+    show.stderr(("dsh: BLOCKED: %s\n"):format(ending.reason or "a plugin rejected the step"))
   end
   return ending.kind == "completed" and not run.failed and 0 or 1
 end
@@ -112,6 +102,7 @@ return {
       return {}
     end)
 
+    ctx.on("log", show.log)
     ctx.on("app/interrupt", function()
       if current.agent and current.run and not current.run.interrupted then
         current.run.interrupted = true
@@ -154,7 +145,7 @@ return {
         end
         print_line({ type = "final", text = run.answer })
         if not options.json and run.answer ~= "" then
-          write("stdout", run.answer .. "\n")
+          show.stdout(run.answer .. "\n")
         end
         return exit_code(run)
       end,

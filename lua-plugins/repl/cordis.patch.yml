@@ -14,7 +14,7 @@
     - { id: repl-messages, name: repl-messages }
     - { id: repl-calls, name: repl-calls }
     - { id: repl-looks, name: repl-looks }
-    - { id: repl-plan, name: repl-plan }
+    - { id: repl-todos, name: repl-todos }
     - { id: repl-folds, name: repl-folds }
     - { id: repl-activity, name: repl-activity }
     - { id: repl-status, name: repl-status }

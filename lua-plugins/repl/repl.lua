@@ -111,7 +111,7 @@ local function apply(ctx, config)
     local signal = task.signal
     return { scroll = {}, changed = signal(), typed = signal(), opened = signal(), exited = signal() }
   end)
-  local style = require("repl.style").new(config.theme)
+  local style = require("repl.style")(config.theme)
 
   ctx.provide("repl", function(caller)
     ---@class dsh.Repl

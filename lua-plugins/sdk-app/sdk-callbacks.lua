@@ -1,6 +1,7 @@
 -- What the runtime asks of the client: approvals, and calls of the tools that the client supplies.
+local check = require("frontend.check")
 local json = require("dsh.json")
-local sessions = require("rpc.sessions")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local TOOL = {
@@ -42,10 +43,10 @@ end
 ---@param request dsh.ApprovalRequest
 ---@return table answer
 local function ask(ctx, request)
-  local call, choices = request.call, {}
-  for _, choice in ipairs(request.choices) do
-    choices[#choices + 1] = not choice.explain and { label = choice.label, outcome = choice.outcome } or nil
-  end
+  local call = request.call
+  local choices = tables.map(request.choices, function(choice)
+    return not choice.explain and { label = choice.label, outcome = choice.outcome }
+  end)
   local answer, err = ctx.rpc.request("approval/request", {
     sessionId = request.agent.id,
     callId = call and call.id,
@@ -86,11 +87,10 @@ return {
       name = "tool/register",
       params = TOOL,
       run = function(tool)
-        local _, problem = require("tools.definition").compile(remote(ctx, tool))
-        if problem then
-          sessions.refuse("%s", problem)
+        local ok, problem = pcall(offer, tool)
+        if not ok then
+          check.refuse("%s", (task.message(problem):gsub("^.-tools%.register: ", "")))
         end
-        offer(tool)
       end,
     })
 

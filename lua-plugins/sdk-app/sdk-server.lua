@@ -1,6 +1,6 @@
 -- The front end: `initialize`, `shutdown`, and what the client asked for, which the other rows read.
 local app = require("dsh.app")
-local sessions = require("rpc.sessions")
+local check = require("frontend.check")
 
 ---@class dsh.Context
 ---@field sdk dsh.SdkClient
@@ -28,7 +28,7 @@ local function model_options(ctx, params)
     err = select(2, require("llm.names").effort(options.reasoningEffort))
   end
   if err or options.model and not options.model:find("%S") then
-    sessions.refuse("%s", err or "the model's name is blank")
+    check.refuse("%s", err or "the model's name is blank")
   end
   return options
 end
@@ -58,7 +58,7 @@ return {
         capabilities = { type = "object", values = { type = "boolean" }, default = {} },
       },
       run = function(params)
-        client.cwd, client.options = sessions.folder(params.cwd), model_options(ctx, params)
+        client.cwd, client.options = check.folder(params.cwd), model_options(ctx, params)
         client.capabilities = params.capabilities
         return { serverInfo = { name = "deepseek-harness-sdk-runtime", version = app.version } }
       end,

@@ -1,8 +1,8 @@
 -- The methods that start, steer, stop and move sessions.
 local Pool = require("sdk.pool")
 local blocks = require("sdk.blocks")
+local check = require("frontend.check")
 local json = require("dsh.json")
-local sessions = require("rpc.sessions")
 
 local TEXT, REQUIRED = { type = "string" }, { type = "string", required = true }
 
@@ -51,7 +51,7 @@ return {
     end)
 
     method("cancel", {}, function(params)
-      local agent, discarded = sessions.opened(ctx, params.sessionId), json.array()
+      local agent, discarded = check.agent(ctx, params.sessionId), json.array()
       for index, message in ipairs(agent:cancel()) do
         discarded[index] = message.id
       end
@@ -63,7 +63,7 @@ return {
 
     -- Not alongside later requests, which may open the session again.
     method("close", {}, function(params)
-      sessions.opened(ctx, params.sessionId):dispose()
+      check.agent(ctx, params.sessionId):dispose()
     end)
 
     method("working-directory/get", {}, function(params)
@@ -72,7 +72,7 @@ return {
 
     method("working-directory/set", { path = REQUIRED }, function(params)
       local agent = pool:get(params.sessionId)
-      ctx.workdir.set(agent, sessions.folder(params.path, ctx.workdir.get(agent)))
+      ctx.workdir.set(agent, check.folder(params.path, ctx.workdir.get(agent)))
       return { cwd = ctx.workdir.get(agent) }
     end)
   end,

@@ -15,7 +15,7 @@
     - { id: web-activity, name: web-activity }
     - { id: web-looks, name: web-looks }
     - { id: web-status, name: web-status }
-    - { id: web-plan, name: web-plan }
+    - { id: web-todos, name: web-todos }
 
     # Around it
     - { id: web-layout, name: web-layout }

@@ -3,7 +3,8 @@
 use super::*;
 
 const APPROVE: &str = "return call.agent.ctx.waterfall('approval/request', \
-    { agent = call.agent, call = call, reason = 'May I?', detail = 'rm -r a\\r\\27[2Kecho hi' }, \
+    { agent = call.agent, call = call, reason = 'May I?', detail = 'rm -r a\\r\\27[2Kecho hi', choices = \
+    { { label = 'Allow once', outcome = 'allowed-once' }, { label = 'Deny', outcome = 'rejected' } } }, \
     function() return 'unavailable' end)";
 
 fn asks_when(gate: &Gate) -> Project {

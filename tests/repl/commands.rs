@@ -140,3 +140,34 @@ fn at_attaches_an_image() {
     project.repl(&["What is in @shot.png?"]).settle("  + shot.png\n\nSeen.");
     assert_has(&project.model.last().body.to_string(), "data:image/");
 }
+
+#[test]
+fn a_message_attaches_fifty_files_at_most() {
+    let project = Project::new([say("Done.")]);
+    let names: Vec<_> = (0..51).map(|number| format!("@f{number}")).collect();
+    for name in &names {
+        project.write(&name[1..], format!("inside {name}"));
+    }
+    assert_has(&project.commands(&[&names.join(" ")]).exits(1).stdout, "names 51 files");
+    project.commands(&[&names[..50].join(" ")]).ok();
+    assert_has(&project.model.request(0).raw, "inside @f49");
+}
+
+#[test]
+fn output_wraps_between_words_but_a_link_stays_whole_and_a_picker_says_when_nothing_matches() {
+    let project = Project::new([]);
+    project.apply(
+        "talk",
+        &["commands"],
+        r#"ctx.commands.register({ name = "talk", description = "Talks.", run = function(_, _, ui)
+             ui.show(("wording "):rep(9) .. "overhanging\nat http://" .. ("x"):rep(90))
+             return ui.pick({ title = "Which?", options = { "a", "b" } })
+           end })"#,
+    );
+    let repl = project.repl(&[]);
+    repl.send("/talk");
+    repl.wait_for("wording\noverhanging\nat http://x");
+    assert_has(&repl.written(), &"x".repeat(90));
+    repl.press("z");
+    repl.wait_for("? Which?\n  No match");
+}

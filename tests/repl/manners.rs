@@ -135,3 +135,42 @@ fn a_failed_piped_command_is_the_exit_code_even_after_exit() {
     dsh.send("/nope\n/exit\n");
     assert_has(&dsh.wait().exits(1).stdout, "There is no command /nope.");
 }
+
+#[test]
+fn piped_input_attaches_nothing_and_is_never_run() {
+    let project = Project::new([say("Done.")]);
+    project.write("mine.txt", "asked for");
+    project.write("private.txt", "not asked for");
+    for prompt in ["review @mine.txt", "!true"] {
+        let mut dsh = project.spawn(&[prompt]);
+        dsh.send("touch made @private.txt\n");
+        dsh.close_stdin();
+        dsh.wait().ok();
+    }
+    assert_has(&project.model.last().raw, "1: asked for");
+    assert_lacks(&project.model.last().raw, "not asked for");
+    assert!(!project.exists("made"));
+}
+
+#[test]
+fn a_headless_warning_has_no_say_over_the_terminal() {
+    let project = Project::new([say("Done.")]);
+    project.write(".dsh/skills/a\x1b]0;title\x07b.md", "No front matter.");
+    let mut dsh = Terminal::spawn(project.command(DSH, &["headless", "go"]), 200, 20);
+    dsh.wait_for("skipped the skill ab");
+    assert_eq!(dsh.wait(), 0);
+    assert_lacks(&dsh.written(), "\x1b]");
+}
+
+#[test]
+fn the_exit_promises_no_resume_of_a_log_that_could_not_be_written() {
+    for (limit, promised) in [("unlimited", true), ("64", false)] {
+        let project = Project::new([say("word ".repeat(20_000) + "end")]);
+        let script = format!("ulimit -f {limit}; exec \"$0\" go");
+        let mut repl = Terminal::spawn(project.command("sh", &["-c", &script, DSH]), 80, 100);
+        repl.settle(if promised { "end" } else { "SESSION_WRITE_FAILED" });
+        repl.send("/exit");
+        repl.wait();
+        assert_eq!(repl.text().contains("dsh --resume"), promised, "{}", repl.text());
+    }
+}

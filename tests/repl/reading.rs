@@ -82,7 +82,7 @@ fn the_plan_is_a_checklist() {
         &format!("call.agent.session:append('todo/write', {{ todos = {{ {todos} }} }}) return 'ok'"),
     );
     let repl = project.repl(&["plan"]);
-    repl.wait_for("● plan  1 of 3 done\n  ✓ Read\n  ▸ Mend\n  ☐ Test\n");
+    repl.wait_for("● todos  1 of 3 done\n  ✓ Read\n  ▸ Mend\n  ☐ Test\n");
     repl.wait_for("  ▸ Mend · 1 of 3 done\n─");
 }
 

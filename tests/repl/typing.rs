@@ -34,8 +34,25 @@ fn a_paste_past_the_limit_is_refused_and_the_line_is_kept() {
     let repl = project.repl(&[]);
     repl.press("kept");
     repl.paste(&"line\n".repeat(10_001));
-    repl.wait_for("That paste is over 512 KB or 10000 lines.");
+    repl.wait_for("512 KB and 10,000 lines at most");
     repl.wait_for_input("kept");
+}
+
+#[test]
+fn the_limit_holds_for_pastes_that_add_up_and_for_an_editors_text() {
+    let mut project = Project::new([]);
+    project.write("editor.sh", "seq 70000 > \"$1\"");
+    project.set_env("EDITOR", "sh editor.sh");
+    project.set_env("TMPDIR", project.home.clone());
+    let repl = project.repl(&[]);
+    repl.paste(&"a\n".repeat(6_000));
+    repl.paste(&"b\n".repeat(6_000));
+    repl.wait_for("lines at most");
+    repl.press("end\x07");
+    repl.wait_for("Your text is kept");
+    repl.wait_for("  a\n  end\n");
+    let kept = std::fs::read_dir(&project.home).unwrap().map(|it| it.unwrap().path().join("message.md"));
+    assert_eq!(project.read(kept.into_iter().find(|it| it.exists()).unwrap()).lines().count(), 70_000);
 }
 
 #[test]
@@ -170,4 +187,24 @@ fn no_run_of_keys_breaks_the_editor() {
         repl.wait_for("\n42\n");
         assert_lacks(&repl.written(), "[repl");
     }
+}
+
+#[test]
+fn a_paste_during_a_turn_is_a_draft_and_nothing_else() {
+    let gate = Gate::new();
+    let project = Project::new([say("So far").wait(&gate)]);
+    let repl = project.repl(&["go"]);
+    repl.wait_for("So far");
+    repl.paste("/exit\r\n!touch made\r\nlast");
+    repl.wait_for("  !touch made\n  last\n─");
+    gate.open();
+    repl.settle("/exit\n  !touch made\n  last\n─");
+    assert_eq!((project.model.count(), project.exists("made")), (1, false));
+}
+
+#[test]
+fn a_streamed_emoji_is_never_split_between_rows() {
+    let project = Project::new([say("日本語のテキストで👩\u{200d}").pause(5).say("👩\u{200d}👧す。")]);
+    let repl = Terminal::spawn(project.command(DSH, &["go"]), 20, 60);
+    wait_until("the row is printed", || repl.written().contains("で👩\u{200d}👩\u{200d}👧\r\r\nす。"));
 }

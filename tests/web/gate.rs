@@ -83,7 +83,7 @@ fn bad_requests_are_refused_with_their_cause() {
     assert_has(&window.post("send", json!({ "text": 7 })).body, "`text` must be text");
     assert_has(&window.post("send", json!({ "text": "/modle" })).body, "Did you mean /model?");
     assert_has(&app.window("session=../../x").frame["failure"].to_string(), "there is no session");
-    assert_has(&app.window("new=absent").frame["failure"].to_string(), "There is no folder absent");
+    assert_has(&app.window("new=absent").frame["failure"].to_string(), "there is no folder");
 }
 
 #[test]

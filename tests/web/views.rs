@@ -226,3 +226,30 @@ fn the_manuals_example_works() {
     window.settle("<small>1 match");
     assert_has(&window.regions["panels"], "1 so far");
 }
+
+#[test]
+fn a_fork_and_its_origin_choose_their_models_apart() {
+    let project = Project::with(|_| say("done"));
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("one");
+    window.settle("done");
+    let fork = app.window(&window.send("/fork")["go"].as_str().unwrap()[1..]);
+    fork.send("/model deepseek-official/other");
+    window.send("two");
+    wait_until("the second request", || project.model.count() == 2);
+    assert_eq!(project.model.last().body["model"], project.model.request(0).body["model"]);
+}
+
+#[test]
+fn a_session_is_linked_to_whatever_id_a_program_gave_it() {
+    let project = Project::new([say("about aardvarks")]);
+    project.headless("go").ok();
+    project.script(&["sessions"], "return ctx.sessions.fork(words[1], nil, { id = 'fix #1+a&b' }).id");
+    project.run(&["try", project.log().id()]).ok();
+    let (_dsh, app) = App::start(&project, &[]);
+    let query = "session=fix%20%231%2Ba%26b";
+    assert_has(&app.window("").regions["sidebar"], &format!("href=\"?{query}\""));
+    assert_has(&app.window("view=search&q=aardvarks").regions["view"], query);
+    assert_has(&app.window(query).transcript, "about aardvarks");
+}

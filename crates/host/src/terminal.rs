@@ -175,7 +175,7 @@ impl UserData for Handle {
         methods
             .add_method("shown", |_, this, ()| Ok(parts(this.with(|terminal| Ok(terminal.editor.shown()))?)));
         methods.add_method("replace", |_, this, (Text(line), cursor): (_, Option<usize>)| {
-            Ok(this.with(|terminal| terminal.editor.replace(line, cursor.unwrap_or(usize::MAX)))?)
+            this.attempt(|terminal| terminal.editor.replace(line, cursor.unwrap_or(usize::MAX)))
         });
         methods
             .add_method("restart", |_, this, entry| this.attempt(|terminal| terminal.editor.restart(entry)));

@@ -80,7 +80,7 @@ function terminal.open(history) end
 ---@field name string Of a key: `a`, `space`, `enter`, `esc`, `ctrl-a`, `alt-enter`, `shift-tab`, `f1`...
 ---@field bytes string Of a key: what `feed` takes.
 ---@field text string Of a paste, cleaned.
----@field limit string What an oversize paste went past.
+---@field problem string What an oversize paste went past.
 
 ---All strings are styled text.
 ---@class dsh.Frame
@@ -115,8 +115,11 @@ function Terminal:line() end
 ---@return boolean searching
 function Terminal:shown() end
 
+---Sets the line, unless the text is over 512 KB or 10,000 lines.
 ---@param text string
 ---@param cursor? integer Defaults to the end.
+---@return true? ok
+---@return dsh.Failure? err
 function Terminal:replace(text, cursor) end
 
 ---Begins an empty line, even if it fails to add `entry` to the history.

@@ -100,6 +100,8 @@ class Client:
         """By the id of its session, and of each subagent's."""
         self._callbacks: dict[str, Future[Any]] = {}
         cwd = str(config.get("runtime_cwd") or config["cwd"])
+        if not os.path.isdir(cwd):
+            raise TransportClosedError(f"cannot start the runtime: there is no folder {cwd}")
         self.connection = Connection(
             launch.command(config), cwd, launch.environment(config), self._route, self._fail
         )

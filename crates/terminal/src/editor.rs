@@ -37,6 +37,10 @@ const SETTLE: char = '\0';
 const SERVE: char = '\x1e';
 const DEADLINE: Duration = Duration::from_secs(10);
 const HISTORY_ENTRIES: usize = 2000;
+/// rustyline measures the whole line at each key, and counts its rows in 16 bits.
+pub(crate) const MOST_BYTES: usize = 512 * 1024;
+const MOST_LINES: usize = 10_000;
+pub(crate) const TOO_LONG: &str = "The input holds 512 KB and 10,000 lines at most";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
@@ -108,7 +112,11 @@ impl Editor {
         Ok(self.shown())
     }
 
+    /// Refuses text past the limit, and keeps the line.
     pub fn replace(&mut self, text: String, cursor: usize) -> io::Result<()> {
+        if text.len() > MOST_BYTES || text.lines().count() > MOST_LINES {
+            return Err(io::Error::other(TOO_LONG));
+        }
         let cursor = text.floor_char_boundary(cursor);
         self.ask(Request::Replace(Line { text, cursor, prompt: None }))
     }

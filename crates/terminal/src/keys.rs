@@ -10,6 +10,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use terminput::{Encoding, KeyCode, KeyEvent, KeyModifiers};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::editor::{MOST_BYTES, TOO_LONG};
 use crate::{Event, text};
 
 /// How long an Esc may wait for the rest of a sequence before it counts as the key.
@@ -18,9 +19,6 @@ const ESCAPE_MS: u16 = 25;
 const PASTE_MS: u16 = 2000;
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
-/// rustyline measures the whole line at each key, and counts its rows in 16 bits.
-const PASTE_BYTES: usize = 512 * 1024;
-const PASTE_LINES: usize = 10_000;
 
 /// The reading thread, which ends when this is dropped.
 pub struct Reader {
@@ -86,8 +84,8 @@ impl Decoder {
                 self.pending.truncate(self.pending.len() - PASTE_END.len());
                 return self.flush();
             }
-            if self.pending.len() > PASTE_BYTES + 2 * PASTE_END.len() {
-                self.pending.remove(PASTE_BYTES);
+            if self.pending.len() > MOST_BYTES + 2 * PASTE_END.len() {
+                self.pending.remove(MOST_BYTES);
             }
             return None;
         }
@@ -118,11 +116,10 @@ impl Decoder {
         if !pasting {
             return parse(&pending).flatten();
         }
-        let text = text::clean(&pending);
-        Some(if pending.len() > PASTE_BYTES || text.lines().count() > PASTE_LINES {
-            Event::Oversize { limit: format!("{} KB or {PASTE_LINES} lines", PASTE_BYTES / 1024) }
+        Some(if pending.len() > MOST_BYTES {
+            Event::Oversize { problem: TOO_LONG }
         } else {
-            Event::Paste { text }
+            Event::Paste { text: text::clean(&pending) }
         })
     }
 }
@@ -205,7 +202,7 @@ mod tests {
     #[test]
     fn a_paste_past_the_limit_is_refused_and_keys_go_on() {
         let paste = |length| decode(&[PASTE_START, &vec![b'a'; length], PASTE_END, b"x"].concat());
-        assert!(paste(PASTE_BYTES)[0].starts_with("paste aaa"));
-        assert_eq!(paste(PASTE_BYTES + 100), [r#"Oversize { limit: "512 KB or 10000 lines" }"#, "x"]);
+        assert!(paste(MOST_BYTES)[0].starts_with("paste aaa"));
+        assert_eq!(paste(MOST_BYTES + 100), [&format!("Oversize {{ problem: {TOO_LONG:?} }}"), "x"]);
     }
 }

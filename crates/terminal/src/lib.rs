@@ -43,7 +43,7 @@ pub enum Event {
     },
     /// A paste that was refused for its size.
     Oversize {
-        limit: String,
+        problem: &'static str,
     },
     /// The line or its cursor changed.
     Edited,

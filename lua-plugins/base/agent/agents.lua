@@ -14,6 +14,7 @@
 local Agent = require("agent.agent")
 local app = require("dsh.app")
 local fs = require("dsh.fs")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---@param ctx dsh.Context
@@ -61,7 +62,7 @@ local function create(ctx, live, options)
     cwd = options.cwd or origin and fs.exists(origin) and origin or app.cwd,
     preset = preset,
     parent = options.parent,
-    options = options.options or {},
+    options = tables.merge({}, options.options),
     siblings = live,
   })
   agent.ctx.emit("agent/created", agent)
@@ -111,6 +112,13 @@ return {
       ---@return dsh.Agent?
       function agents.current()
         return caller.get("agent")
+      end
+
+      ---The agent that has this session open in this process, if any.
+      ---@param id string?
+      ---@return dsh.Agent?
+      function agents.get(id)
+        return (tables.find(live, "id", id))
       end
 
       ---@return dsh.Agent[] agents Oldest first.

@@ -5,10 +5,9 @@
 local app = require("dsh.app")
 local fs = require("dsh.fs")
 local project = require("context.project")
+local tables = require("dsh.tables")
 
 local NAMES = { "AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md" }
-local IS_NAME =
-  { ["AGENTS.md"] = true, ["CLAUDE.md"] = true, ["AGENTS.local.md"] = true, ["CLAUDE.local.md"] = true }
 local OPENING =
   "<system-reminder>\nFollow these instructions. Where they differ, those of a deeper folder win.\n"
 
@@ -41,7 +40,7 @@ local function render(files, max_bytes)
   for index = #files, 1, -1 do
     local path, text = files[index].path, files[index].text
     local shown = #text <= room and text
-      or index == #files and text:sub(1, room) .. "\n[Cut here; read the file for the rest.]"
+      or index == #files and require("session.format").head(text, room) .. "\n[Cut here; read the file for the rest.]"
       or "[Left out for size; read the file if you need it.]"
     room = room - #text
     table.insert(parts, 1, ("\n## %s\n\n%s\n"):format(path, shown))
@@ -143,7 +142,7 @@ return {
     ctx.on("fs/observed", function(seen)
       local agent, folder = seen.agent, fs.dirname(seen.path)
       local state = state_of(agent)
-      local is_instructions = IS_NAME[fs.basename(seen.path)]
+      local is_instructions = tables.contains(NAMES, fs.basename(seen.path))
       if is_instructions then
         state.groups = {}
       end
@@ -165,15 +164,13 @@ return {
       description = "List the instruction files in force",
       run = function(_, agent)
         local state, lines = state_of(agent), {}
-        local keys = { "" }
-        for folder in pairs(state.nested) do
-          keys[#keys + 1] = folder
-        end
-        table.sort(keys)
         state.groups = {}
-        for _, key in ipairs(keys) do
+        for _, key in ipairs(tables.append({ "" }, tables.keys(state.nested))) do
           for _, file in ipairs(files_of(agent, key)) do
-            lines[#lines + 1] = ("%s (%d bytes)"):format(file.path, #file.text)
+            lines[#lines + 1] = ("%s (%d bytes)"):format(
+              require("session.format").from_home(file.path),
+              #file.text
+            )
           end
         end
         return lines[1] and table.concat(lines, "\n") or "There is no AGENTS.md or CLAUDE.md here."

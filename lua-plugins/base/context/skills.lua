@@ -16,19 +16,16 @@ local task = require("dsh.task")
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@return table<string, dsh.Skill> by_name
----@return dsh.Skill[] sorted
+---@return dsh.Skill[] found In the order of their sources.
 local function gather(ctx, agent)
-  local by_name, sorted = {}, {}
+  local by_name, found = {}, {}
   for _, source in ipairs(ctx.registry("skill-sources").list()) do
     for _, skill in ipairs(source.list(agent)) do
-      sorted[#sorted + 1] = not by_name[skill.name] and skill or nil
+      found[#found + 1] = not by_name[skill.name] and skill or nil
       by_name[skill.name] = by_name[skill.name] or skill
     end
   end
-  table.sort(sorted, function(a, b)
-    return a.name < b.name
-  end)
-  return by_name, sorted
+  return by_name, found
 end
 
 ---@param skill dsh.Skill
@@ -49,14 +46,22 @@ local function content_of(skill, agent, arguments)
   return ('<skill_content name="%s">\n%s%s\n</skill_content>'):format(skill.name, folder, filled)
 end
 
+---Every request carries it, so it takes only the first skills that fit.
 ---@param skills dsh.Skill[]
----@return string?
-local function catalogue(skills)
-  local lines = {}
+---@param room integer
+---@return string? text
+---@return integer left_out
+local function catalogue(skills, room)
+  local lines, left_out = {}, 0
   for _, skill in ipairs(skills) do
-    lines[#lines + 1] = skill.for_model ~= false and ("- %s: %s"):format(skill.name, skill.description) or nil
+    if skill.for_model ~= false then
+      local line = ("- %s: %s"):format(skill.name, skill.description)
+      room = room - #line - 1
+      lines[#lines + 1], left_out = room >= 0 and line or nil, left_out + (room >= 0 and 0 or 1)
+    end
   end
-  return lines[1] and "<available_skills>\n" .. table.concat(lines, "\n") .. "\n</available_skills>"
+  table.sort(lines)
+  return lines[1] and "<available_skills>\n" .. table.concat(lines, "\n") .. "\n</available_skills>", left_out
 end
 
 ---@param caller dsh.Context
@@ -89,7 +94,15 @@ end
 return {
   name = "skills",
   inject = { "tools", "prompt", "commands" },
-  apply = function(ctx)
+  config = {
+    maxCatalogueBytes = {
+      type = "integer",
+      default = 65536,
+      minimum = 2048,
+      description = "Skills past this are not listed for the model.",
+    },
+  },
+  apply = function(ctx, config)
     ctx.provide("skills", service)
 
     ---@type table<dsh.Agent, { turn: integer, by_name: table<string, dsh.Skill>, catalogue: string? }>
@@ -99,8 +112,14 @@ return {
     local function this_turn(agent)
       local turn = agent.session.turns
       if not known[agent] or known[agent].turn ~= turn then
-        local by_name, sorted = gather(ctx, agent)
-        known[agent] = { turn = turn, by_name = by_name, catalogue = catalogue(sorted) }
+        local by_name, found = gather(ctx, agent)
+        local text, left_out = catalogue(found, config.maxCatalogueBytes)
+        if left_out > 0 and not (known[agent] or agent.parent) then
+          local warning =
+            "%d skills are not listed for the model, though /NAME loads them; raise maxCatalogueBytes"
+          ctx.warn(warning:format(left_out))
+        end
+        known[agent] = { turn = turn, by_name = by_name, catalogue = text }
       end
       return known[agent]
     end
@@ -167,9 +186,10 @@ return {
           lines[index] = ("%s: %s%s"):format(
             skill.name,
             skill.description,
-            skill.folder and "\n  " .. skill.folder or ""
+            skill.folder and "\n  " .. require("session.format").from_home(skill.folder) or ""
           )
         end
+        table.sort(lines)
         return lines[1] and table.concat(lines, "\n")
           or "There are no skills. Add one as .dsh/skills/NAME/SKILL.md."
       end,

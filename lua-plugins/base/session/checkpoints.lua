@@ -18,13 +18,6 @@ local function state_of(agent)
   end)
 end
 
----A subagent's changes belong to the turn of the agent that the user talks to.
----@param agent dsh.Agent
----@return dsh.Agent
-local function root_of(agent)
-  return agent.parent and root_of(agent.parent) or agent
-end
-
 ---@param ctx dsh.Context
 ---@param config table
 ---@param root string
@@ -111,7 +104,8 @@ return {
 
     -- Late in the waterfall, so that a call that another plugin answers in the tool's place costs nothing.
     ctx.on("tools/execute", function(call, next)
-      local agent = root_of(call.agent)
+      -- A subagent's changes belong to the turn of the agent that the user talks to.
+      local agent = call.agent:root()
       local turn = agent.turn
       if call.tool.read_only or not turn or ctx.get("replay") then
         return next()

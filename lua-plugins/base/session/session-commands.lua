@@ -43,7 +43,7 @@ local COMMANDS = {
   { "resume", "[ID]", "Switch to an earlier session" },
   { "fork", "[TURN]", "Go on in a copy of this session, from now or from the end of TURN" },
   { "title", "[TITLE]", "Show or set this session's title" },
-  { "trace", "[TURN[.STEP]]", "Show every record of a turn, or the exact request of a step" },
+  { "trace", "[TURN[.STEP]]", "Show the records of a turn, or the exact request of a step" },
   { "search", "PHRASE", "Search the prompts, replies and tool results of all sessions" },
   { "export", "[FILE]", "Save this session as Markdown, or as HTML if FILE ends in .html" },
 }

@@ -1,4 +1,5 @@
 -- /help, /web and /exit.
+local tables = require("dsh.tables")
 local text = require("repl.text")
 
 local PREFIXES = {
@@ -20,7 +21,7 @@ local function print_table(ctx, title, rows)
     if #row[1] > width then
       lines[#lines + 1], name = name, ""
     end
-    text.append(lines, text.hang(text.pad(name, width + 4), text.brief(row[2]), columns))
+    tables.append(lines, text.hang(text.pad(name, width + 4), text.brief(row[2]), columns))
   end
   ctx.repl.print(lines)
 end
@@ -34,7 +35,7 @@ local function help(ctx, agent)
       { "/" .. command.name .. (command.usage and " " .. command.usage or ""), command.description }
   end
   for key, name in pairs(ctx.keys.bindings()) do
-    bound[name] = text.append(bound[name] or {}, { key })
+    bound[name] = tables.append(bound[name] or {}, { key })
   end
   for _, action in ipairs(ctx.keys.actions()) do
     local names = bound[action.name] or { "(no key)" }

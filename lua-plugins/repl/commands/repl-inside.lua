@@ -1,5 +1,7 @@
 -- /plugins, /edit and /config: the running harness, seen and changed from within.
 local app = require("dsh.app")
+local format = require("session.format")
+local tables = require("dsh.tables")
 local text = require("repl.text")
 
 ---@return dsh.Choice[]
@@ -14,14 +16,11 @@ end
 ---@param id string
 ---@return dsh.LiveRow
 local function find(id)
-  local ids = {}
-  for index, row in ipairs(app.rows()) do
-    if row.id == id then
-      return row
-    end
-    ids[index] = row.id
+  local row = tables.find(app.rows(), "id", id)
+  if row then
+    return row
   end
-  local nearest = require("dsh.schema").nearest(id, ids)
+  local nearest = require("dsh.schema").nearest(id, tables.map(app.rows(), "id"))
   error(
     ('There is no row "%s". %s'):format(
       id,
@@ -45,15 +44,15 @@ local function list_rows(repl)
     origins[#origins + 1] = not by_origin[row.origin] and row.origin or nil
     local id, problem = text.brief(row.id), row.state ~= "disabled" and trouble(row)
     local shown = problem and style.bad(id) or row.state == "disabled" and style.dim(id .. "(off)") or id
-    by_origin[row.origin] = text.append(by_origin[row.origin] or {}, { shown })
-    text.append(
+    by_origin[row.origin] = tables.append(by_origin[row.origin] or {}, { shown })
+    tables.append(
       troubles,
       problem and text.hang(style.bad("✗ "), id .. ": " .. text.brief(problem), repl.columns()) or {}
     )
   end
   for _, origin in ipairs(origins) do
     local names = text.hang("  ", table.concat(by_origin[origin], "  "), repl.columns())
-    repl.print(text.append({ style.strong(text.brief(text.from_home(origin))) }, names))
+    repl.print(tables.append({ style.strong(text.brief(format.from_home(origin))) }, names))
   end
   repl.print(troubles)
 end
@@ -62,7 +61,7 @@ end
 ---@return string
 local function describe(row)
   local lines =
-    { ("%s is %s, from %s"):format(row.id, row.state, row.origin), "  file " .. text.from_home(row.file) }
+    { ("%s is %s, from %s"):format(row.id, row.state, row.origin), "  file " .. format.from_home(row.file) }
   lines[#lines + 1] = row.patched_by[1] and "  patched by " .. table.concat(row.patched_by, ", ")
   lines[#lines + 1] = row.provides[1] and "  provides " .. table.concat(row.provides, ", ")
   lines[#lines + 1] = trouble(row) and "  " .. trouble(row)
@@ -81,7 +80,7 @@ local function excerpt(dump, id)
     elseif line:find("^# ==") then
       heading = line
     else
-      entry = text.append(line:find("^%- ") and { heading } or entry, { line })
+      entry = tables.append(line:find("^%- ") and { heading } or entry, { line })
       found = found or line:match("^%s*%- id: ['\"]?([^%s'\"]+)") == id
     end
   end

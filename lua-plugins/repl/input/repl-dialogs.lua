@@ -1,6 +1,6 @@
 -- Puts questions to the user, one at a time, above the input.
-local list = require("repl.list")
 local question = require("repl.question")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 
@@ -33,11 +33,7 @@ local function apply(ctx)
 
   ---@param dialog repl.OpenDialog
   local function close(dialog)
-    for index = #queue, 1, -1 do
-      if queue[index] == dialog then
-        table.remove(queue, index)
-      end
-    end
+    table.remove(queue, (select(2, tables.find(queue, "answered", dialog.answered))))
     if dialog.draft and repl.terminal() then
       repl.terminal():restart()
       repl.terminal():replace(dialog.draft[1], dialog.draft[2])
@@ -50,9 +46,9 @@ local function apply(ctx)
 
   ---Waits for the user. Needs a terminal.
   ---@param asked dsh.Dialog
-  ---@return { choices: dsh.Choice[], text?: string }? answer Nil if it was dismissed.
+  ---@return dsh.Answer? answer Nil if it was dismissed.
   function dialogs.ask(asked)
-    local choices = list.choices(asked.options or {})
+    local choices = require("frontend.choices").of(asked.options or {})
     local dialog = { choices = choices, matches = choices, query = "", ticked = {}, answered = task.signal() }
     local _ <close> = setmetatable(dialog, { __index = asked, __close = close })
     for index, choice in ipairs(asked.unasked and {} or choices) do

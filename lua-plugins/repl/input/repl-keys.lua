@@ -15,11 +15,22 @@ local HISTORY_BYTES = 32 * 1024
 ---@class dsh.Context
 ---@field keys dsh.Keys
 
----@param repl dsh.Repl
+---@param ctx dsh.Context
+---@param problem any
+local function refuse_paste(ctx, problem)
+  ctx.warn(("%s. Save the text as a file, and name it with @."):format(problem))
+end
+
+---@param ctx dsh.Context
 ---@param inserted string
-local function insert(repl, inserted)
-  local line, cursor = repl.terminal():line()
-  repl.terminal():replace(line:sub(1, cursor) .. inserted .. line:sub(cursor + 1), cursor + #inserted)
+local function insert(ctx, inserted)
+  local editor = ctx.repl.terminal()
+  local line, cursor = editor:line()
+  local fits, err =
+    editor:replace(line:sub(1, cursor) .. inserted .. line:sub(cursor + 1), cursor + #inserted)
+  if not fits then
+    refuse_paste(ctx, err)
+  end
 end
 
 ---@param ctx dsh.Context
@@ -58,14 +69,14 @@ local function add_actions(ctx, keys)
     send("followup")
   end)
   action("newline", { "ctrl-j", "shift-enter" }, "New line (so is \\ before Enter)", function()
-    insert(repl, "\n")
+    insert(ctx, "\n")
   end)
   action("stop", { "esc" }, "Stop the turn, and take back what is unsent", function()
-    return not repl.vi and ctx.prompts.stop() and nil
+    return not repl.vi and ctx.repl_prompts.stop() and nil
   end)
   action("interrupt", { "ctrl-c" }, "Stop the turn; else clear the line; twice, exit", function()
     local line = repl.terminal():line()
-    if ctx.prompts.stop() then
+    if ctx.repl_prompts.stop() then
       return
     elseif line ~= "" then
       repl.terminal():restart(line)
@@ -80,7 +91,11 @@ local function add_actions(ctx, keys)
     return repl.terminal():line() == "" and repl.exit()
   end)
   action("editor", { "ctrl-g" }, "Edit the line in $EDITOR", function()
-    return not select(3, repl.terminal():shown()) and require("repl.editor").edit_line(repl.terminal())
+    local problem = not select(3, repl.terminal():shown())
+      and require("repl.editor").edit_line(repl.terminal())
+    if problem then
+      ctx.warn(problem)
+    end
   end)
   action("more", { "ctrl-o" }, "Show the latest folded output whole", function()
     ctx.emit("repl/submit", "/more", "steer")
@@ -153,9 +168,9 @@ local function apply(ctx, config)
     if event.type == "paste" then
       -- A leading space keeps a pasted block from being taken for a command.
       local opens = select(2, repl.terminal():line()) == 0 and event.text:find("^[/!][^\n]*\n")
-      insert(repl, (opens and " " or "") .. event.text)
+      insert(ctx, (opens and " " or "") .. event.text)
     elseif event.type == "oversize" then
-      ctx.warn(("That paste is over %s. Save it as a file, and name it with @."):format(event.limit))
+      refuse_paste(ctx, event.problem)
     end
     local name = event.type == "key" and bindings()[event.name]
     local action, owner = actions.get(name or "")
@@ -174,7 +189,7 @@ end
 
 return {
   name = "repl-keys",
-  inject = { "repl", "prompts" },
+  inject = { "repl", "repl_prompts" },
   config = {
     bind = {
       type = "object",

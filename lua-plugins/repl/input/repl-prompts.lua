@@ -7,15 +7,9 @@ local text = require("repl.text")
 local QUICK_MS = 200
 
 ---@class dsh.Context
----@field prompts dsh.Prompts
-
----@class repl.Unsent
----@field id string
----@field text string
----@field label string
+---@field repl_prompts dsh.ReplPrompts
 
 ---@class repl.Prompts
----@field unsent repl.Unsent[]
 ---@field busy table<dsh.Task, string|false> What is running, with its line once that is worth showing.
 
 ---@param ctx dsh.Context
@@ -27,10 +21,11 @@ end
 
 ---@param ctx dsh.Context
 ---@param line string
+---@param piped string
 ---@return any err
-local function run_command(ctx, line)
+local function run_command(ctx, line, piped)
   local agent = ctx.repl.agent()
-  local output, err = agent.ctx.get("commands").run(line, agent, ctx.ui)
+  local output, err = agent.ctx.get("commands").run(line .. piped, agent, ctx.ui)
   if output then
     ctx.ui.show(output)
   end
@@ -39,17 +34,19 @@ end
 
 ---@param ctx dsh.Context
 ---@param line string
+---@param piped string
 ---@param mode "steer"|"followup"
-local function send_message(ctx, line, mode)
-  require("frontend.message")(ctx.repl.agent(), line, mode)
+local function send_message(ctx, line, piped, mode)
+  require("frontend.message")(ctx.repl.agent(), line, mode, { piped = piped })
 end
 
 ---@param ctx dsh.Context
 ---@param state repl.Prompts
 ---@param line string
 ---@param mode "steer"|"followup"
+---@param piped? string What came on standard input with the line. It is never run, and attaches nothing.
 ---@return boolean failed
-local function submit(ctx, state, line, mode)
+local function submit(ctx, state, line, mode, piped)
   local repl, run = ctx.repl, send_message
   if ctx.commands.parse(line) then
     repl.print({ repl.style.dim("› " .. terminal.clean(line)) })
@@ -60,7 +57,7 @@ local function submit(ctx, state, line, mode)
     return false
   end
   local work = task.spawn(function()
-    return select(2, pcall(run, ctx, line, mode))
+    return select(2, pcall(run, ctx, line, piped and "\n\n" .. piped or "", mode))
   end)
   state.busy[work] = false
   if not work.done:wait_for(QUICK_MS) and state.busy[work] == false then
@@ -85,10 +82,10 @@ local function apply(ctx)
   local repl, style = ctx.repl, ctx.repl.style
   ---@type repl.Prompts
   local state = ctx.keep("state", function()
-    return { unsent = {}, busy = {} }
+    return { busy = {} }
   end)
 
-  ---@class dsh.Prompts
+  ---@class dsh.ReplPrompts
   local prompts = {}
 
   ---Stops the running commands or, if there are none, the turn.
@@ -106,58 +103,19 @@ local function apply(ctx)
     return true
   end
 
-  ctx.provide("prompts", prompts)
-  ctx.on("repl/submit", function(line, mode)
-    return submit(ctx, state, line, mode)
+  ctx.provide("repl_prompts", prompts)
+  ctx.on("repl/submit", function(line, mode, piped)
+    return submit(ctx, state, line, mode, piped)
   end)
   ctx.on("app/interrupt", function()
     -- Ctrl-C is a key, so this is another process's signal, or meant for an editor that has the terminal.
     return repl.terminal() ~= nil and (prompts.stop() or true)
   end)
 
-  ctx.on("agent/inbox/inserted", function(agent, message, queue)
-    if agent == repl.agent() and message.source.kind == "user" then
-      local said = text.of({ message.content[1] })
-      local label = agent.status == "running" and queue:gsub("-", " ") or "sending"
-      table.insert(state.unsent, { id = message.id, text = said, label = label })
-    end
-  end)
-
-  ---@param message dsh.Message
-  ---@return string? text
-  local function take(message)
-    for index, unsent in ipairs(state.unsent) do
-      if unsent.id == message.id then
-        return table.remove(state.unsent, index).text
-      end
-    end
-  end
-
-  ctx.on("agent/inbox/discarded", function(_, messages)
-    local texts = {}
-    for _, message in ipairs(messages) do
-      texts[#texts + 1] = take(message)
-    end
-    if texts[1] then
-      ctx.ui.draft(table.concat(texts, "\n"))
-    end
-  end)
-  -- A turn that failed or was blocked can end with messages unread.
-  ctx.on("agent/status", function(agent, status)
-    if status == "idle" and agent == repl.agent() and state.unsent[1] then
-      require("frontend.turns").withdraw(agent)
-      while state.unsent[1] do
-        ctx.ui.draft(table.remove(state.unsent).text)
-      end
-    end
-  end)
-  ctx.on("repl/event", function(event)
-    if event.type == "user/message" then
-      take(event.data)
-    end
-  end)
-  ctx.on("repl/switch", function()
-    state.unsent = {}
+  local unsent = require("frontend.unsent")(ctx, function(agent)
+    return agent == repl.agent()
+  end, function(_, said)
+    ctx.ui.draft(said)
   end)
 
   repl.widget({
@@ -165,9 +123,9 @@ local function apply(ctx)
     order = -40,
     draw = function(columns)
       local rows = {}
-      for _, unsent in ipairs(state.unsent) do
-        rows[#rows + 1] =
-          terminal.clip(style.dim(("  ↳ %s: %s"):format(unsent.label, text.brief(unsent.text))), columns)
+      for index, message in ipairs(repl.agent() and unsent(repl.agent()) or {}) do
+        local line = ("  ↳ %s: %s"):format(message.waits_for or "sending", text.brief(message.text))
+        rows[index] = terminal.clip(style.dim(line), columns)
       end
       for _, line in pairs(ctx.dialogs.is_open() and {} or state.busy) do
         rows[#rows + 1] = line and terminal.clip(style.dim("  ctrl-c stops " .. text.brief(line)), columns)

@@ -1,10 +1,10 @@
 -- Lets the rest of the harness reach the user: the `dsh.Ui` that commands get, approvals, and the model's
 -- questions. Without a terminal nobody can answer, so those pass on to the next listener.
+local questions = require("frontend.questions")
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
-local CHOICES =
-  { { label = "Allow once", outcome = "allowed-once" }, { label = "Deny", outcome = "rejected" } }
 local WORDS = { ["allowed-once"] = { y = true, yes = true }, rejected = { n = true, no = true } }
 
 ---@class dsh.Context
@@ -21,7 +21,11 @@ local function make_ui(ctx)
     return output and require("repl.render")(output, repl.style, repl.columns()) or {}
   end
 
-  local always, interactive = { switch = repl.switch, exit = repl.exit }, {}
+  local always = { switch = repl.switch, exit = repl.exit }
+  local interactive = questions.ui(function(dialog)
+    dialog.detail = render(dialog.detail)
+    return ctx.dialogs.ask(dialog)
+  end)
 
   ---@param output string|dsh.Output
   function always.show(output)
@@ -33,37 +37,11 @@ local function make_ui(ctx)
     local editor = repl.terminal()
     if editor then
       local line = editor:line()
-      editor:replace(terminal.clean(draft) .. (line == "" and "" or "\n" .. line))
+      local fits, err = editor:replace(terminal.clean(draft) .. (line == "" and "" or "\n" .. line))
+      if not fits then
+        ctx.warn(("%s, so a message was not put back in it."):format(err))
+      end
     end
-  end
-
-  ---@param question dsh.PickQuestion
-  ---@return any
-  function interactive.pick(question)
-    local detail, options, current = render(question.detail), question.options, question.current
-    local answer =
-      ctx.dialogs.ask({ title = question.title, detail = detail, options = options, current = current })
-    return require("frontend.choices").value(answer and answer.choices[1])
-  end
-
-  ---@param question dsh.TextQuestion
-  ---@return string?
-  function interactive.input(question)
-    local answer = ctx.dialogs.ask({
-      title = question.title,
-      detail = render(question.detail),
-      text = true,
-      secret = question.secret,
-      initial = question.initial,
-    })
-    return answer and answer.text
-  end
-
-  ---@param question dsh.Question
-  ---@return boolean
-  function interactive.confirm(question)
-    return interactive.pick({ title = question.title, detail = question.detail, options = { "Yes", "No" } })
-      == "Yes"
   end
 
   ---@param path string
@@ -86,13 +64,11 @@ end
 ---@return string|{ outcome: string, reason: string }
 local function approve(ctx, request)
   local style, options = ctx.repl.style, {}
-  for index, choice in ipairs(request.choices or CHOICES) do
+  for index, choice in ipairs(request.choices) do
     local outcome = index == 1 and choice.outcome:find("^allowed") and "allowed-once" or choice.outcome
     options[index] = { label = choice.label, value = choice, keys = not choice.explain and WORDS[outcome] }
   end
-  -- Escaped and not cleaned: what is approved must be what is seen.
-  local exact =
-    terminal.escape(request.detail or request.call and require("dsh.json").encode(request.call.args) or "")
+  local exact = questions.subject(request)
   local lines = request.format == "diff" and require("repl.diff")(exact, style) or text.lines(exact)
   local asker = request.agent and request.agent ~= ctx.repl.agent() and "A subagent's " or ""
   local title = request.call and ("%s%s needs approval"):format(asker, request.call.name) or "Approval needed"
@@ -116,31 +92,22 @@ local function approve(ctx, request)
   return { outcome = choice.value.outcome, reason = reason }
 end
 
+---Asks a question of the model's, and leaves it in the transcript with its answer.
 ---@param ctx dsh.Context
----@param questions table[]
----@return { id: string, selected: string[], custom?: string }[]?
-local function answer_all(ctx, questions)
-  local answers, style = {}, ctx.repl.style
-  for index, question in ipairs(questions) do
-    local title = (question.header and question.header .. ": " or "") .. question.question
-    local options, multiple = question.options, question.multi_select
-    local answer =
-      ctx.dialogs.ask({ title = title, options = options, multiple = multiple, text = true, unasked = true })
-    if not answer then
-      return nil
-    end
-    local selected = require("dsh.json").array()
-    for place, choice in ipairs(answer.choices) do
-      selected[place] = choice.label
-    end
-    answers[index] = { id = question.id, selected = selected, custom = answer.text }
-    local said = table.concat(text.append(text.append({}, selected), { answer.text }), ", ")
-    local asked = text.hang(style.warning("? "), style.strong(terminal.clean(title)), ctx.repl.columns())
+---@param dialog table
+---@return dsh.Answer?
+local function ask_for_model(ctx, dialog)
+  dialog.title = (dialog.heading and dialog.heading .. ": " or "") .. dialog.title
+  local answer, style = ctx.dialogs.ask(dialog), ctx.repl.style
+  if answer then
+    local said = table.concat(tables.append(tables.map(answer.choices, "label"), { answer.text }), ", ")
+    local asked =
+      text.hang(style.warning("? "), style.strong(terminal.clean(dialog.title)), ctx.repl.columns())
     ctx.repl.print(
-      text.append(asked, text.hang(style.dim("  → "), terminal.clean(said), ctx.repl.columns()))
+      tables.append(asked, text.hang(style.dim("  → "), terminal.clean(said), ctx.repl.columns()))
     )
   end
-  return answers
+  return answer
 end
 
 ---@param ctx dsh.Context
@@ -154,7 +121,9 @@ local function apply(ctx)
     if not ctx.repl.terminal() then
       return next()
     end
-    return answer_all(ctx, request.questions)
+    return questions.answer_all(function(dialog)
+      return ask_for_model(ctx, dialog)
+    end, request.questions)
   end, { order = 100 })
 end
 

@@ -1,5 +1,7 @@
 -- The line that says what the agent is doing, with retries counted down and subagents nested above it.
 -- Its timer runs only while there is something to show.
+local format = require("session.format")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
@@ -39,7 +41,7 @@ local function describe(activity)
     return ("Retrying in %ds"):format(math.ceil(wait / 1000))
   end
   return activity.doing
-    .. ((activity.bytes or 0) >= 1000 and (" (%sB)"):format(text.amount(activity.bytes)) or "")
+    .. ((activity.bytes or 0) >= 1000 and (" (%sB)"):format(format.count(activity.bytes)) or "")
 end
 
 ---@param ctx dsh.Context
@@ -94,7 +96,7 @@ local function apply(ctx, config)
     if not activity then
       return
     elseif event.type == "user/message" and not data.source.context then
-      activity.task = activity.task or text.brief(text.of(data.content))
+      activity.task = activity.task or text.brief(format.text(data.content))
     elseif event.type == "subagent/descriptor" then
       activity.titles[data.id] = data.description
     elseif event.type == "step/start" or event.type == "compaction/end" then
@@ -134,7 +136,7 @@ local function apply(ctx, config)
           own = ("%s %s %s"):format(spinner, describe(activity), style.dim(time .. " · ctrl-c to stop"))
         elseif levels then
           local margin, counts =
-            ("  "):rep(levels), (" %s · %s"):format(text.count(activity.calls, "call"), time)
+            ("  "):rep(levels), (" %s · %s"):format(format.plural(activity.calls, "call"), time)
           local title = terminal.clip(margin .. spinner .. " " .. (activity.task or ""), columns - #counts)
           rows[#rows + 1] = title .. style.dim(counts)
           rows[#rows + 1] = terminal.clip(style.dim(margin .. "  └ " .. describe(activity)), columns)
@@ -147,7 +149,7 @@ local function apply(ctx, config)
           repl.redraw()
         end)
       end
-      return text.append(rows, { "", own and terminal.clip(own, columns) })
+      return tables.append(rows, { "", own and terminal.clip(own, columns) })
     end,
   })
 end

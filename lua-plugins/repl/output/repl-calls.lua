@@ -1,6 +1,7 @@
 -- Shows tool calls: a heading and a live tail while one runs, then the heading and its folded result.
 local call = require("repl.call")
-local text = require("repl.text")
+local format = require("session.format")
+local tables = require("dsh.tables")
 
 local TAIL_BYTES = 4096
 
@@ -93,7 +94,7 @@ local function apply(ctx)
     elseif event.type == "tool/result" or event.type == "tool/code-dispatch" then
       local block = data.message and data.message.content[1] or data
       local result =
-        { text = text.of(block.content), meta = data.meta, failed = block.isError, time = event.time }
+        { text = format.text(block.content), meta = data.meta, failed = block.isError, time = event.time }
       ctx.calls.finish(block.toolCallId or data.subCallId, result)
     end
   end)
@@ -115,7 +116,7 @@ local function apply(ctx)
       end
       local rows = { running.order[1] and "" }
       for _, id in ipairs(running.order) do
-        text.append(rows, running.by_id[id] and call.running(running.by_id[id], repl.style, columns) or {})
+        tables.append(rows, running.by_id[id] and call.running(running.by_id[id], repl.style, columns) or {})
       end
       return rows
     end,

@@ -1,6 +1,7 @@
 -- Folds long output to a few lines, and shows it whole on `/more`.
+local format = require("session.format")
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
-local text = require("repl.text")
 
 local KEPT = 200
 local WRAPPED_ROWS = 3
@@ -40,11 +41,11 @@ local function apply(ctx)
       local line, room = lines[first + index - 1], options.wrap and WRAPPED_ROWS * columns or columns
       local width = terminal.width(line)
       clipped, line = clipped or width > room, terminal.clip(line, room)
-      text.append(shown, options.wrap and width > columns and terminal.wrap(line, columns) or { line })
+      tables.append(shown, options.wrap and width > columns and terminal.wrap(line, columns) or { line })
     end
     if count < #lines or clipped then
       local hidden = count < #lines
-        and text.count(#lines - count, options.tail and "earlier line" or "more line")
+        and format.plural(#lines - count, options.tail and "earlier line" or "more line")
       local note = style.dim(("… %s (%s)"):format(hidden or "long lines", folds.keep(lines)))
       table.insert(shown, options.tail and 1 or #shown + 1, terminal.clip(note, columns))
     end

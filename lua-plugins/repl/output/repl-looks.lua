@@ -1,4 +1,5 @@
 -- How the built-in tools look. Any plugin can do the same for its own with `ctx.calls.look`.
+local format = require("session.format")
 local text = require("repl.text")
 
 local DIFF_ROWS = 24
@@ -41,7 +42,7 @@ local function apply(ctx)
   ctx.calls.look("terminal_send", command(6))
   ctx.calls.look("!", command(30))
   ctx.calls.look("read", function(call)
-    return { note = style.dim(text.count(select(2, ("\n" .. call.text):gsub("\n%d+: ", "")), "line")) }
+    return { note = style.dim(format.plural(select(2, ("\n" .. call.text):gsub("\n%d+: ", "")), "line")) }
   end)
   ctx.calls.look("grep", function(call)
     local all, lines, file = text.lines(call.text), {}, ""

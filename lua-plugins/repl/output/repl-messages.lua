@@ -1,5 +1,7 @@
 -- Shows the conversation: what the user said, the model's reasoning in brief, its reply as streamed
 -- Markdown, and why a turn ended early.
+local format = require("session.format")
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
@@ -72,10 +74,10 @@ local function apply(ctx)
     local kind, columns = message.source.kind, repl.columns()
     if kind ~= "user" and not message.source.context and (old or kind ~= "shell") then
       -- Whatever else the model is told, such as a subagent's report, may be why it acts next.
-      local whole = text.of(message.content)
+      local whole = format.text(message.content)
       repl.print({ one_line(("← %s: "):format(text.brief(kind)), whole, style.dim) }, "told")
     elseif kind == "user" then
-      local said = table.concat(text.lines(text.of({ message.content[1] })), "\n")
+      local said = table.concat(text.lines(format.text({ message.content[1] })), "\n")
       local rows = text.hang(style.accent("› "), style.user(said), columns)
       rows = ctx.folds.fold(rows, columns, { rows = PROMPT_ROWS })
       for _, path in ipairs(message.source.attached or {}) do
@@ -144,7 +146,8 @@ local function apply(ctx)
         rows = terminal.wrap(style.thought((terminal.clean(live.thought.tail):gsub("%s+", " "))), columns)
         rows = table.move(rows, math.max(#rows - THOUGHT_ROWS + 1, 1), #rows, 1, {})
       end
-      return rows[1] and not (live.reply and repl.continues(live.reply)) and text.append({ "" }, rows) or rows
+      return rows[1] and not (live.reply and repl.continues(live.reply)) and tables.append({ "" }, rows)
+        or rows
     end,
   })
 end

@@ -1,4 +1,5 @@
 -- Shows what plugins print and log, and a line for each reload.
+local tables = require("dsh.tables")
 local text = require("repl.text")
 
 local VERBS = { added = "loaded", changed = "reloaded", removed = "unloaded" }
@@ -10,16 +11,16 @@ local function apply(ctx)
   local reloads = {}
 
   ctx.on("log", function(record)
-    local body, paint = table.concat(text.lines(record.text), "\n"), paints[record.level]
     -- Standard output may be a pipe, or a subcommand's.
     if not repl.terminal() then
-      return require("dsh.app").stderr(("[%s] %s\n"):format(record.plugin, body))
+      return require("frontend.show").log(record)
     end
+    local body, paint = table.concat(text.lines(record.text), "\n"), paints[record.level]
     local lines = { style.dim(("[%s] "):format(record.plugin)) .. (paint and paint(body) or body) }
     if record.traceback and record.traceback:find("\n") then
       lines[2] = style.dim(("  traceback: %s"):format(ctx.folds.keep(text.lines(record.traceback))))
     end
-    repl.print(lines, "notices")
+    repl.print(text.flow(lines, repl.columns()), "notices")
   end)
 
   -- One save can reload many rows: those that require a module, or that a patch names.
@@ -38,7 +39,7 @@ local function apply(ctx)
       if not next(reloads) then
         require("dsh.task").spawn(announce)
       end
-      reloads[reload.change] = text.append(reloads[reload.change] or {}, { text.brief(reload.id) })
+      reloads[reload.change] = tables.append(reloads[reload.change] or {}, { text.brief(reload.id) })
     end
   end)
 end

@@ -1,4 +1,6 @@
 -- The rules around the input, and the status line under it.
+local format = require("session.format")
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
@@ -11,9 +13,9 @@ local FULL = 0.7
 local function usage(meter, agent, style)
   local window, spent = meter.window(agent), meter.spent(agent)
   local used = window.size
-    and ("%.0f%% of %s"):format(100 * window.used / window.size, text.amount(window.size))
+    and ("%.0f%% of %s"):format(100 * window.used / window.size, format.count(window.size))
   local paint = window.size and window.used / window.size >= FULL and style.warning or style.dim
-  local parts = { paint("context " .. (used or text.amount(window.used))) }
+  local parts = { paint("context " .. (used or format.count(window.used))) }
   local input = spent.inputTokens + spent.cacheReadTokens + spent.cacheWriteTokens
   if input > 0 then
     parts[2] = style.dim(("cache %.0f%%"):format(100 * spent.cacheReadTokens / input))
@@ -39,8 +41,8 @@ local function status(agent, style)
   for _, job in ipairs(jobs and jobs.list(agent) or {}) do
     running = running + (job.ended.fired and 0 or 1)
   end
-  parts[#parts + 1] = running > 0 and style.accent(text.count(running, "job")) or nil
-  return text.append(parts, meter and usage(meter, agent, style) or {})
+  parts[#parts + 1] = running > 0 and style.accent(format.plural(running, "job")) or nil
+  return tables.append(parts, meter and usage(meter, agent, style) or {})
 end
 
 ---@param ctx dsh.Context
@@ -72,7 +74,7 @@ local function apply(ctx)
           rows[#rows + 1] = terminal.clip(part, columns)
         end
       end
-      local folder = rows[1] and text.brief(text.from_home(repl.agent().cwd))
+      local folder = rows[1] and text.brief(format.from_home(repl.agent().cwd))
       if folder and terminal.width(rows[#rows] .. folder) + 3 <= columns then
         rows[#rows] = text.pad(rows[#rows], columns - terminal.width(folder)) .. style.dim(folder)
       end

@@ -1,5 +1,6 @@
 -- The first and last lines of a session, and the way out of a first run that has no model to talk to.
 local app = require("dsh.app")
+local format = require("session.format")
 local text = require("repl.text")
 
 ---@param ctx dsh.Context
@@ -16,7 +17,7 @@ local function apply(ctx)
       local title = ("%s %s  %s"):format(
         style.accent(style.strong("dsh")),
         style.dim(app.version),
-        text.brief(text.from_home(agent.cwd))
+        text.brief(format.from_home(agent.cwd))
       )
       local hints = style.dim("/help for commands and keys · @ attaches a file · ! runs a command")
       repl.print(text.hang("", title .. "\n" .. hints, repl.columns()))

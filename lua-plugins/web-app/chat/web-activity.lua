@@ -1,6 +1,7 @@
 -- Shows what is not in the log yet: the reply as it streams, running calls with their output, subagents, and
 -- messages that wait. It is kept for every agent, so that a window that opens late sees all of it.
 local format = require("session.format")
+local tables = require("dsh.tables")
 
 local TAIL_BYTES = 4096
 
@@ -11,30 +12,18 @@ local ACTIVITY = require("dsh.html").template([[
   <p class="heading"><b>{{ call.name }}</b> <code>{{ call.summary }}</code></p>
   {% if call.tail %}<pre class="tail"><code>{{ call.tail }}</code></pre>{% endif %}
 </div>{% endfor %}
-{% for child in children %}<p class="working"><a href="?session={{ child.id }}">{{ child.task }}</a>
+{% for child in children %}<p class="working"><a href="{{ child.link }}">{{ child.task }}</a>
   <code>{{ child.doing }}</code></p>{% endfor %}
 {% if doing %}<p class="working" id="doing">{{ doing }}</p>{% endif %}
 {% for message in unsent %}<article class="prompt unsent"><p>{{ message.text }}</p>
-  <small>{{ message.label }}</small></article>{% endfor %}]])
+  <small>{{ (message.waits_for or "")|capitalize }}</small></article>{% endfor %}]])
 
 ---@class web.Activity
 ---@field text string[]
 ---@field reasoning string[]
 ---@field calls { id: string, seq: integer, name: string, arguments: string, summary?: string, tail?: string }[]
----@field unsent { id: string, text: string, label?: string }[]
 ---@field doing? string
 ---@field task? string
-
----@param list { id: string }[]
----@param id string?
----@return any
-local function take(list, id)
-  for index, entry in ipairs(list) do
-    if entry.id == id then
-      return table.remove(list, index)
-    end
-  end
-end
 
 ---@param activity web.Activity
 ---@param event dsh.Event
@@ -49,9 +38,9 @@ local function follow(activity, event)
       { id = data.callId, seq = event.seq, name = data.name, arguments = data.arguments }
     )
   elseif kind == "tool/result" then
-    take(activity.calls, data.message.content[1].toolCallId)
+    local _, index = tables.find(activity.calls, "id", data.message.content[1].toolCallId)
+    table.remove(activity.calls, index or #activity.calls + 1)
   elseif kind == "user/message" and not data.source.context then
-    take(activity.unsent, data.id)
     activity.task = activity.task or format.line(format.text(data.content), 80)
   elseif kind == "compaction/start" or kind == "compaction/end" then
     activity.doing = kind == "compaction/start" and "Compacting" or nil
@@ -61,8 +50,9 @@ end
 ---@param agent dsh.Agent
 ---@param of fun(id: string): web.Activity
 ---@param is_waiting boolean
+---@param unsent frontend.Unsent[]
 ---@return dsh.Markup
-local function render(agent, of, is_waiting)
+local function render(agent, of, is_waiting, unsent)
   local activity, calls, children = of(agent.id), {}, {}
   for index, call in ipairs(is_waiting and {} or activity.calls) do
     call.summary = call.summary or format.line(require("frontend.call")(agent.ctx, call).summary, 300)
@@ -72,7 +62,8 @@ local function render(agent, of, is_waiting)
   for _, child in ipairs(agent:children()) do
     local own = of(child.id)
     local doing = own.calls[1] and own.calls[1].name or own.doing
-    children[#children + 1] = { id = child.id, task = own.task or "Subagent", doing = doing }
+    children[#children + 1] =
+      { link = require("web.http").session(child.id), task = own.task or "Subagent", doing = doing }
   end
   local reply, thought = table.concat(activity.text), table.concat(activity.reasoning)
   activity.text, activity.reasoning = { reply }, { thought }
@@ -83,14 +74,14 @@ local function render(agent, of, is_waiting)
     calls = calls,
     children = children,
     doing = is_working and (activity.doing or "Working") or activity.doing == "Compacting" and activity.doing,
-    unsent = activity.unsent,
+    unsent = unsent,
   })
 end
 
 ---@type dsh.Plugin
 return {
   name = "web-activity",
-  inject = { "web", "web_agents", "web_dialogs" },
+  inject = { "agents", "web", "web_dialogs" },
   config = {},
   apply = function(ctx)
     ---@type table<string, web.Activity>
@@ -100,7 +91,7 @@ return {
     ---@param id string
     ---@return web.Activity
     local function of(id)
-      all[id] = all[id] or { text = {}, reasoning = {}, calls = {}, unsent = {} }
+      all[id] = all[id] or { text = {}, reasoning = {}, calls = {} }
       return all[id]
     end
     ---The activity of an agent, which is about to change.
@@ -123,7 +114,7 @@ return {
       end
     end)
     ctx.on("session/event", function(session, event)
-      local agent = event.type ~= "assistant/chunk" and ctx.web_agents.find(session.id)
+      local agent = event.type ~= "assistant/chunk" and ctx.agents.get(session.id)
       if agent then
         follow(changing(agent), event)
       end
@@ -135,32 +126,14 @@ return {
         end
       end
     end)
-    ctx.on("agent/inbox/inserted", function(agent, message, queue)
-      if message.source.kind == "user" then
-        local label = agent.status == "running" and (queue == "next-step" and "Next step" or "Next turn")
-          or nil
-        table.insert(
-          changing(agent).unsent,
-          { id = message.id, text = message.content[1].text or "", label = label }
-        )
-      end
+    local unsent = require("frontend.unsent")(ctx, function()
+      return true
+    end, function(agent, text)
+      ctx.web.tell(agent.id, { draft = text })
     end)
-    ctx.on("agent/inbox/discarded", function(agent, messages)
-      for _, message in ipairs(messages) do
-        local unsent = take(changing(agent).unsent, message.id)
-        ctx.web.tell(agent.id, { draft = unsent and unsent.text })
-      end
-    end)
-    -- A turn that failed or was blocked can end with messages unread.
-    ctx.on("agent/status", function(agent, status)
-      local unsent = changing(agent).unsent
-      if status == "idle" and unsent[1] then
-        require("frontend.turns").withdraw(agent)
-        while unsent[1] do
-          ctx.web.tell(agent.id, { draft = table.remove(unsent, 1).text })
-        end
-      end
-    end)
+    for _, event in ipairs({ "agent/inbox/inserted", "agent/inbox/discarded", "agent/status" }) do
+      ctx.on(event, changing)
+    end
     ctx.on("agent/disposed", function(agent)
       changing(agent)
       all[agent.id] = nil
@@ -169,7 +142,7 @@ return {
       name = "activity",
       render = function(window)
         local agent = window.view == "chat" and window.agent
-        return agent and render(agent, of, ctx.web_dialogs.is_blocking(agent.id)) or nil
+        return agent and render(agent, of, ctx.web_dialogs.is_blocking(agent.id), unsent(agent)) or nil
       end,
     })
   end,

@@ -1,5 +1,6 @@
 -- Takes approvals and the model's questions to the browser. If the session is another front end's too, both ask,
 -- and the first answer counts.
+local questions = require("frontend.questions")
 local task = require("dsh.task")
 
 ---@param ctx dsh.Context
@@ -7,12 +8,10 @@ local task = require("dsh.task")
 ---@param request dsh.ApprovalRequest
 ---@return string|{ outcome: string, reason?: string }
 local function approve(ctx, session, request)
-  -- Escaped and not cleaned: what is approved must be what is seen.
-  local escape, call = require("dsh.terminal").escape, request.call
-  local exact = escape(request.detail or call and require("dsh.json").encode(call.args) or "")
+  local exact, call = questions.subject(request), request.call
   local answer = ctx.web_dialogs.ask(session, {
     heading = call and call.name .. " needs approval" or "Approval needed",
-    title = escape(request.reason or "Allow this?"),
+    title = require("dsh.terminal").escape(request.reason or "Allow this?"),
     detail = exact ~= "" and require("web.output").render({ text = exact, format = request.format }) or nil,
     options = request.choices --[[@as dsh.Choice[] ]],
     unasked = true,
@@ -27,26 +26,9 @@ end
 ---@param request { questions: table[] }
 ---@return table[]|false answers
 local function answer_all(ctx, session, request)
-  local answers = {}
-  for index, question in ipairs(request.questions) do
-    local answer = ctx.web_dialogs.ask(session, {
-      heading = question.header,
-      title = question.question,
-      options = question.options,
-      multiple = question.multi_select,
-      text = true,
-      unasked = true,
-    })
-    if not answer then
-      return false
-    end
-    local selected = {}
-    for place, choice in ipairs(answer.choices) do
-      selected[place] = choice.label
-    end
-    answers[index] = { id = question.id, selected = selected, custom = answer.text }
-  end
-  return answers
+  return questions.answer_all(function(dialog)
+    return ctx.web_dialogs.ask(session, dialog)
+  end, request.questions) or false
 end
 
 ---Runs both, and cancels the slower.
@@ -79,10 +61,7 @@ return {
     for event, ask in pairs({ ["approval/request"] = approve, ["question/request"] = answer_all }) do
       -- After rules and policies, and just before the terminal.
       ctx.on(event, function(request, next)
-        local agent = request.agent
-        while agent.parent do
-          agent = agent.parent
-        end
+        local agent = request.agent:root()
         ---@return any
         local function ours()
           return ask(ctx, agent.id, request)

@@ -17,10 +17,7 @@
 ---@field unasked? boolean It stops work, and never takes the keyboard from what is being typed.
 ---@field final? boolean It has no Cancel, since one of its options is to refuse.
 
----@class dsh.WebAnswer
----@field choices dsh.Choice[]
----@field text? string
-
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 -- Text has a form of its own, since Enter in a field presses the first button of its form.
@@ -58,10 +55,7 @@ local DIALOG = require("dsh.html").template([[
 ---@param id string
 ---@return dsh.Markup
 local function render(dialog, id)
-  local data = {}
-  for key, value in pairs(dialog) do
-    data[key] = value
-  end
+  local data = tables.merge({}, dialog)
   data.id, data.options, data.current = id, {}, nil
   for index, option in ipairs(dialog.options or {}) do
     local current = dialog.current ~= nil and dialog.current == (option.value or option.label)
@@ -77,7 +71,7 @@ end
 
 ---@param options dsh.Choice[]
 ---@param input table
----@return dsh.WebAnswer?
+---@return dsh.Answer?
 local function answer_of(options, input)
   local choices, text = {}, input.text and require("web.http").text(input, "text")
   for index, option in ipairs(options) do
@@ -111,7 +105,7 @@ return {
     ---Waits for the user, however long no window is open.
     ---@param session string
     ---@param dialog dsh.WebDialog
-    ---@return dsh.WebAnswer? answer Nil if it was dismissed.
+    ---@return dsh.Answer? answer Nil if it was dismissed.
     function dialogs.ask(session, dialog)
       local id, queue = require("dsh.hash").uuid(), open[session] or {}
       local entry = { id = id, html = render(dialog, id), dialog = dialog, answered = task.signal() }
@@ -119,11 +113,7 @@ return {
       changed(session)
       local _ <close> = setmetatable({}, {
         __close = function()
-          for index = #queue, 1, -1 do
-            if queue[index] == entry then
-              table.remove(queue, index)
-            end
-          end
+          table.remove(queue, (select(2, tables.find(queue, "id", id))))
           open[session] = queue[1] and queue
           changed(session)
         end,

@@ -24,7 +24,7 @@ return {
     ctx.web.look("bash", function(call)
       return { open = true, failed = (call.meta.exitCode or 0) ~= 0 }
     end)
-    -- The plan's panel says all that the result would.
+    -- The checklist's panel says all that the result would.
     ctx.web.look("todo_write", function()
       return { hidden = true }
     end)

@@ -1,4 +1,5 @@
 -- What the input box does: sends a message or runs a command, stops, and completes.
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local CHOICES = 50
@@ -30,7 +31,7 @@ local function run_command(ctx, agent, line, answer)
   local output, err
   local name, argument = commands.parse(line)
   -- Here a session that was left runs on, and needs no resuming.
-  local left = name == "resume" and ctx.web_agents.find((ctx.history.find(argument or "") or {}).id)
+  local left = name == "resume" and ctx.agents.get((ctx.history.find(argument or "") or {}).id)
   if left then
     ui.switch(left)
   elseif name == "help" then -- The terminal's own would print there.
@@ -42,7 +43,7 @@ local function run_command(ctx, agent, line, answer)
     ui.show(output)
   end
   ctx.web.refresh()
-  local moved = ui["session"] ~= agent.id and "?session=" .. ui["session"] or nil
+  local moved = ui["session"] ~= agent.id and require("web.http").session(ui["session"]) or nil
   return { go = moved }, err
 end
 
@@ -50,19 +51,15 @@ end
 ---@param images any Each has a `name`, and `data` in base64.
 ---@return dsh.Block[]
 local function attach(agent, images)
-  local blocks = {}
-  for index, image in ipairs(type(images) == "table" and images or {}) do
-    local text = require("web.http").text
-    local bytes = require("dsh.image").from_base64(text(image, "data")) or error("An image is not base64.", 0)
-    blocks[index] = assert(agent.ctx.attachments.image(agent, bytes, text(image, "name")))
-  end
-  return blocks
+  return tables.map(type(images) == "table" and images or {}, function(image)
+    return require("frontend.check").image(agent, image.data, require("web.http").text(image, "name"))
+  end)
 end
 
 ---@type dsh.Plugin
 return {
   name = "web-prompts",
-  inject = { "web", "web_agents", "web_dialogs", "commands", "history" },
+  inject = { "agents", "web", "web_agents", "web_dialogs", "commands", "history" },
   config = {},
   apply = function(ctx)
     ---@type table<dsh.Task, dsh.Agent>
@@ -89,11 +86,11 @@ return {
         return nil, "Type a message first."
       end
       local mode = input.queue == true and "followup" or "steer"
-      require("frontend.message")(agent, line, mode, attach(agent, input.images))
+      require("frontend.message")(agent, line, mode, { images = attach(agent, input.images) })
     end)
 
     ctx.web.action("stop", function(input)
-      local agent = ctx.web_agents.find(input.session)
+      local agent = ctx.agents.get(input.session)
       for command, owner in pairs(running) do
         if owner == agent then
           running[command] = nil
@@ -106,7 +103,8 @@ return {
     end)
 
     ctx.web.action("complete", function(input)
-      local before, agent = require("web.http").text(input, "before"), ctx.web_agents.open(input.session)
+      local text = require("web.http").text
+      local before, agent = text(input, "before"), ctx.web_agents.open(text(input, "session"))
       local menu = require("frontend.menu")(before, agent, function()
         -- One walk serves a whole `@` word.
         if files.cwd ~= agent.cwd or before:find("@$") then

@@ -4,7 +4,6 @@
 ---@class dsh.Context
 ---@field web_agents dsh.WebAgents
 
-local fs = require("dsh.fs")
 local task = require("dsh.task")
 
 local SWEEP_MS = 5000
@@ -20,18 +19,10 @@ return {
       return {}
     end)
 
+    local opening = {} ---@type table<string, dsh.Task>
+
     ---@class dsh.WebAgents
     local agents = {}
-
-    ---@param id string
-    ---@return dsh.Agent?
-    function agents.find(id)
-      for _, agent in ipairs(ctx.agents.list()) do
-        if agent.id == id then
-          return agent
-        end
-      end
-    end
 
     ---Whether the web app started it, and not another front end of this process.
     ---@param agent dsh.Agent
@@ -53,10 +44,7 @@ return {
     ---@param folder? string
     ---@return dsh.Agent
     function agents.create(folder)
-      local cwd = folder and fs.realpath(fs.absolute(folder))
-      if folder and (cwd and fs.stat(cwd) or {}).type ~= "directory" then
-        error(task.failure("NOT_FOUND", ("There is no folder %s."):format(folder)), 0)
-      end
+      local cwd = folder and require("frontend.check").folder(folder, require("dsh.app").cwd)
       return agents.adopt(ctx.agents.create({ cwd = cwd }))
     end
 
@@ -64,20 +52,27 @@ return {
     ---@param id string
     ---@return dsh.Agent
     function agents.open(id)
-      local agent = agents.find(id)
-      if not agent and assert(ctx.history.find(id)).origin == "subagent" then
-        error(task.failure("READ_ONLY", "Only its parent can prompt a subagent."), 0)
+      local agent = ctx.agents.get(id)
+      if agent then
+        return agent
       end
-      local ok, opened = pcall(function()
-        return agent or ctx.history.resume(id)
-      end)
+      -- A long log takes a while to open, and every key that is typed meanwhile asks for it too.
+      opening[id] = opening[id]
+        or task.spawn(function()
+          if assert(ctx.history.find(id)).origin == "subagent" then
+            error(task.failure("READ_ONLY", "Only its parent can prompt a subagent."), 0)
+          end
+          return agents.adopt(assert(ctx.history.resume(id)))
+        end)
+      local ok, opened = opening[id]:join()
+      opening[id] = nil
       for window in pairs(ok and {} or ctx.web.windows) do
         if window.session == id then
           window.locked = task.message(opened)
           window:refresh()
         end
       end
-      return agent or agents.adopt(ok and opened or error(opened, 0))
+      return ok and opened or error(opened, 0)
     end
 
     ---Like `open`, for an action of the user's.

@@ -20,7 +20,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "web-stream",
-  inject = { "web", "web_agents", "sessions" },
+  inject = { "agents", "web", "web_agents", "sessions" },
   config = {},
   apply = function(ctx)
     local web = ctx.web
@@ -46,7 +46,7 @@ return {
 
     web.action("earlier", function(input)
       local id = require("web.http").text(input, "session")
-      local agent, before = ctx.web_agents.find(id), math.tointeger(input.before)
+      local agent, before = ctx.agents.get(id), math.tointeger(input.before)
       local transcript = require("web.transcript").new(id)
       return transcript:page(agent and agent.ctx or ctx, assert(ctx.sessions.find(id)), before or 0)
     end)

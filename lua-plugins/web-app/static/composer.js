@@ -5,6 +5,8 @@ import { byId, complain } from "./dom.js";
 import { post } from "./server.js";
 import { resetScroll } from "./transcript.js";
 
+const KEPT_DRAFT = 500_000;
+
 const input = byId("input", HTMLTextAreaElement);
 const shelf = byId("images", HTMLElement);
 /** @type {Map<Element, { name: string, data: string }>} */
@@ -56,7 +58,9 @@ export function draft(text) {
 function changed() {
   input.style.height = "";
   if (input.value) input.style.height = `${input.scrollHeight}px`;
-  sessionStorage.setItem(draftKey, input.value);
+  // Storage holds about five million characters, and throws past that.
+  if (input.value.length <= KEPT_DRAFT) sessionStorage.setItem(draftKey, input.value);
+  else sessionStorage.removeItem(draftKey);
 }
 
 /** @param {boolean} queue Whether it waits for the running turn to end. */

@@ -34,7 +34,7 @@ local WELCOME = template(
 <p><kbd>/</kbd> lists commands, <kbd>@</kbd> attaches a file, and images can be pasted.</p>{% endif %}</div>]]
 )
 local LOCKED = template([[
-<div class="note">{% if parent %}This is a subagent of <a href="?session={{ parent }}">another session</a>.
+<div class="note">{% if parent %}This is a subagent of <a href="{{ parent }}">another session</a>.
 {% else %}{{ why }} <button data-action="resume">Go on here</button>{% endif %}</div>]])
 
 ---@param window dsh.WebWindow
@@ -103,7 +103,10 @@ end
 ---@return dsh.Markup?
 local function lock(window)
   if window.view == "chat" and (window.parent or window.locked) then
-    return LOCKED({ parent = window.parent, why = window.locked })
+    return LOCKED({
+      parent = window.parent and require("web.http").session(window.parent),
+      why = window.locked,
+    })
   end
 end
 

@@ -1,5 +1,6 @@
 -- Lists sessions by workspace, searches them, and renames, exports, closes and deletes one.
 local format = require("session.format")
+local http = require("web.http")
 local template = require("dsh.html").template
 
 local LISTED = 15
@@ -9,7 +10,7 @@ local SIDEBAR = template([[
   <div class="workspace"><h2 title="{{ workspace.cwd }}">{{ workspace.name }}</h2>
     <a href="{{ workspace.new }}" aria-label="New session in {{ workspace.name }}">+</a></div>
   <ul>{% for session in workspace.sessions %}<li id="session-{{ session.id }}">
-    <a href="?session={{ session.id }}"{% if session.current %} aria-current="page"{% endif %}
+    <a href="{{ session.link }}"{% if session.current %} aria-current="page"{% endif %}
       title="{{ session.time }}"><span>{{ session.title }}</span>
       {% if session.state %}<small class="{{ session.state }}">{{ session.state }}</small>{% endif %}</a>
   </li>{% endfor %}
@@ -18,14 +19,14 @@ local SIDEBAR = template([[
 </section>{% endfor %}]])
 local FOUND = template([[
 <h2>{{ heading }}</h2>
-<ul class="hits">{% for hit in hits %}<li><a href="?session={{ hit.id }}">{{ hit.title }}</a>
+<ul class="hits">{% for hit in hits %}<li><a href="{{ hit.link }}">{{ hit.title }}</a>
   <small>{{ hit.about }}</small><p>{{ hit.snippet }}</p></li>{% endfor %}</ul>]])
 
 ---@param ctx dsh.Context
 ---@param session dsh.SessionSummary
 ---@return string?
 local function state_of(ctx, session)
-  local agent = ctx.web_agents.find(session.id)
+  local agent = ctx.agents.get(session.id)
   return ctx.web_dialogs.is_blocking(session.id) and "waiting"
     or agent and agent.status == "running" and "running"
     or session.parentSession and "fork"
@@ -35,7 +36,7 @@ end
 ---@param window dsh.WebWindow
 ---@return dsh.Markup
 local function sidebar(ctx, window)
-  local link, workspaces, by_cwd = require("web.http").link, {}, {}
+  local link, workspaces, by_cwd = http.link, {}, {}
   ---@param cwd string
   ---@return table
   local function workspace(cwd)
@@ -49,10 +50,15 @@ local function sidebar(ctx, window)
   workspace(require("dsh.app").cwd)
   for _, session in ipairs(ctx.history.list()) do
     local group = not session.damage and workspace(session.cwd or "/")
-    if group and #group.sessions >= LISTED and not ctx.web_agents.find(session.id) then
+    if group and #group.sessions >= LISTED and not ctx.agents.get(session.id) then
       group.more = (group.more or 0) + 1
     elseif group then
-      local row = { id = session.id, title = session.title, time = format.time(session.updatedAt) }
+      local row = {
+        id = session.id,
+        link = http.session(session.id),
+        title = session.title,
+        time = format.time(session.updatedAt),
+      }
       row.current, row.state = session.id == window.session, state_of(ctx, session)
       table.insert(group.sessions, row)
     end
@@ -68,15 +74,16 @@ end
 ---@param query table<string, string>
 ---@return dsh.Markup
 local function search(ctx, query)
-  local phrase, hits = require("web.http").filled(query, "q"), {}
+  local phrase, hits = http.filled(query, "q"), {}
   for _, session in ipairs(ctx.history.list({ cwd = query.cwd })) do
     if (session.title or ""):lower():find((phrase or ""):lower(), 1, true) and not session.damage then
-      hits[#hits + 1] = { id = session.id, title = session.title, about = format.time(session.updatedAt) }
+      hits[#hits + 1] =
+        { link = http.session(session.id), title = session.title, about = format.time(session.updatedAt) }
     end
   end
   for _, hit in ipairs(phrase and assert(ctx.history.search(phrase)) or {}) do
     local about = ("%s, %s"):format(hit.kind, format.time(hit.time))
-    hits[#hits + 1] = { id = hit.id, title = hit.title, about = about, snippet = hit.snippet }
+    hits[#hits + 1] = { link = http.session(hit.id), title = hit.title, about = about, snippet = hit.snippet }
   end
   local heading = phrase and ("%s for “%s”"):format(format.plural(#hits, "result"), phrase)
   return FOUND({ heading = heading or format.plural(#hits, "session"), hits = hits })
@@ -85,7 +92,7 @@ end
 ---@param ctx dsh.Context
 ---@param id string
 local function close(ctx, id)
-  local agent = ctx.web_agents.find(id)
+  local agent = ctx.agents.get(id)
   if agent and not ctx.web_agents.owns(agent) then
     error("This session is open in the terminal, or is a running subagent's. End it there first.", 0)
   elseif agent then
@@ -99,7 +106,7 @@ local function add_actions(ctx)
   ---@param run fun(session: dsh.SessionSummary, ui: dsh.Ui, input: table): table?
   local function action(name, run)
     ctx.web.action(name, function(input)
-      local session = assert(ctx.history.find(require("web.http").text(input, "session")))
+      local session = assert(ctx.history.find(http.text(input, "session")))
       return run(session, ctx.web_dialogs.ui(session.id), input)
     end)
   end
@@ -115,8 +122,8 @@ local function add_actions(ctx)
     return { download = { name = ("dsh-%s.%s"):format(session.id, is_html and "html" or "md"), text = text } }
   end)
   action("resume", function(session, ui)
-    local agent = ctx.web_agents.find(session.id) or ctx.history.resume(session.id, ui)
-    return agent and { go = "?session=" .. ctx.web_agents.adopt(agent).id }
+    local agent = ctx.agents.get(session.id) or ctx.history.resume(session.id, ui)
+    return agent and { go = http.session(ctx.web_agents.adopt(agent).id) }
   end)
   action("close", function(session)
     close(ctx, session.id)
@@ -137,7 +144,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "web-sessions",
-  inject = { "web", "web_agents", "web_dialogs", "history" },
+  inject = { "agents", "web", "web_agents", "web_dialogs", "history" },
   config = {},
   apply = function(ctx)
     add_actions(ctx)

@@ -27,7 +27,7 @@ local TRAJECTORY = require("dsh.html").template([[
 local function row_of(ctx, window, turn, span)
   local link, detail, to = require("web.http").link, span.detail, span.to
   if span.child then
-    local child = not ctx.web_agents.find(span.child) and ctx.history.find(span.child)
+    local child = not ctx.agents.get(span.child) and ctx.history.find(span.child)
     to = child and math.max(child.updatedAt, span.from) or nil
   elseif span.kind == "tool" then
     detail = require("frontend.call")(window.ctx, { name = span.name, arguments = detail or "" }).summary
@@ -84,7 +84,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "web-trajectory",
-  inject = { "web", "web_agents", "history", "llm" },
+  inject = { "agents", "web", "history", "llm" },
   config = {},
   apply = function(ctx)
     ctx.web.view({

@@ -260,7 +260,7 @@ const steps = {
     await page.getByRole("button", { name: "Close" }).click();
     await see("The agent works in");
     await page.goto(address);
-    await page.locator("body[data-dormant=true] .plan").waitFor();
+    await page.locator("body[data-dormant=true] .todos").waitFor();
     await keyboard.type(" ");
     await page.getByRole("button", { name: "Permissions: read-only" }).waitFor();
   },

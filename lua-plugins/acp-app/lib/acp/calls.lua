@@ -1,5 +1,6 @@
 -- Tool calls as an editor draws them: a title, a kind, the files touched, and output or diffs.
 local content = require("acp.content")
+local format = require("session.format")
 local fs = require("dsh.fs")
 local json = require("dsh.json")
 
@@ -47,12 +48,11 @@ end
 ---@param made table The data of a `tool/call` event.
 ---@return table
 function calls.describe(agent, made)
-  local decoded, tool = json.decode(made.arguments), agent.ctx.get("tools").get(made.name)
-  local args, kind = type(decoded) == "table" and decoded or {}, KINDS[made.name] or "other"
-  local summarized, summary = pcall(tool and tool.summary or error, args)
-  local title = made.name
-  if summarized and type(summary) == "string" then
-    title = kind == "execute" and summary or title .. " " .. summary
+  local view, kind = require("frontend.call")(agent.ctx, made), KINDS[made.name] or "other"
+  local args, title = view.args, made.name
+  -- The editor shows the raw arguments by itself.
+  if view.summary ~= "" and view.summary ~= made.arguments then
+    title = kind == "execute" and view.summary or title .. " " .. view.summary
   end
   local path = args.file_path or kind == "edit" and args.path
   return {
@@ -60,7 +60,7 @@ function calls.describe(agent, made)
     title = require("dsh.terminal").clip((title:sub(1, 8 * MAX_TITLE):gsub("%s+", " ")), MAX_TITLE),
     name = made.name,
     kind = kind,
-    rawInput = decoded,
+    rawInput = args,
     locations = type(path) == "string" and { { path = fs.absolute(path, agent.cwd) } } or nil,
   }
 end
@@ -116,7 +116,7 @@ function calls.outcome(agent, logged)
   for _, block in ipairs(shown[1] and not meta.truncated and {} or result.content) do
     local image = block.type == "image" and content.to_editor(agent, block)
     shown[#shown + 1] = image and { type = "content", content = image }
-      or calls.text(content.fenced(block.text or "(an image)"))
+      or calls.text(format.fenced(block.text or "(an image)"))
   end
   return {
     toolCallId = calls.id(logged.turn, logged.step, result.toolCallId),

@@ -1,29 +1,17 @@
 -- Content, between the protocol's blocks and ours.
-local sessions = require("rpc.sessions")
+local check = require("frontend.check")
+local format = require("session.format")
 
 local content = {}
-
----Markdown that shows `text` as it is.
----@param text string
----@param language? string
----@return string
-function content.fenced(text, language)
-  local longest = 2
-  for run in text:gmatch("`+") do
-    longest = math.max(longest, #run)
-  end
-  local fence = ("`"):rep(longest + 1)
-  return ("%s%s\n%s%s%s\n"):format(fence, language or "", text, text:sub(-1) == "\n" and "" or "\n", fence)
-end
 
 ---What a command gave, as Markdown.
 ---@param output string|dsh.Output
 ---@return string
 function content.markdown(output)
   if type(output) == "string" then
-    return content.fenced(output)
+    return format.fenced(output)
   end
-  return output.format == "markdown" and output.text or content.fenced(output.text, output.format)
+  return output.format == "markdown" and output.text or format.fenced(output.text, output.format)
 end
 
 ---A path is what the model's tools take.
@@ -44,11 +32,11 @@ local function from_block(agent, block)
   if block.type == "text" then
     return { type = "text", text = block.text }
   elseif block.type == "image" or resource.blob and (resource.mimeType or ""):find("^image/") then
-    return sessions.image(agent, block.data or resource.blob)
+    return check.image(agent, block.data or resource.blob)
   elseif resource.text then
-    return { type = "text", text = ("\n%s:\n%s"):format(place(resource.uri), content.fenced(resource.text)) }
+    return { type = "text", text = ("\n%s:\n%s"):format(place(resource.uri), format.fenced(resource.text)) }
   end
-  local uri = block.uri or resource.uri or sessions.refuse("a prompt cannot hold %s", block.type)
+  local uri = block.uri or resource.uri or check.refuse("a prompt cannot hold %s", block.type)
   return { type = "text", text = "@" .. place(uri) }
 end
 
@@ -62,7 +50,7 @@ function content.from_prompt(agent, prompt)
     local block = from_block(agent, given)
     blocks[#blocks + 1] = (block.type ~= "text" or block.text:find("%S")) and block or nil
   end
-  return blocks[1] and blocks or sessions.refuse("the prompt is empty")
+  return blocks[1] and blocks or check.refuse("the prompt is empty")
 end
 
 ---@param agent dsh.Agent

@@ -1,5 +1,6 @@
 -- The actions of `dsh plugin`. Each one's module loads when it is chosen.
 local report = require("report")
+local tables = require("dsh.tables")
 
 ---@class plugin_cli.Action
 ---@field name string
@@ -55,25 +56,23 @@ end
 ---@param options table<string, any>
 ---@return integer
 local function run(words, options)
-  local name, names = table.remove(words, 1), {}
+  local name = table.remove(words, 1)
+  local action = tables.find(ACTIONS, "name", name)
   if not name then
     report.say("%s", overview())
     return 0
+  elseif not action then
+    local hint = report.suggest(name, tables.map(ACTIONS, "name"))
+    return report.fail('there is no action "%s"%s\n%s', name, hint, overview())
   end
-  for index, action in ipairs(ACTIONS) do
-    names[index] = action.name
-    if action.name == name then
-      local fits = #words >= action.words[1] and #words <= action.words[2]
-      for _, flag in ipairs({ "bundle", "json", "upgrade" }) do
-        fits = fits and (flag == action.flag or not options[flag])
-      end
-      if not fits then
-        report.fail("usage: dsh plugin %s %s", name, action.usage)
-      end
-      return require(action.module)[name](words, options) or 0
-    end
+  local fits = #words >= action.words[1] and #words <= action.words[2]
+  for _, flag in ipairs({ "bundle", "json", "upgrade" }) do
+    fits = fits and (flag == action.flag or not options[flag])
   end
-  return report.fail('there is no action "%s"%s\n%s', name, report.suggest(name, names), overview())
+  if not fits then
+    report.fail("usage: dsh plugin %s %s", name, action.usage)
+  end
+  return require(action.module)[name](words, options) or 0
 end
 
 ---@param words string[]

@@ -19,24 +19,6 @@ local function shorten(path)
     or path
 end
 
----@param lines string[][]
----@return string[]
-local function align(lines)
-  local widths, aligned = {}, {}
-  for _, cells in ipairs(lines) do
-    for column, cell in ipairs(cells) do
-      widths[column] = math.max(widths[column] or 0, utf8.len(cell) or #cell)
-    end
-  end
-  for index, cells in ipairs(lines) do
-    for column = 1, #cells - 1 do
-      cells[column] = cells[column] .. (" "):rep(widths[column] - (utf8.len(cells[column]) or #cells[column]))
-    end
-    aligned[index] = table.concat(cells, "  ")
-  end
-  return aligned
-end
-
 ---@param _ string[]
 ---@param options { json?: boolean }
 ---@return integer
@@ -53,8 +35,10 @@ function inspect.list(_, options)
     app.stdout(json.encode(json.array(rows), { pretty = true }) .. "\n")
     return 0
   end
-  for index, line in ipairs(align(lines)) do
-    local row = rows[index - 1]
+  local index = 0
+  for line in require("session.format").columns(lines, "lllll"):gmatch("[^\n]+") do
+    local row = rows[index]
+    index = index + 1
     report.say("%s", line)
     if row and row.waits_for[1] then
       report.say("  waits for %s", table.concat(row.waits_for, ", "))

@@ -6,22 +6,18 @@ local task = require("dsh.task")
 local report = {}
 
 ---Packages choose much of what is shown, so they get no say over the terminal.
----@param text string
----@return string
-function report.plain(text)
-  return (text:gsub("[\0-\8\11-\31\127]", ""):gsub("\xC2[\x80-\x9F]", ""))
-end
+local plain = require("dsh.terminal").clean
 
 ---@param format string
 ---@param ... any
 function report.say(format, ...)
-  app.stdout(report.plain(format:format(...)) .. "\n")
+  app.stdout(plain(format:format(...)) .. "\n")
 end
 
 ---@param format string
 ---@param ... any
 function report.warn(format, ...)
-  app.stderr("dsh: " .. report.plain(format:format(...)) .. "\n")
+  app.stderr("dsh: " .. plain(format:format(...)) .. "\n")
 end
 
 ---Ends the command with a message and exit code 1.
@@ -29,7 +25,7 @@ end
 ---@param ... any
 ---@return any
 function report.fail(format, ...)
-  error(task.failure("PLUGIN", report.plain(format:format(...))), 0)
+  error(task.failure("PLUGIN", plain(format:format(...))), 0)
 end
 
 ---@param word string

@@ -5,6 +5,7 @@ local files = require("files")
 local fs = require("dsh.fs")
 local json = require("dsh.json")
 local report = require("report")
+local tables = require("dsh.tables")
 
 local TEMPLATES = config.root .. "/lua-plugins/base/app/plugin-cli/templates/"
 local ANNOTATED = { "crates/host/types", "crates/runtime/types", "crates/runtime/lua", "lua-plugins" }
@@ -39,12 +40,9 @@ function scaffold.set_up_editor(folder)
     report.warn('%s is not plain JSON, so it is left alone; add %s to its "workspace.library"', path, root)
     return path
   end
-  local library, listed = settings["workspace.library"] or {}, {}
-  for _, entry in ipairs(library) do
-    listed[entry] = true
-  end
+  local library = settings["workspace.library"] or {}
   for _, name in ipairs(ANNOTATED) do
-    library[#library + 1] = not listed[fs.join(root, name)] and fs.join(root, name) or nil
+    library[#library + 1] = not tables.contains(library, fs.join(root, name)) and fs.join(root, name) or nil
   end
   settings["workspace.library"], settings["runtime.version"] = library, "Lua 5.4"
   assert(fs.write(path, json.encode(settings, { pretty = true }) .. "\n"))
@@ -71,15 +69,10 @@ local function check_name(name)
   if not name:find("^%l[%l%d_-]*$") or #name > 50 or name:find("_test$") then
     report.fail('a plugin\'s name is lower-case letters, digits and "-", such as word-count')
   end
-  for _, plugin in ipairs(assert(config.plugins())) do
-    if plugin.name == name then
-      report.fail('there is already a plugin "%s"; change it with: dsh plugin edit %s', name, name)
-    end
-  end
-  for _, row in ipairs(app.rows()) do
-    if row.id == name then
-      report.fail('there is already a row "%s"; choose another name', name)
-    end
+  if tables.find(assert(config.plugins()), "name", name) then
+    report.fail('there is already a plugin "%s"; change it with: dsh plugin edit %s', name, name)
+  elseif tables.find(app.rows(), "id", name) then
+    report.fail('there is already a row "%s"; choose another name', name)
   end
 end
 

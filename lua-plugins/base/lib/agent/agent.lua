@@ -177,6 +177,12 @@ function Agent:settle()
   until not released
 end
 
+---The agent that the user talks to: this one, or the furthest above it.
+---@return dsh.Agent
+function Agent:root()
+  return self.parent and self.parent:root() or self
+end
+
 ---@return dsh.Agent[]
 function Agent:children()
   local children = {}

@@ -23,14 +23,13 @@ end
 ---@param max_bytes integer
 ---@return string? text UTF-8 with LF line ends, however it was saved.
 ---@return dsh.Failure? err
----@return boolean? truncated
 function project.read(agent, path, max_bytes)
   local window = { offset = 1, limit = max_bytes, max_line_chars = max_bytes, max_bytes = 2 * max_bytes }
   local page, err = require("dsh.workspace").read(agent.ctx.sandbox.of(agent), path, window)
   if not page then
     return nil, err
   end
-  return table.concat(page.lines, "\n"), nil, page.more or page.cut[1] ~= nil
+  return table.concat(page.lines, "\n")
 end
 
 return project

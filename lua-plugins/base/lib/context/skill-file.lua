@@ -57,9 +57,11 @@ return function(text, path, default_name)
       path .. ":2: the front matter needs a description, which is how the model knows when to use it"
   end
   local when = one_line(fields.whenToUse or fields.when_to_use)
+  local whole = when and description .. " " .. when or description
   return {
     name = name,
-    description = (when and description .. " " .. when or description):sub(1, LONGEST_DESCRIPTION),
+    description = #whole > LONGEST_DESCRIPTION and require("session.format").head(whole, LONGEST_DESCRIPTION)
+      or whole,
     body = body:match("^.*%S") or "",
     for_model = switch(fields["disable-model-invocation"]) ~= true,
     for_user = switch(fields["user-invocable"]) ~= false,

@@ -1,40 +1,33 @@
 -- The options of a question or a menu.
-local terminal = require("dsh.terminal")
+local tables = require("dsh.tables")
 
-local list = {}
+local choices = {}
 
 ---@param options (string|dsh.Choice)[]
 ---@return dsh.Choice[]
-function list.choices(options)
-  local choices = {}
-  for index, option in ipairs(options) do
-    choices[index] = type(option) == "table" and option or { label = tostring(option) }
-  end
-  return choices
+function choices.of(options)
+  return tables.map(options, function(option)
+    return type(option) == "table" and option or { label = tostring(option) }
+  end)
 end
 
----@param choices dsh.Choice[]
+---@param all dsh.Choice[]
 ---@param query string
 ---@return dsh.Choice[] matches Best first.
-function list.filter(choices, query)
-  local labels, matches = {}, {}
-  for index, choice in ipairs(choices) do
-    labels[index] = choice.label
-  end
-  for place, index in ipairs(terminal.rank(query, labels)) do
-    matches[place] = choices[index]
-  end
-  return matches
+function choices.filter(all, query)
+  return tables.map(require("dsh.terminal").rank(query, tables.map(all, "label")), function(index)
+    return all[index]
+  end)
 end
 
 ---What picking a choice gives.
 ---@param choice dsh.Choice?
 ---@return any
-function list.value(choice)
+function choices.value(choice)
   if choice and choice.value ~= nil then
     return choice.value
   end
   return choice and choice.label
 end
 
-return list
+return choices

@@ -1,5 +1,5 @@
 -- What can complete the text before the cursor: commands, their arguments and `@` files.
-local list = require("frontend.choices")
+local choices = require("frontend.choices")
 
 local FILES = 50
 
@@ -16,26 +16,26 @@ local FILES = 50
 ---@param files fun(): dsh.FileIndex
 ---@return frontend.Menu?
 return function(before, agent, files)
-  local commands, choices = agent.ctx.get("commands"), {}
+  local commands, found = agent.ctx.get("commands"), {}
   local word = before:sub(-300):match('@"[^"\n]*$') or before:sub(-300):match("%S*$")
   local name, input = before:match("^/(%S+) +([^\n]*)$")
   local menu = { before = before, selected = 1 }
   if before:find("^/[^%s/]*$") then
     for index, command in ipairs((commands.list(agent))) do
       local description = command.description .. (command.usage and " · " .. command.usage or "")
-      choices[index] =
+      found[index] =
         { label = "/" .. command.name, description = description, value = "/" .. command.name .. " " }
     end
-    menu.kind, menu.start, menu.choices = "command", 0, list.filter(choices, before == "/" and "" or before)
+    menu.kind, menu.start, menu.choices = "command", 0, choices.filter(found, before == "/" and "" or before)
   elseif word:find("^@") then
     for index, path in ipairs(files():rank((word:gsub('^@"?', "")), FILES)) do
       local quote, open = path:find("%s") and '"' or "", path:find("/$")
-      choices[index] = { label = path, value = "@" .. quote .. path .. (open and "" or quote .. " ") }
+      found[index] = { label = path, value = "@" .. quote .. path .. (open and "" or quote .. " ") }
     end
-    menu.kind, menu.start, menu.choices = "file", #before - #word, choices
+    menu.kind, menu.start, menu.choices = "file", #before - #word, found
   elseif name then
-    choices = list.filter(list.choices(commands.complete(name, input, agent)), input)
-    menu.kind, menu.start, menu.choices = "argument", #before - #input, choices
+    found = choices.filter(choices.of(commands.complete(name, input, agent)), input)
+    menu.kind, menu.start, menu.choices = "argument", #before - #input, found
   end
   return menu.choices and menu.choices[1] and menu or nil
 end

@@ -2,10 +2,12 @@
 -- so it has the same limits and policy, and the model may edit it without reading it again.
 local fs = require("dsh.fs")
 local format = require("session.format")
+local tables = require("dsh.tables")
 
 local IMAGES = { png = true, jpg = true, jpeg = true, gif = true, webp = true }
 local IMAGE_BYTES = 32 * 1024 * 1024
 local FOLDER_ENTRIES = 200
+local MOST_ATTACHED = 50
 
 ---The paths after `@` that exist. The rest are somebody's handle, or a decorator in pasted code.
 ---@param message string
@@ -57,6 +59,11 @@ end
 ---@return string[]? paths
 local function attach(message, agent, blocks)
   local paths = mentioned(message, agent.cwd)
+  if #paths > MOST_ATTACHED then
+    local refusal =
+      "That names %d files with @, and a message takes %d, so nothing was sent. Name their folder."
+    error(refusal:format(#paths, MOST_ATTACHED), 0)
+  end
   for _, path in ipairs(paths) do
     local attached, err = read(path, agent)
     if not attached then
@@ -65,7 +72,7 @@ local function attach(message, agent, blocks)
         0
       )
     end
-    table.move(attached, 1, #attached, #blocks + 1, blocks)
+    tables.append(blocks, attached)
   end
   return paths[1] and paths or nil
 end
@@ -74,10 +81,10 @@ end
 ---@param agent dsh.Agent
 ---@param line string A space in front keeps it from being a command.
 ---@param mode "steer"|"followup" What it is if a turn is running.
----@param images? dsh.Block[]
-return function(agent, line, mode, images)
+---@param with { images?: dsh.Block[], piped?: string } `piped` follows the line, and an `@` in it is plain text.
+return function(agent, line, mode, with)
   local said, source = line:gsub("^ ([/!])", "%1"), { kind = "user" }
-  local blocks = { { type = "text", text = said }, table.unpack(images or {}) }
+  local blocks = tables.append({ { type = "text", text = said .. (with.piped or "") } }, with.images or {})
   if said:find("@", 1, true) then
     source.attached = attach(said, agent, blocks)
     source.outside = source.attached and true

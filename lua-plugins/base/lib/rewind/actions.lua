@@ -60,25 +60,13 @@ local function restore(ctx, agent, reversal, overwrite)
 end
 
 ---@param ctx dsh.Context
----@param id string
----@return dsh.Agent
-local function agent_of(ctx, id)
-  for _, agent in ipairs(ctx.agents.list()) do
-    if agent.id == id then
-      return agent
-    end
-  end
-  return ctx.agents.create({ session_id = id })
-end
-
----@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@param plan dsh.RewindPlan
 ---@param choice dsh.RewindChoice
 ---@return dsh.Rewound
 function actions.apply(ctx, agent, plan, choice)
   if choice.conversation and plan.origin then
-    agent = agent_of(ctx, plan.origin)
+    agent = ctx.agents.get(plan.origin) or ctx.agents.create({ session_id = plan.origin })
   end
   local report, span
   if choice.files and plan.reversal then
@@ -87,12 +75,12 @@ function actions.apply(ctx, agent, plan, choice)
   if choice.conversation and plan.point then
     local session = assert(ctx.sessions.fork(agent.id, plan.point.seq, { preset = agent.preset }))
     assert(session:append("rewind/forked", { from = agent.id, to = session.id, span = span }))
-    local options = {}
-    for key, value in pairs(agent.options) do
-      options[key] = value
-    end
-    agent =
-      ctx.agents.create({ session = session, cwd = agent.cwd, preset = agent.preset, options = options })
+    agent = ctx.agents.create({
+      session = session,
+      cwd = agent.cwd,
+      preset = agent.preset,
+      options = agent.options,
+    })
   elseif report and report.restored[1] and not (choice.conversation and plan.origin) then
     local paths = table.move(report.restored, 1, 20, 1, {})
     local data = { afterTurn = agent.session.turns, count = #report.restored, paths = paths }

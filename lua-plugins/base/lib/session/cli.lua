@@ -3,6 +3,8 @@ local app = require("dsh.app")
 local find = require("session.find")
 local format = require("session.format")
 local json = require("dsh.json")
+local show = require("frontend.show")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local write = require("session.write")
 
@@ -40,7 +42,7 @@ local function print_all(run, records, describe)
     local record = type(records) == "table" and records[index] or type(records) == "function" and records()
     lines[#lines + 1] = record and render(record) .. "\n" or nil
     if #lines == 1000 or not record then
-      record, lines = write.stdout(table.concat(lines)) and record, {}
+      record, lines = show.stdout(table.concat(lines)) and record, {}
     end
   until not record
 end
@@ -57,10 +59,9 @@ local actions = {}
 function actions.list(run)
   -- All of it stays live until the exit, so collecting would only walk it again and again.
   collectgarbage("stop")
-  local sessions = listed(run)
-  sessions = table.move(sessions, 1, math.min(count_flag(run, "limit") or #sessions, #sessions), 1, {})
+  local sessions = tables.slice(listed(run), 1, count_flag(run, "limit"))
   if not (sessions[1] or run.options.json) then
-    write.stderr(
+    show.stderr(
       run.options.all and "No sessions.\n" or "No sessions in this folder; --all shows the others.\n"
     )
   end
@@ -97,7 +98,7 @@ function actions.search(run)
   local hits =
     assert(run.ctx.history.search(table.concat(run.words, " "), { cwd = cwd, limit = limit, each = limit }))
   if not (hits[1] or run.options.json) then
-    write.stderr("Nothing was found.\n")
+    show.stderr("Nothing was found.\n")
   end
   print_all(run, hits, format.hit)
   return hits[1] and 0 or 1

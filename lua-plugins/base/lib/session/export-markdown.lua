@@ -1,15 +1,5 @@
 -- The Markdown form of an export.
-
----A fence that no run of backticks in `text` can close.
----@param text string
----@param shortest integer
----@return string
-local function fence_for(text, shortest)
-  for run in text:gmatch("`+") do
-    shortest = math.max(shortest, #run + 1)
-  end
-  return ("`"):rep(shortest)
-end
+local format = require("session.format")
 
 ---@param text string
 ---@return string
@@ -31,8 +21,7 @@ return {
   aside = function(heading, ...)
     local parts = { "**" .. plain(heading) .. "**" }
     for _, text in ipairs({ ... }) do
-      local fence = fence_for(text, 3)
-      parts[#parts + 1] = fence .. "\n" .. text .. "\n" .. fence
+      parts[#parts + 1] = format.fenced(text):sub(1, -2)
     end
     return table.concat(parts, "\n\n")
   end,

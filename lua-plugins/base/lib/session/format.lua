@@ -94,6 +94,19 @@ function format.text(content)
   return table.concat(parts, "\n")
 end
 
+---Markdown that shows `text` as it is, in a fence that nothing in it can close.
+---@param text string
+---@param language? string
+---@return string
+function format.fenced(text, language)
+  local longest = 2
+  for run in text:gmatch("`+") do
+    longest = math.max(longest, #run)
+  end
+  local fence = ("`"):rep(longest + 1)
+  return ("%s%s\n%s%s%s\n"):format(fence, language or "", text, text:sub(-1) == "\n" and "" or "\n", fence)
+end
+
 ---@param hit dsh.Found
 ---@return string
 function format.hit(hit)

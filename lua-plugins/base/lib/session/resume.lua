@@ -11,12 +11,9 @@ local resume = {}
 ---@param cwd string
 ---@return dsh.Choice[]
 function resume.choices(ctx, cwd)
-  local format, open, choices = require("session.format"), {}, {}
-  for _, agent in ipairs(ctx.agents.list()) do
-    open[agent.id] = true
-  end
+  local format, choices = require("session.format"), {}
   for _, session in ipairs(ctx.history.list({ cwd = cwd })) do
-    if not (session.damage or open[session.id]) and #choices < CHOICES then
+    if not (session.damage or ctx.agents.get(session.id)) and #choices < CHOICES then
       local description = format.time(session.updatedAt) .. (session.parentSession and ", a fork" or "")
       choices[#choices + 1] = { label = session.title, description = description, value = session.id }
     end

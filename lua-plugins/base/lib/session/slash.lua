@@ -105,7 +105,8 @@ function slash.trace(_, input, agent)
     error(task.failure("INVALID_ARGS", message:format(session.turns)), 0)
   end
   for event in trace.events(session.path, { turn = turn }) do
-    lines[#lines + 1] = trace.line(event)
+    -- The message that follows has all that its chunks had.
+    lines[#lines + 1] = event.type ~= "assistant/chunk" and trace.line(event) or nil
   end
   return table.concat(lines, "\n")
 end
@@ -128,7 +129,7 @@ end
 function slash.export(ctx, input, agent)
   local name = input ~= "" and input or os.date("dsh-session-%Y%m%d-%H%M%S.md") --[[@as string]]
   local text = ctx.history.export(agent.session.path, write.format_of(name))
-  return "Saved " .. write.new_file(name, text, agent.cwd)
+  return "Saved " .. format.from_home(write.new_file(name, text, agent.cwd))
 end
 
 return slash

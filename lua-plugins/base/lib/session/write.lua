@@ -1,16 +1,8 @@
--- Puts text from a log on a stream or in a file, safely.
-local app = require("dsh.app")
+-- Saves an export.
 local fs = require("dsh.fs")
 local task = require("dsh.task")
 
 local write = {}
-
-for _, stream in ipairs({ "stdout", "stderr" }) do
-  -- A terminal would obey control sequences in a model's text. A pipe gets the text exactly.
-  write[stream] = function(text)
-    return app[stream](app.is_terminal(stream) and require("dsh.terminal").clean(text) or text)
-  end
-end
 
 ---@param name string?
 ---@return "markdown"|"html"

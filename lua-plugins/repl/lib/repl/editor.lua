@@ -17,18 +17,21 @@ function editor.edit(terminal, path)
 end
 
 ---@param terminal dsh.Terminal
+---@return string? problem
 function editor.edit_line(terminal)
   local folder = assert(fs.temp_dir("dsh-message"))
+  local path, kept = fs.join(folder, "message.md"), false
   local _ <close> = setmetatable({}, {
     __close = function()
-      require("dsh.task").shield(fs.remove, folder, { recursive = true })
+      return kept or require("dsh.task").shield(fs.remove, folder, { recursive = true })
     end,
   })
-  local path = fs.join(folder, "message.md")
   assert(fs.write(path, (terminal:line())))
   editor.edit(terminal, path)
-  local edited = assert(fs.read(path)):gsub("^\u{feff}", "")
-  terminal:replace(table.concat(require("repl.text").lines(edited), "\n"))
+  local edited = fs.text(assert(fs.read(path))) or error("What was saved is not text.", 0)
+  local fits, err = terminal:replace(table.concat(require("repl.text").lines(edited), "\n"))
+  kept = not fits
+  return kept and ("%s. Your text is kept; name it as @%s"):format(err, path) or nil
 end
 
 return editor

@@ -1,11 +1,10 @@
 -- Draws a list to choose from, for the completion menu and for questions.
-local shared = require("frontend.choices")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
 local ROWS = 8
 
-local list = { choices = shared.choices, filter = shared.filter }
+local list = {}
 
 ---Where an arrow key moves the selection, or nil for any other key.
 ---@param key string

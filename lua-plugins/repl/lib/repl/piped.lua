@@ -6,9 +6,8 @@ local terminal = require("dsh.terminal")
 local SILENT_PIPE_MS = 3000
 
 ---With a prompt, as in `git diff | dsh "review this"`, the input is its subject and not a script.
----@param prompt string
----@return string
-local function with_input(prompt)
+---@return string?
+local function subject()
   local arrived, line = task.timeout(SILENT_PIPE_MS, terminal.read_line)
   if not arrived then
     app.stderr(
@@ -17,7 +16,11 @@ local function with_input(prompt)
       )
     )
   end
-  return line and ("%s\n\n%s\n%s"):format(prompt, line, assert(app.read_stdin())) or prompt
+  return line
+    and (
+      require("dsh.fs").text(line .. "\n" .. assert(app.read_stdin()))
+      or error("standard input is not text", 0)
+    )
 end
 
 ---@param ctx dsh.Context
@@ -27,10 +30,11 @@ return function(ctx, prompt, state)
   local typed = app.is_terminal("stdin")
 
   ---@param text string
-  local function submit(text)
+  ---@param piped? string
+  local function submit(text, piped)
     local agent = ctx.repl.agent()
     local turns = agent.session.turns
-    local failed = ctx.serial("repl/submit", text, "followup")
+    local failed = ctx.serial("repl/submit", text, "followup", piped)
     ctx.repl.agent():settle()
     local ended = agent == ctx.repl.agent() and agent.session.turns > turns and agent.session:last("turn/end")
     if failed or ended and ended.reason.kind ~= "completed" then
@@ -39,7 +43,7 @@ return function(ctx, prompt, state)
   end
 
   if prompt then
-    submit(typed and prompt or with_input(prompt))
+    submit(prompt, not typed and subject() or nil)
     if not typed then
       return
     end

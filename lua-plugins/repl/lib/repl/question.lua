@@ -3,6 +3,7 @@
 -- A question that the user asked for, by running a command, takes over the line. One that arrives unasked
 -- leaves the line alone and has no default: only what is typed or selected after it shows can answer it.
 local list = require("repl.list")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
@@ -41,7 +42,7 @@ local function follow(dialog, line)
   end
   dialog.query = line
   if not dialog.unasked then
-    dialog.matches, dialog.selected = list.filter(dialog.choices, line), 1
+    dialog.matches, dialog.selected = require("frontend.choices").filter(dialog.choices, line), 1
     return
   end
   local word = not dialog.stale and line:lower():match("^%s*(%S+)%s*$")
@@ -56,7 +57,7 @@ end
 ---What Enter answers, if anything.
 ---@param dialog repl.OpenDialog
 ---@param line string
----@return { choices: dsh.Choice[], text?: string }?
+---@return dsh.Answer?
 local function answer(dialog, line)
   local choices, selected = {}, dialog.matches[dialog.selected]
   for _, choice in ipairs(dialog.choices) do
@@ -121,10 +122,12 @@ local function draw(dialog, style, columns)
       .. ". "
       .. (dialog.multiple and (dialog.ticked[dialog.matches[index]] and "[x] " or "[ ] ") or "")
   end
-  text.append(
+  tables.append(
     rows,
     list.draw(dialog.matches, dialog.selected, style, columns, dialog.unasked and mark or nil)
   )
+  rows[#rows + 1] = dialog.choices[1] and not dialog.matches[1] and style.dim("  No match; esc cancels")
+    or nil
   return rows
 end
 

@@ -1,4 +1,5 @@
 -- Turns what a command returns into styled lines.
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
@@ -7,14 +8,13 @@ local text = require("repl.text")
 ---@param columns integer
 ---@return string[]
 return function(output, style, columns)
-  if type(output) == "string" then
-    return text.lines(output)
+  if type(output) == "string" or not output.format then
+    return text.flow(text.lines(type(output) == "string" and output or output.text), columns)
   elseif output.format == "markdown" then
     local stream = terminal.markdown(style.markdown)
-    return text.append(stream:push(output.text, columns), stream:finish(columns))
+    return tables.append(stream:push(output.text, columns), stream:finish(columns))
   elseif output.format == "diff" then
     return require("repl.diff")(output.text, style)
   end
-  local lines = text.lines(output.text)
-  return output.format and terminal.highlight(table.concat(lines, "\n"), output.format, style.syntax) or lines
+  return terminal.highlight(table.concat(text.lines(output.text), "\n"), output.format, style.syntax)
 end

@@ -52,11 +52,9 @@ local SCOPES = {
 ---@field markdown table The theme for `terminal.markdown`.
 ---@field syntax table<string, string> The styles for `terminal.highlight`.
 
-local M = {}
-
 ---@param theme? table<string, string> A key that is not a role is a TextMate scope.
 ---@return dsh.Style
-function M.new(theme)
+return function(theme)
   local roles, syntax = {}, {}
   for _, layer in ipairs({ ROLES, SCOPES, theme }) do
     for key, codes in pairs(layer) do
@@ -84,5 +82,3 @@ function M.new(theme)
   end
   return style
 end
-
-return M

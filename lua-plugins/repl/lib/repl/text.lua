@@ -1,4 +1,5 @@
--- Small pieces of text formatting that the REPL's rows share.
+-- Fits text to the screen, for the REPL's rows.
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 
 local text = {}
@@ -38,12 +39,21 @@ function text.hang(mark, body, columns)
   return rows
 end
 
----@generic T
----@param list T[]
----@param more T[]
----@return T[] list
-function text.append(list, more)
-  return table.move(more, 1, #more, #list + 1, list)
+---Wraps styled lines between words. One with a word too long for that, such as a link, is left for the terminal
+---to wrap, so that it can be copied whole.
+---@param lines string[]
+---@param columns integer
+---@return string[]
+function text.flow(lines, columns)
+  local rows = {}
+  for _, line in ipairs(lines) do
+    local wraps = #line > columns and terminal.width(line) > columns
+    for word in (wraps and line or ""):gmatch("%S+") do
+      wraps = wraps and terminal.width(word) <= columns
+    end
+    tables.append(rows, wraps and terminal.wrap(line, columns) or { line })
+  end
+  return rows
 end
 
 ---Pads styled text on the right.
@@ -54,45 +64,11 @@ function text.pad(styled, columns)
   return styled .. (" "):rep(columns - terminal.width(styled))
 end
 
----@param count integer
----@param noun string
----@return string
-function text.count(count, noun)
-  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
-end
-
 ---@param ms number
 ---@return string
 function text.duration(ms)
   local seconds = math.floor(ms / 1000)
   return seconds < 60 and seconds .. "s" or ("%dm %02ds"):format(seconds // 60, seconds % 60)
 end
-
----Such as `950`, `12k` or `1.5M`.
----@param number number
----@return string
-function text.amount(number)
-  if number < 1000 then
-    return tostring(math.floor(number))
-  end
-  local scaled, unit = number / 1e3, "k"
-  if scaled >= 999.5 then
-    scaled, unit = number / 1e6, "M"
-  end
-  return (scaled < 10 and "%.1f" or "%.0f"):format(scaled):gsub("%.0$", "") .. unit
-end
-
----The text blocks of a message or a tool's result.
----@param blocks table[]
----@return string
-function text.of(blocks)
-  local parts = {}
-  for _, block in ipairs(blocks) do
-    parts[#parts + 1] = block.type == "text" and block.text or block.type == "image" and "[image]" or nil
-  end
-  return table.concat(parts, "\n")
-end
-
-text.from_home = require("session.format").from_home
 
 return text

@@ -1,5 +1,5 @@
 -- Turns the content that a client sends into blocks for a message.
-local sessions = require("rpc.sessions")
+local check = require("frontend.check")
 
 ---Raises unless there is something for the model to read.
 ---@param agent dsh.Agent
@@ -10,12 +10,12 @@ return function(agent, given)
   for index, block in ipairs(given) do
     local kind = type(block) == "table" and block.type
     if kind == "image" then
-      blocks[#blocks + 1] = sessions.image(agent, block.data)
+      blocks[#blocks + 1] = check.image(agent, block.data)
     elseif kind ~= "text" or type(block.text) ~= "string" then
-      sessions.refuse('block %d must be {"type": "text", "text"} or {"type": "image", "data"}', index)
+      check.refuse('block %d must be {"type": "text", "text"} or {"type": "image", "data"}', index)
     elseif block.text:find("%S") then
       blocks[#blocks + 1] = { type = "text", text = block.text }
     end
   end
-  return blocks[1] and blocks or sessions.refuse("the content is empty")
+  return blocks[1] and blocks or check.refuse("the content is empty")
 end

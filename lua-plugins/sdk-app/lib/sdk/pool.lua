@@ -1,7 +1,7 @@
 -- The client's sessions, by the ids that it chooses.
+local check = require("frontend.check")
 local fs = require("dsh.fs")
 local log = require("dsh.log")
-local sessions = require("rpc.sessions")
 local task = require("dsh.task")
 
 local MAX_ID_BYTES = 200
@@ -46,14 +46,10 @@ end
 ---@param err dsh.Failure?
 ---@return dsh.Agent
 local function start(self, session, err)
-  local ctx, options = self.ctx, {}
-  local header = assert(session, err).header
-  for key, value in pairs(ctx.sdk.options) do
-    options[key] = value
-  end
+  local ctx, header = self.ctx, assert(session, err).header
   close_stalest(self)
   local cwd = header.cwd and fs.exists(header.cwd) and header.cwd or ctx.sdk.cwd
-  local agent = ctx.agents.create({ session = session, cwd = cwd, options = options })
+  local agent = ctx.agents.create({ session = session, cwd = cwd, options = ctx.sdk.options })
   self.used[agent.id] = task.now()
   -- A listener may set the agent up from the flags, as plan mode does.
   ctx.serial("frontend/start", agent, { interactive = false })
@@ -64,7 +60,7 @@ end
 ---@param id string?
 local function check_unused(self, id)
   if id and (id == "" or #id > MAX_ID_BYTES) then
-    sessions.refuse("a session's id has 1 to %d bytes", MAX_ID_BYTES)
+    check.refuse("a session's id has 1 to %d bytes", MAX_ID_BYTES)
   elseif id and self.ctx.sessions.find(id) then
     error(task.failure("SESSION_EXISTS", ("there is already a session %q; choose another id"):format(id)), 0)
   end
@@ -75,7 +71,7 @@ end
 function Pool:create(options)
   local ctx, presets = self.ctx, self.ctx.get("presets")
   check_unused(self, options.id)
-  options.cwd = options.cwd and sessions.folder(options.cwd, ctx.sdk.cwd) or ctx.sdk.cwd
+  options.cwd = options.cwd and check.folder(options.cwd, ctx.sdk.cwd) or ctx.sdk.cwd
   options.preset = options.preset or require("dsh.app").preset or presets and presets.default()
   return start(self, ctx.sessions.create(options))
 end
@@ -92,7 +88,7 @@ end
 ---@param id string
 ---@return dsh.Agent
 function Pool:resume(id)
-  local agent = sessions.live(self.ctx, id)
+  local agent = self.ctx.agents.get(id)
   if agent and agent.parent then
     error(task.failure("SESSION_IN_USE", ("%q is a subagent at work; talk to its parent"):format(id)), 0)
   end
@@ -106,7 +102,7 @@ end
 ---@param id string
 ---@return dsh.Agent
 function Pool:get(id)
-  if self.used[id] and sessions.live(self.ctx, id) then
+  if self.used[id] and self.ctx.agents.get(id) then
     return self:resume(id)
   end
   local path = id ~= "" and self.ctx.sessions.find(id)

@@ -63,7 +63,7 @@ return function(points)
         {
           name = "cost",
           title = "Cost",
-          value = format.money(spent),
+          value = (format.money(spent):gsub("^cost ", "")),
           scale = "of " .. format.plural(#points, "step"),
           line = line(costs, spent.cost),
         },

@@ -1,5 +1,6 @@
 -- Takes a request to its route, and turns failures into answers.
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local http = { TEXT = "text/plain; charset=utf-8", HTML = "text/html; charset=utf-8" }
@@ -69,18 +70,20 @@ end
 ---@param ... table<string, any> Its query. Later ones win, and `false` drops a key.
 ---@return string
 function http.link(...)
-  local query, parts = {}, {}
-  for _, layer in ipairs({ ... }) do
-    for key, value in pairs(layer) do
-      query[key] = value or nil
-    end
-  end
+  local query, parts = tables.merge({}, ...), {}
   local escape = require("dsh.http").escape
   for key, value in pairs(query) do
-    parts[#parts + 1] = escape(key) .. "=" .. escape(tostring(value))
+    parts[#parts + 1] = value and escape(key) .. "=" .. escape(tostring(value)) or nil
   end
   table.sort(parts)
   return "?" .. table.concat(parts, "&")
+end
+
+---The link to a session, whose id a program may have chosen.
+---@param id string
+---@return string
+function http.session(id)
+  return http.link({ session = id })
 end
 
 return http

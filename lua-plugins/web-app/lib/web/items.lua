@@ -37,7 +37,7 @@ local CALL = template(
 {%- if "\n" in summary or summary|length > 60 %}<pre class="input" tabindex="0">{{ summary }}</pre>{% endif -%}
 {{ look.body }}{{ images }}{% if whole %}<p><a href="{{ whole }}">See all of it</a></p>{% endif %}</details>]]
 )
-local CHILD = template('<p class="line">Subagent: <a href="?session={{ id }}">{{ description }}</a></p>')
+local CHILD = template('<p class="line">Subagent: <a href="{{ link }}">{{ description }}</a></p>')
 local LINE = template('<p class="line {{ level }}">{{ text }}</p>')
 
 ---@param ctx dsh.Context
@@ -126,7 +126,7 @@ items["compaction/summary"] = function()
 end
 
 items["subagent/descriptor"] = function(event)
-  return CHILD({ id = event.data.id, description = event.data.description })
+  return CHILD({ link = require("web.http").session(event.data.id), description = event.data.description })
 end
 
 return items

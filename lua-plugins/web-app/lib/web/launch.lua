@@ -41,7 +41,7 @@ return function(state, config, options)
   end
   state.server = server
   state.listening:fire()
-  local session = options.session and "&session=" .. options.session or ""
+  local session = options.session and "&" .. require("web.http").session(options.session):sub(2) or ""
   if config.open and options.open ~= false then
     task.spawn(function()
       open_browser(server.url .. "?ticket=" .. server:ticket() .. session)

@@ -109,7 +109,7 @@ end
 ---@return table frame
 local function draw(self, ctx)
   local stale, frame = self.stale, { session = self.session, regions = {} }
-  self.stale, self.woken, self.agent = {}, task.signal(), ctx.web_agents.find(self.session)
+  self.stale, self.woken, self.agent = {}, task.signal(), ctx.agents.get(self.session)
   self.ctx = self.agent and self.agent.ctx or ctx
   frame.saved = not self.agent or self.agent.session.turns > 0
   frame.folder = self.agent and self.agent.cwd ~= require("dsh.app").cwd and self.agent.cwd or nil

@@ -1,10 +1,10 @@
 -- `dsh plugin add`, `update`, `remove` and `install`.
-local Plan = require("sharing.plan")
 local app = require("dsh.app")
 local fs = require("dsh.fs")
 local profile = require("sharing.profile")
 local report = require("report")
 local sources = require("sharing.sources")
+local tables = require("dsh.tables")
 
 local packages = {}
 
@@ -13,7 +13,7 @@ local packages = {}
 ---@param word string
 ---@return string? name
 local function find(plan, word)
-  for _, name in ipairs(plan.installed[word] and {} or Plan.names(plan.installed)) do
+  for _, name in ipairs(plan.installed[word] and {} or tables.keys(plan.installed)) do
     local source = plan.installed[name].source
     if source == word or source:gsub("#.*", "") == word or source == fs.absolute(word) then
       return name
@@ -26,7 +26,7 @@ end
 ---@param word string
 ---@return any
 local function not_installed(plan, word)
-  local hint = report.suggest(word, Plan.names(plan.installed))
+  local hint = report.suggest(word, tables.keys(plan.installed))
   return report.fail('the profile %s has no package "%s"%s', app.profile, sources.show(word), hint)
 end
 
@@ -37,11 +37,11 @@ end
 ---@return plugin_cli.Package[]
 local function with(plan, changed, order)
   local chosen = {}
-  for _, name in ipairs(Plan.names(plan.installed)) do
+  for _, name in ipairs(tables.keys(plan.installed)) do
     chosen[#chosen + 1] = changed[name] == nil and not plan.installed[name].indirect and plan:existing(name)
       or nil
   end
-  for _, name in ipairs(order or Plan.names(changed)) do
+  for _, name in ipairs(order or tables.keys(changed)) do
     chosen[#chosen + 1] = changed[name] or nil
   end
   return chosen
@@ -71,7 +71,7 @@ local function summarise(before, after)
     end
     before[name] = nil
   end
-  for _, name in ipairs(Plan.names(before)) do
+  for _, name in ipairs(tables.keys(before)) do
     report.say("Removed %s.", name)
   end
   if enabled then
@@ -109,7 +109,7 @@ end
 function packages.update(words)
   local changed = summarise(profile.change(function(plan)
     local updated = {}
-    for _, word in ipairs(words[1] and words or Plan.names(plan.installed)) do
+    for _, word in ipairs(words[1] and words or tables.keys(plan.installed)) do
       local old = plan.installed[word]
       if old and not old.indirect then
         updated[word] = plan:fetch(old.source, plan.folder, { name = word })

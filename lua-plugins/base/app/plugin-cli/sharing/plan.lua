@@ -5,6 +5,7 @@ local fs = require("dsh.fs")
 local json = require("dsh.json")
 local report = require("report")
 local sources = require("sharing.sources")
+local tables = require("dsh.tables")
 
 local MAX_PACKAGES = 200
 
@@ -152,7 +153,7 @@ function Plan:resolve(chosen)
       return
     end
     visited[package.name], by_name[package.name] = true, package
-    for _, name in ipairs(Plan.names(package.bundle and package.bundle.dependencies or {})) do
+    for _, name in ipairs(tables.keys(package.bundle and package.bundle.dependencies or {})) do
       visit(self:dependency(package, name, by_name[name]))
     end
     ordered[#ordered + 1] = package
@@ -161,17 +162,6 @@ function Plan:resolve(chosen)
     visit(package)
   end
   return ordered
-end
-
----@param map table<string, any>
----@return string[] names Sorted.
-function Plan.names(map)
-  local names = {}
-  for name in pairs(map) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  return names
 end
 
 return Plan

@@ -6,6 +6,7 @@ local files = require("files")
 local fs = require("dsh.fs")
 local json = require("dsh.json")
 local report = require("report")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local profile = {}
@@ -37,7 +38,7 @@ local function bundle_list(old, packages)
     local bundle = by_name[name] and by_name[name].bundle
     if not listed[name] and (bundle or not (by_name[name] or old.dependencies[name])) then
       listed[name] = true
-      for _, dependency in ipairs(Plan.names(bundle and bundle.dependencies or {})) do
+      for _, dependency in ipairs(tables.keys(bundle and bundle.dependencies or {})) do
         append(dependency)
       end
       list[#list + 1] = name

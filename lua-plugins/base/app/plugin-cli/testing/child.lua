@@ -2,13 +2,13 @@
 --
 -- The child has a scratch home and workspace, no keys, and a profile of `base`, the plugin under test and
 -- `runner.lua`. So a test sees nothing of the user's configuration, and one that hangs can be killed.
-local Plan = require("sharing.plan")
 local app = require("dsh.app")
 local config = require("dsh.config")
 local files = require("files")
 local fs = require("dsh.fs")
 local json = require("dsh.json")
 local report = require("report")
+local tables = require("dsh.tables")
 
 local RUNNER = config.root .. "/lua-plugins/base/app/plugin-cli/testing/runner.lua"
 local TEST_MS = 60000
@@ -51,7 +51,7 @@ local function bundle_profile(folder)
       return
     end
     profile.dependencies[bundle.name] = { source = path }
-    for _, name in ipairs(Plan.names(bundle.dependencies)) do
+    for _, name in ipairs(tables.keys(bundle.dependencies)) do
       if not installed[name] then
         report.fail("%s needs %s; install that with: dsh plugin add %s", bundle.name, name, folder)
       elseif not profile.dependencies[name] then

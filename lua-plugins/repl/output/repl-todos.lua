@@ -1,4 +1,5 @@
--- Shows the agent's plan as a checklist each time it changes, and the step in hand while it works.
+-- Shows the model's checklist each time it changes, and the step in hand while it works.
+local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
@@ -23,7 +24,11 @@ local function apply(ctx)
       return
     end
     local lines = {
-      ("%s %s  %s"):format(style.good("●"), style.strong("plan"), style.dim((summarise(event.data.todos)))),
+      ("%s %s  %s"):format(
+        style.good("●"),
+        style.strong("todos"),
+        style.dim((summarise(event.data.todos)))
+      ),
     }
     for _, todo in ipairs(event.data.todos) do
       local mark, content = "  ☐ ", text.brief(todo.content)
@@ -32,7 +37,7 @@ local function apply(ctx)
       elseif todo.status == "in_progress" then
         mark, content = style.accent("  ▸ "), style.strong(content)
       end
-      text.append(lines, text.hang(mark, content, repl.columns()))
+      tables.append(lines, text.hang(mark, content, repl.columns()))
     end
     repl.print(lines)
   end)
@@ -43,15 +48,15 @@ local function apply(ctx)
   end)
 
   repl.widget({
-    name = "plan",
+    name = "todos",
     order = -45,
     draw = function(columns)
       local agent = repl.agent()
-      local plan = agent and agent.status == "running" and agent.session:last("todo/write")
-      local progress, current = summarise(plan and plan.todos or {})
+      local latest = agent and agent.status == "running" and agent.session:last("todo/write")
+      local progress, current = summarise(latest and latest.todos or {})
       return { current and terminal.clip(style.dim(("  ▸ %s · %s"):format(current, progress)), columns) }
     end,
   })
 end
 
-return { name = "repl-plan", inject = { "repl", "calls" }, apply = apply }
+return { name = "repl-todos", inject = { "repl", "calls" }, apply = apply }

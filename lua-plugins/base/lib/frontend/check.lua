@@ -1,0 +1,51 @@
+-- Checks what a client sends, be it a program, an editor or a page. Each function raises if it will not do.
+local fs = require("dsh.fs")
+local task = require("dsh.task")
+
+local check = {}
+
+---Raises the failure that a client sees as "invalid params".
+---@param format string
+---@param ... any
+---@return any never
+function check.refuse(format, ...)
+  error(task.failure("INVALID_PARAMS", format:format(...)), 0)
+end
+
+---An existing folder, with links resolved.
+---@param path string
+---@param base? string Lets `path` be relative.
+---@return string
+function check.folder(path, base)
+  if not (base or path:find("^/")) then
+    check.refuse("%q is not an absolute path", path)
+  end
+  local resolved = fs.realpath(fs.absolute(path, base))
+  if not resolved or (fs.stat(resolved) or {}).type ~= "directory" then
+    check.refuse("there is no folder %q", path)
+  end
+  return resolved --[[@as string]]
+end
+
+---The agent of a session that is open in this process.
+---@param ctx dsh.Context
+---@param id string
+---@return dsh.Agent
+function check.agent(ctx, id)
+  return ctx.agents.get(id)
+    or error(task.failure("SESSION_NOT_FOUND", ("the session %q is not open"):format(id:sub(1, 200))), 0)
+end
+
+---Stores an image that came as base64.
+---@param agent dsh.Agent
+---@param data any
+---@param name? string
+---@return dsh.Block
+function check.image(agent, data, name)
+  local bytes = type(data) == "string" and require("dsh.image").from_base64(data)
+  local attachments = assert(agent.ctx.get("attachments"), "the row attachments is off")
+  local block, err = attachments.image(agent, bytes or check.refuse("an image's data must be base64"), name)
+  return block or check.refuse("%s", err)
+end
+
+return check
