@@ -53,11 +53,10 @@ impl Stamps {
     fn remember(&mut self, path: &Path, depth: Depth) {
         let found = stamp(path, depth);
         let outermost = path.ancestors().take_while(|path| found.is_none() && is_missing(path)).last();
-        match outermost.and_then(|entry| Some((entry.parent()?, entry))) {
-            Some((folder, entry)) => {
-                drop(self.missing.entry(folder.into()).or_default().entries.insert(entry.into()))
-            }
-            None => self.present.push((path.to_owned(), depth, found)),
+        if let Some((folder, entry)) = outermost.and_then(|entry| entry.parent().zip(Some(entry))) {
+            self.missing.entry(folder.into()).or_default().entries.insert(entry.into());
+        } else {
+            self.present.push((path.to_owned(), depth, found));
         }
     }
 }

@@ -1,7 +1,7 @@
 -- One terminal: a shell on a pseudo-terminal, whose output an emulator turns into text.
 local task = require("dsh.task")
 
-local POLL_MS, WRITE_MS, CLOSE_MS, FLOOD_BYTES = 15, 5000, 2000, 1024
+local POLL_MS, HANDOVER_MS, WRITE_MS, CLOSE_MS, FLOOD_BYTES = 15, 5000, 5000, 2000, 1024
 ---How long the screen must rest before a prompt counts: the shell's, which is marked, or any other program's.
 local MARKED_MS, UNMARKED_MS = 40, 250
 
@@ -89,7 +89,11 @@ end
 ---@return true? ok
 ---@return dsh.Failure? err
 function Terminal:type(text, submit)
-  local screen = self.screen
+  local screen, deadline = self.screen, task.now() + HANDOVER_MS
+  -- Until the shell has begun the last command, its line editor has the terminal, and would garble an Enter.
+  while self.typed.marks == screen.marks and task.now() < deadline do
+    task.sleep(POLL_MS)
+  end
   local keys = (submit and text:gsub("\r?\n$", "") or text):gsub("\r?\n", "\r")
   -- Typed key by key, a block of code would be indented twice by a line editor, and its tabs would complete.
   if
