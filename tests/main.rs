@@ -27,6 +27,7 @@ mod reload;
 mod repl;
 mod rewind;
 mod sandbox;
+mod saved_files;
 mod scripted_model;
 mod sdk;
 mod sessions;

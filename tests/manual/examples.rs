@@ -1,190 +1,143 @@
-//! Every fenced block of Lua or YAML is put where its page says and run. No block is passed over: one that is
-//! not in [`SPECIAL`] is taken for what it looks like.
+//! Every block of every page is put where its page says, and run. No block is passed over: one that is
+//! not in [`SPECIAL`] is taken for what its language says, and a language that nothing runs is a failure.
 
-use std::os::unix::fs::PermissionsExt;
 use std::panic::catch_unwind;
 
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
 
-use super::{checkout, pages, parse};
+use super::{lua, pages, parse, read, shell, yaml};
 use crate::support::*;
-
-/// Its examples are comments in the source, and show a call without its surroundings.
-const GENERATED: &str = "docs/api.md";
 
 type Check = fn(&str);
 
 /// A text that only one example has, and how to run that example.
 const SPECIAL: &[(&str, Check)] = &[
-    (r#"return "Hello, " .."#, |lua| greets(lua, "Hello, Ada!")),
-    ("config.greeting ..", |lua| greets(lua, "Hello, Ada!")),
-    ("---@type dsh.Tests", tests_of_greet),
-    ("ctx.rewind.plan(agent, 3)", |lua| fragment(lua, "assert(rewound.agent ~= agent)")),
-    ("local status =", |lua| fragment(lua, "assert(status.stdout:find('notes.md'))")),
-    ("*.md", |lua| fragment(lua, "assert(require('dsh.json').encode(found):find('notes.md'))")),
-    ("%.snap$", |lua| {
-        fragment(lua, "assert(not next(ctx.waterfall('fs/write-intent', { path = 'a.snap' })))")
+    (r#"return "Hello, " .."#, lua::greets),
+    ("↻ reloaded greet", lua::live_edit),
+    ("config.greeting ..", lua::greets),
+    ("---@type dsh.Tests", lua::tests_of_greet),
+    ("ctx.rewind.plan(agent, 3)", |code| lua::fragment(code, "assert(rewound.agent ~= agent)")),
+    ("local process = require", |code| lua::fragment(code, "assert(status.stdout:find('notes.md'))")),
+    ("local found =", |code| {
+        lua::fragment(code, "assert(require('dsh.json').encode(found):find('notes.md'))")
     }),
-    ("ctx.web.panel", web_plugin),
-    ("# bundle.yml", bundle),
-    ("profiles/mine/profile.yml", profile),
-    ("# reader/preset.yml", |yaml| preset("preset.yml", yaml)),
-    ("# reader/cordis.patch.yml", |yaml| preset("cordis.patch.yml", yaml)),
-    ("refs:", credentials),
-    ("replies:", script),
+    ("%.snap$", |code| {
+        lua::fragment(code, "assert(not next(ctx.waterfall('fs/write-intent', { path = 'a.snap' })))")
+    }),
+    ("ctx.web.panel", lua::web_plugin),
+    ("# bundle.yml", yaml::bundle),
+    ("profiles/mine/profile.yml", yaml::profile),
+    ("# reader/preset.yml", |code| yaml::preset("preset.yml", code)),
+    ("# reader/cordis.patch.yml", |code| yaml::preset("cordis.patch.yml", code)),
+    ("refs:", yaml::credentials),
+    ("replies:", yaml::script),
+    ("tools.glob(", code_mode),
+    ("description: Cut a release", skill),
+    ("agent_servers", editor),
+    (r#"{"type":"session","version""#, log_record),
+    (r#"{"type":"user/message","seq""#, log_record),
+    (r#""check": "sh test.sh""#, |_| assert_has(&read("tests/interop/ray"), "docs/benchmarking.md")),
+    ("fn a_file_is_read", |code| assert_has(&read("tests/manual/contributing.rs"), code)),
 ];
 
 #[test]
 fn every_example_runs() {
-    let mut examples = Vec::new();
-    for (page, text) in pages().into_iter().filter(|(page, _)| page != GENERATED) {
-        examples.extend(blocks(&text).into_iter().map(|(language, code)| (page.clone(), language, code)));
-    }
+    let mut examples = all();
     for (marker, _) in SPECIAL {
-        let count = examples.iter().filter(|(.., code)| code.contains(marker)).count();
+        let count = examples.iter().filter(|example| example.code.contains(marker)).count();
         assert_eq!(count, 1, "examples that have {marker:?}");
     }
-    examples.retain(|(_, language, code)| catch_unwind(|| runner(language, code)(code)).is_err());
-    let failed: Vec<_> = examples.iter().map(|(page, _, code)| format!("{page}:\n{code}")).collect();
+    examples.retain(|example| catch_unwind(|| example.run()).is_err());
+    let failed: Vec<_> = examples.iter().map(|it| format!("{}:\n{}", it.page, it.code)).collect();
     assert!(failed.is_empty(), "these examples failed, as told above:\n{}", failed.join("\n"));
 }
 
-fn blocks(text: &str) -> Vec<(String, String)> {
-    let (mut events, mut blocks) = (parse(text), Vec::new());
-    while let Some(event) = events.next() {
-        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) = event
-            && matches!(&*language, "lua" | "yaml" | "yml")
-        {
+pub struct Example {
+    page: String,
+    language: String,
+    pub code: String,
+}
+
+pub fn all() -> Vec<Example> {
+    let mut examples = Vec::new();
+    for (page, text) in pages() {
+        let mut events = parse(&text);
+        while let Some(event) = events.next() {
+            let language = match event {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => language.to_string(),
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => String::new(),
+                _ => continue,
+            };
             let code = events.by_ref().map_while(|event| match event {
                 Event::Text(text) => Some(text.to_string()),
                 _ => None,
             });
-            blocks.push((language.to_string(), code.collect()));
+            examples.push(Example { page: page.clone(), language, code: code.collect() });
         }
     }
-    blocks
+    examples
 }
 
-fn runner(language: &str, code: &str) -> fn(&str) {
-    match SPECIAL.iter().find(|(marker, _)| code.contains(marker)) {
-        Some((_, special)) => *special,
-        None if language != "lua" => configuration,
-        None if code.contains("apply = ") => plugin,
-        None => |lua| fragment(lua, ""),
+impl Example {
+    fn run(&self) {
+        let code = &self.code;
+        if let Some((_, special)) = SPECIAL.iter().find(|(marker, _)| code.contains(marker)) {
+            return special(code);
+        }
+        match &*self.language {
+            "lua" if self.page == "docs/api.md" => lua::module_call(code),
+            "lua" if code.contains("apply = ") => lua::plugin(code),
+            "lua" => lua::fragment(code, ""),
+            "yaml" => yaml::configuration(code),
+            "sh" => shell::script(code),
+            "console" => shell::transcript(code),
+            // `tests/interop/manual` finds and runs every one, since `cargo test` may not need Python.
+            "python" => {}
+            "text" | "mermaid" => {
+                let typed = code.lines().find(|line| line.starts_with("$ ") || line.starts_with("dsh "));
+                assert_eq!(typed, None, "a command belongs in a block of `sh` or `console`");
+            }
+            other => {
+                panic!("nothing runs this block of {other:?}: mark output as `text`, or add it to SPECIAL")
+            }
+        }
     }
 }
 
-fn example(name: &str) -> Vec<u8> {
-    std::fs::read(checkout().join("docs/examples").join(name)).unwrap()
+fn code_mode(program: &str) {
+    let project = Project::new([call("run_code", json!({ "code": program })), say("Done.")]);
+    project.write("titled.md", "# Title\n");
+    project.write("bare.md", "No title.\n");
+    project.headless_with(&["--preset", "code"], "Go.").ok();
+    assert_has(&project.model.last().last_result(), "bare.md");
+    assert_lacks(&project.model.last().last_result(), "titled.md");
 }
 
-/// Every row starts and every provider's declaration is read, but no address in an example is called.
-#[track_caller]
-fn starts(project: &Project, flags: &[&str]) {
-    assert_eq!(project.run(&[flags, &["models"]].concat()).ok().stderr, "");
-}
-
-/// A patch or the settings.
-fn configuration(yaml: &str) {
-    let project = Project::new([]);
-    project.write(project.dsh_home.join("greet.lua"), example("greet.lua"));
-    project.write(project.dsh_home.join("my-loop.lua"), example("agent-loop.lua"));
-    project.write(project.home.join(".claude/settings.json"), "{}");
-    match serde_yaml::from_str::<serde_yaml::Value>(yaml).unwrap().is_sequence() {
-        true => project.patch(yaml),
-        false => project.settings(yaml),
-    };
-    starts(&project, &[]);
-}
-
-fn plugin(lua: &str) {
-    let project = Project::with(|_| say("Done."));
-    project.plugin(if lua.contains("agents.drive") { "agent-loop" } else { "example" }, lua);
-    if lua.contains("ctx.repl") {
-        let repl = project.repl(&[]);
-        repl.press("Go.\r");
-        repl.settle("Done.");
-        return assert_lacks(&repl.text(), "example");
-    }
-    let output = project.headless("Go.");
-    assert_eq!((output.answer(), &*output.stderr), ("Done.", ""));
-}
-
-fn web_plugin(lua: &str) {
-    let project = Project::new([]);
-    project.plugin("example", lua);
-    starts(&project, &["--profile", "web"]);
-}
-
-/// Lines from inside a plugin, and then `check`, as a command after three turns.
-fn fragment(lua: &str, check: &str) {
-    let mut project = Project::with(|_| say("Done."));
-    project.write("notes.md", "notes\n");
-    let server = project.write(project.home.join("bin/editor-tools"), "#!/bin/sh\nexec cat >/dev/null\n");
-    std::fs::set_permissions(&server, PermissionsExt::from_mode(0o755)).unwrap();
-    project
-        .set_env("PATH", format!("{}:{}", server.parent().unwrap().display(), project.env["PATH"].display()));
-    let command = format!(
-        "ctx.commands.register({{ name = 'example', description = 'Runs it', run = function(_, agent)
-           local call = {{ agent = agent }}\n{lua}\n{check}\nreturn 'It ran.' end }})"
-    );
-    project.apply("example", &["commands", "rewind", "sandbox", "shell", "tools"], &command);
-    assert_has(&project.commands(&["One.", "Two.", "Three.", "/example"]).ok().stdout, "It ran.");
-}
-
-fn greets(lua: &str, greeting: &str) {
-    let project = Project::new([call("greet", json!({ "name": "Ada" })), say("Done.")]);
-    project.plugin("greet", lua);
-    project.headless("Greet Ada.").ok();
-    assert_eq!(project.model.last().last_result(), greeting);
-}
-
-fn tests_of_greet(lua: &str) {
-    let project = Project::new([]);
-    project.write("greet.lua", example("greet.lua"));
-    project.write("greet_test.lua", lua);
-    project.run(&["plugin", "test", "greet.lua"]).ok();
-}
-
-fn bundle(yaml: &str) {
-    let project = Project::new([]);
-    project.run(&["plugin", "new", "greet", "--bundle"]).ok();
-    project.write("greet/bundle.yml", yaml);
-    project.run(&["plugin", "pack", "greet"]).ok();
-    assert!(project.exists("greet-0.1.0.tar.gz"));
-}
-
-fn profile(yaml: &str) {
-    let project = Project::new([]);
-    let folder = project.dsh_home.join("profiles/mine");
-    project.write(folder.join("profile.yml"), yaml);
-    project.write(folder.join("my-bundle/bundle.yml"), "{ name: my-bundle, version: 0.1.0 }");
-    starts(&project, &["--profile", "mine"]);
-}
-
-fn preset(file: &str, yaml: &str) {
+fn skill(markdown: &str) {
     let project = Project::new([say("Done.")]);
-    let folder = project.dsh_home.join(".agent-presets/reader");
-    project.write(folder.join("preset.yml"), "name: Reader");
-    project.write(folder.join(file), yaml);
-    project.headless_with(&["--preset", "reader"], "Go.").ok();
-    let has_bash = project.model.last().tool_names().contains(&"bash");
-    assert_eq!(has_bash, file == "preset.yml");
+    project.write(".dsh/skills/release/SKILL.md", markdown);
+    project.commands(&["/release v2"]).ok();
+    assert_has(&project.model.last().raw, "./scripts/release v2");
 }
 
-fn credentials(yaml: &str) {
-    let mut project = Project::new([]);
-    project.env.remove("DEEPSEEK_API_KEY");
-    let file = project.write(project.dsh_home.join(".credentials.yaml"), yaml);
-    std::fs::set_permissions(file, PermissionsExt::from_mode(0o600)).unwrap();
-    project.script(&["credentials"], "return (ctx.credentials.get('DEEPSEEK_API_KEY'))");
-    assert_eq!(project.run(&["try"]).answer(), "sk-...");
-}
-
-fn script(yaml: &str) {
+/// Starts the agent as the editor's settings say.
+fn editor(settings: &str) {
+    let server = &serde_json::from_str::<Value>(settings).unwrap()["agent_servers"]["dsh"];
+    assert_eq!(server["command"], "dsh");
+    let arguments: Vec<_> = items(&server["args"]).iter().filter_map(Value::as_str).collect();
     let project = Project::new([]);
-    project.plugin("greet", example("greet.lua"));
-    project.write("script.yaml", yaml);
-    project.patch("- insert: [{ name: llm-scripted, config: { file: script.yaml } }]");
-    assert_eq!(project.headless("Greet Ada.").answer(), "It works.");
+    let greeting = Rpc::start(&project, &arguments).call("initialize", json!({ "protocolVersion": 1 }));
+    assert_eq!(greeting["protocolVersion"], 1);
+}
+
+/// A real log's record of that type has the same keys.
+fn log_record(line: &str) {
+    let shown: Value = serde_json::from_str(&line.replace("{…}", "{}")).unwrap();
+    let project = Project::new([say("Done.")]);
+    project.headless("Go.").ok();
+    let log = project.log();
+    let real = [&log.header].into_iter().chain(&log.events).find(|it| it["type"] == shown["type"]).unwrap();
+    let keys =
+        |record: &Value| std::collections::BTreeSet::from_iter(record.as_object().unwrap().keys().cloned());
+    assert_eq!(keys(&shown), keys(real));
 }

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use pulldown_cmark::{Event, Tag, TagEnd};
 
-use super::{checkout, pages, parse};
+use super::{checkout, code_spans, pages, parse};
 
 #[test]
 fn every_link_and_anchor_leads_somewhere_and_every_page_is_linked() {
@@ -28,19 +28,13 @@ fn every_link_and_anchor_leads_somewhere_and_every_page_is_linked() {
 
 #[test]
 fn every_path_of_the_checkout_that_a_page_names_exists() {
-    let mut missing = Vec::new();
-    for (page, text) in pages() {
-        for event in parse(&text) {
-            if let Event::Code(code) = event
-                && ["crates/", "lua-plugins/", "tests/", ".ci/"].iter().any(|top| code.starts_with(top))
-                && !code.contains([' ', '*'])
-                && !checkout().join(&*code).exists()
-            {
-                missing.push(format!("{page}: {code}"));
-            }
-        }
-    }
-    assert!(missing.is_empty(), "{}", missing.join("\n"));
+    let mut missing = code_spans();
+    missing.retain(|(_, code)| {
+        ["crates/", "lua-plugins/", "tests/", ".ci/"].iter().any(|top| code.starts_with(top))
+            && !code.contains([' ', '*'])
+            && !checkout().join(code).exists()
+    });
+    assert_eq!(missing, []);
 }
 
 fn links(text: &str) -> Vec<String> {
