@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use pulldown_cmark::{Event, Tag, TagEnd};
 
@@ -7,14 +7,15 @@ use super::{checkout, code_spans, pages, parse};
 #[test]
 fn every_link_and_anchor_leads_somewhere_and_every_page_is_linked() {
     let (mut broken, mut linked) = (Vec::new(), HashSet::from([checkout().join("README.md")]));
+    let headings: HashMap<_, _> =
+        pages().iter().map(|(page, text)| (checkout().join(page), anchors(text))).collect();
     for (page, text) in pages() {
         let from = checkout().join(&page);
         for link in links(&text).iter().filter(|link| !link.contains("://")) {
             let (path, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if path.is_empty() { from.clone() } else { from.with_file_name(path) };
-            let has_anchor = || anchors(&std::fs::read_to_string(&target).unwrap()).contains(anchor);
             match target.canonicalize() {
-                Ok(found) if anchor.is_empty() || has_anchor() => {
+                Ok(found) if anchor.is_empty() || headings[&found].contains(anchor) => {
                     linked.extend((found != from).then_some(found))
                 }
                 _ => broken.push(format!("{page}: {link} leads nowhere")),
@@ -53,7 +54,9 @@ fn anchors(text: &str) -> HashSet<String> {
             Event::Start(Tag::Heading { .. }) => heading.clear(),
             Event::Text(words) | Event::Code(words) => heading += &words.to_lowercase().replace(' ', "-"),
             Event::End(TagEnd::Heading(_)) => {
-                anchors.insert(heading.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""));
+                let anchor = heading.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "");
+                let mut names = [anchor.clone()].into_iter().chain((1..).map(|n| format!("{anchor}-{n}")));
+                anchors.insert(names.find(|name| !anchors.contains(name)).unwrap());
             }
             _ => {}
         }
