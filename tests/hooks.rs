@@ -110,10 +110,13 @@ fn a_malformed_file_stops_the_start() {
         ("{\n  \"hooks\": {,\n}", "line 2"),
         ("{\0}\0", "save it as UTF-8"),
         ("[]", "must hold a JSON object"),
+        ("// mine\n{}", "no comments"),
     ] {
         project.write(project.dsh_home.join("hooks.json"), text);
         project.headless("go").fails(&["hooks.json", cause]);
     }
+    project.write(project.dsh_home.join("hooks.json"), b"{ \"note\": \"caf\xe9\" }");
+    project.headless("go").fails(&["hooks.json", "save it as UTF-8"]);
 }
 
 #[test]

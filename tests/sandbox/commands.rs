@@ -78,6 +78,24 @@ fn a_repository_that_an_earlier_run_left_broken_is_still_protected() {
 }
 
 #[test]
+fn a_workspace_that_is_itself_the_hooks_folder_needs_a_grant() {
+    let project = Project::new([]);
+    project.git(&["config", "core.hooksPath", "."]);
+    project.run(&["sandbox", "--", "touch", "reference-transaction"]).exits(1);
+    project.run(&["sandbox", "--allow", "write:.", "--", "touch", "file"]).ok();
+}
+
+#[test]
+fn a_git_config_too_large_to_follow_is_named_and_nothing_runs() {
+    let many: String = (0..300).map(|index| format!("path = {index}\n")).collect();
+    for config in [format!("[include]\n{many}"), "#".repeat(9 << 20)] {
+        let project = Project::new([]);
+        project.write(".git/config", config);
+        assert_has(&project.run(&["sandbox", "--", "true"]).exits(126).stderr, "git's config is over");
+    }
+}
+
+#[test]
 fn a_launcher_that_fails_is_tried_once_and_nothing_runs() {
     let mut project = Project::new([bash("touch marker"), bash("touch marker"), say("done")]);
     let tries = project.root.join("tries");

@@ -64,12 +64,12 @@ impl UserData for Decoy {
 
 struct Loan {
     active: Option<Active>,
-    hidden: Vec<PathBuf>,
+    unreadable: Vec<PathBuf>,
 }
 
 impl UserData for Loan {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
-        fields.add_field_method_get("hidden", |_, this| Ok(this.hidden.clone()));
+        fields.add_field_method_get("unreadable", |_, this| Ok(this.unreadable.clone()));
     }
 
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
@@ -150,7 +150,7 @@ impl UserData for Handle {
             drop(this);
             let lent = blocking(move || policy.map(|policy| policy.lend())).await?;
             Ok(lent
-                .map(|(active, hidden)| Loan { active: Some(active), hidden })
+                .map(|(active, unreadable)| Loan { active: Some(active), unreadable })
                 .map_err(|error| failure(&error)))
         });
         methods.add_async_method("narrow", |_, this: UserDataRef<Self>, ()| async move {

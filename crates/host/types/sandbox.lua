@@ -21,7 +21,7 @@ local sandbox = {}
 ---@field mode dsh.SandboxMode
 ---@field workspace string
 ---@field workdir? string Where the relative paths of tools and commands start, if not at the workspace.
----@field home? string Never writable, and unreadable but for `readable`.
+---@field dsh_home? string Never writable, and unreadable but for `readable`.
 ---@field user_home? string Where key stores and caches are. Default `$HOME`.
 ---@field temp? string Writable in every mode, and made on first use. Its siblings are unreadable.
 ---@field writable? string[] More folders that `workspace-write` may write.
@@ -62,7 +62,7 @@ function sandbox.scrub(names) end
 ---@class dsh.SharedSandbox
 local Shared = {}
 
---- The first spec that is used settles `workspace`, `home`, `user_home` and `temp` for all.
+--- The first spec that is used settles `workspace`, `dsh_home`, `user_home` and `temp` for all.
 ---@param spec dsh.SandboxSpec
 ---@return dsh.Sandbox
 function Shared:under(spec) end
@@ -101,7 +101,7 @@ function Sandbox:rules() end
 
 --- For a program that runs outside this sandbox and enforces its rules itself. Keep the loan in a `<close>`
 --- variable while that runs: until then, changes in writable folders count as the model's, and not the user's.
----@return { hidden: string[] }? loan `hidden` is what the user's globs match just now. `rules` leaves that out.
+---@return { unreadable: string[] }? loan `unreadable` is what the user's globs match just now. `rules` leaves that out.
 ---@return dsh.Failure? err
 function Sandbox:lend() end
 

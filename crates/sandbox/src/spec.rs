@@ -34,7 +34,7 @@ pub struct Spec {
     /// Where the relative paths of tools and commands start, if not at the workspace. It opens nothing.
     pub workdir: Option<PathBuf>,
     /// `$DSH_HOME`: never writable, and unreadable but for `readable`.
-    pub home: Option<PathBuf>,
+    pub dsh_home: Option<PathBuf>,
     /// The user's home folder, where key stores and caches are. Defaults to `$HOME`.
     pub user_home: Option<PathBuf>,
     /// The session's temporary folder, writable in every mode. Its siblings are unreadable.

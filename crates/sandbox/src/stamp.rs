@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub const MAX_TEXT_BYTES: u64 = 8 << 20;
+
 #[derive(Debug, Default)]
 pub struct Stamps {
     present: Vec<(PathBuf, Depth, Option<Stamp>)>,
@@ -93,7 +95,7 @@ fn stamp(path: &Path, depth: Depth) -> Option<Stamp> {
 
 /// Regular files only: the model may have left a pipe or a link to `/dev/zero` under the name.
 pub fn read_text(file: &Path) -> Option<String> {
-    file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= 8 << 20)?;
+    file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= MAX_TEXT_BYTES)?;
     Some(String::from_utf8_lossy(&std::fs::read(file).ok()?).into_owned())
 }
 

@@ -160,7 +160,7 @@ pub fn key_stores(home: &Path) -> Vec<PathBuf> {
 pub fn optional_secrets(home: &Path, stamps: &mut Stamps) -> Vec<PathBuf> {
     let mixed = everywhere(MIXED, home).into_iter().filter(|file| {
         stamps.content(file);
-        read_text(file).is_some_and(|text| holds_credential(&text))
+        file.is_file() && read_text(file).is_none_or(|text| holds_credential(&text))
     });
     mixed.chain(everywhere(OPTIONAL_KEYS, home)).collect()
 }

@@ -33,6 +33,7 @@
 ---@field optional? boolean An offer of the harness's own: put under any policy, and dropped if nobody is there.
 ---@field id? string Set by `approval.request`.
 
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local SCOPES = { ["allowed-session"] = "session", ["allowed-project"] = "project" }
@@ -40,12 +41,8 @@ local SCOPES = { ["allowed-session"] = "session", ["allowed-project"] = "project
 ---@param rules dsh.Rule[]
 ---@return dsh.ApprovalChoice[]
 local function choices_for(rules)
-  local subjects = {}
-  for index, rule in ipairs(rules) do
-    subjects[index] = rule.subject
-  end
-  local choices, subject =
-    { { label = "Allow once", outcome = "allowed-once" } }, table.concat(subjects, ", ")
+  local choices = { { label = "Allow once", outcome = "allowed-once" } }
+  local subject = table.concat(tables.map(rules, "subject"), ", ")
   if rules[1] then
     choices[2] = { label = "Allow for this session: " .. subject, outcome = "allowed-session" }
     choices[3] = { label = "Always allow in this project: " .. subject, outcome = "allowed-project" }
@@ -68,13 +65,9 @@ local function ask(request)
   local answer = request.agent.ctx.waterfall("approval/request", request, nobody, nobody)
   answer = type(answer) == "table" and answer or { outcome = answer }
   local why = type(answer.reason) == "string" and answer.reason:find("%S") and answer.reason or nil
-  for _, choice in ipairs(request.choices) do
-    if choice.outcome == answer.outcome then
-      return choice.outcome, why
-    end
-  end
-  return (answer.outcome == "unavailable" or answer.outcome == "cancelled") and answer.outcome or "rejected",
-    why
+  local is_unanswered = answer.outcome == "unavailable" or answer.outcome == "cancelled"
+  local counts = is_unanswered or tables.find(request.choices, "outcome", answer.outcome)
+  return counts and answer.outcome or "rejected", why
 end
 
 ---@param ctx dsh.Context
@@ -154,7 +147,7 @@ return {
       local ok, outcome, why = pcall(decide, ctx, request)
       local logged = ok and outcome or task.cancelled() and "cancelled" or "rejected"
       session:append("approval/decided", { id = request.id, outcome = logged, reason = why })
-      return (ok or error(outcome, 0)) and outcome, why
+      return ok and outcome or error(outcome, 0), why
     end
 
     ctx.provide("approval", approval)

@@ -42,13 +42,10 @@ return {
     ---@param name string
     ---@return string? problem
     local function unknown(name)
-      local names = {}
-      for index, preset in ipairs(list) do
-        names[index] = preset.name
+      if not by_name[name] then
+        local names = table.concat(require("dsh.tables").map(list, "name"), ", ")
+        return ('there is no permission preset "%s"; use one of: %s'):format(name, names)
       end
-      return not by_name[name]
-          and ('there is no permission preset "%s"; use one of: %s'):format(name, table.concat(names, ", "))
-        or nil
     end
 
     ---@param name string?

@@ -67,9 +67,7 @@ local function service(config)
     end
     changes.maxGoalRounds, changes.maxRounds = changes.maxRounds, nil
     goal.blockedReason, goal.revision = nil, goal.revision + 1
-    for key, value in pairs(changes) do
-      goal[key] = value
-    end
+    require("dsh.tables").merge(goal, changes)
     goal.maxGoalRounds = goal.maxGoalRounds or config.maxGoalRounds
     save(agent, operation, goal)
     if changes.phase == "active" then

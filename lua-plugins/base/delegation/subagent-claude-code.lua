@@ -2,20 +2,21 @@
 local confinement = require("delegation.confinement")
 local external = require("delegation.external")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 local KEYS = { "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN" }
 local READING, WRITING, WEB = "Bash,Read,Glob,Grep", ",Edit,Write", ",WebFetch,WebSearch"
 
 ---Its sandbox holds commands, and its permission rules hold the file tools, so each is told.
 ---@param launch delegation.Launch
----@param limits delegation.Confinement
+---@param confined delegation.Confinement
 ---@param may_write boolean
 ---@return table
-local function settings(launch, limits, may_write)
-  local read_only = { table.unpack(limits.guarded) }
+local function settings(launch, confined, may_write)
+  local read_only = tables.slice(confined.protected)
   read_only[#read_only + 1] = not may_write and launch.workspace or nil
   local deny, keys = json.array(), {}
-  for tool, paths in pairs({ Edit = read_only, Read = limits.hidden }) do
+  for tool, paths in pairs({ Edit = read_only, Read = confined.unreadable }) do
     for _, path in ipairs(paths) do
       -- Two slashes begin an absolute path.
       deny[#deny + 1] = ("%s(/%s)"):format(tool, path)
@@ -34,9 +35,9 @@ local function settings(launch, limits, may_write)
       network = { allowedDomains = json.array(), strictAllowlist = true },
       credentials = { envVars = keys },
       filesystem = {
-        allowWrite = json.array(limits.writable),
+        allowWrite = json.array(confined.writable),
         denyWrite = json.array(read_only),
-        denyRead = json.array(limits.hidden),
+        denyRead = json.array(confined.unreadable),
       },
     },
   }
@@ -47,16 +48,14 @@ end
 local function arguments(launch)
   -- No hook, server, skill or setting of the project's loads: the model could have written any of them.
   local argv = { "--print", "--output-format=json", "--no-session-persistence", "--permission-mode=dontAsk" }
-  for _, flag in ipairs({ "--safe-mode", "--strict-mcp-config", "--disable-slash-commands" }) do
-    argv[#argv + 1] = flag
-  end
-  local limits, tools = launch.limits, READING .. WRITING .. WEB
-  if limits then
-    local may_write = confinement.holder(launch.workspace, limits.writable) ~= nil
+  tables.append(argv, { "--safe-mode", "--strict-mcp-config", "--disable-slash-commands" })
+  local confined, tools = launch.confinement, READING .. WRITING .. WEB
+  if confined then
+    local may_write = confinement.holder(launch.workspace, confined.writable) ~= nil
     tools = may_write and READING .. WRITING or READING
     -- This also keeps the file tools in the workspace. A version that does not know the flag refuses to run.
     argv[#argv + 1] = "--restricted"
-    argv[#argv + 1] = "--settings=" .. json.encode(settings(launch, limits, may_write))
+    argv[#argv + 1] = "--settings=" .. json.encode(settings(launch, confined, may_write))
   end
   argv[#argv + 1] = "--tools=" .. tools
   argv[#argv + 1] = "--allowedTools=" .. tools

@@ -8,11 +8,15 @@ local FEATURES_OFF = { "apps", "browser_use", "computer_use", "hooks", "plugins"
 
 ---A permission profile, as an inline TOML table. A JSON string is a TOML string too.
 ---@param launch delegation.Launch
----@param limits delegation.Confinement
+---@param confined delegation.Confinement
 ---@return string
-local function profile(launch, limits)
+local function profile(launch, confined)
   local entries = { '":root"="read"', json.encode(launch.temp) .. '="write"' }
-  for access, paths in pairs({ write = limits.writable, read = limits.guarded, deny = limits.hidden }) do
+  for access, paths in pairs({
+    write = confined.writable,
+    read = confined.protected,
+    deny = confined.unreadable,
+  }) do
     for _, path in ipairs(paths) do
       entries[#entries + 1] = ('%s="%s"'):format(json.encode(path), access)
     end
@@ -31,12 +35,10 @@ local function arguments(launch)
   end
   -- The user's config could widen the sandbox, or trust the project's, which the model could have written. With
   -- `--strict-config`, a version that does not know a setting refuses to run.
-  for _, flag in ipairs({ "--ignore-user-config", "--ignore-rules", "--strict-config" }) do
-    argv[#argv + 1] = flag
-  end
+  require("dsh.tables").append(argv, { "--ignore-user-config", "--ignore-rules", "--strict-config" })
   set("shell_environment_policy.exclude", json.encode(KEYS))
-  if launch.limits then
-    set("permissions.dsh", profile(launch, launch.limits))
+  if launch.confinement then
+    set("permissions.dsh", profile(launch, launch.confinement))
     set("default_permissions", '"dsh"')
     set("web_search", '"disabled"')
     for _, feature in ipairs(FEATURES_OFF) do

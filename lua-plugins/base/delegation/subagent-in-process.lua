@@ -1,6 +1,7 @@
 -- Subagents that are agents of this process: `spawn` starts empty, and `fork` with the parent's finished turns.
 --
 -- A child exists as an agent only while it runs. Between prompts it is its log, and costs no memory.
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local text_of = require("agent.text")
 
@@ -19,8 +20,7 @@ end
 ---@param request dsh.SubagentRequest
 ---@param is_fork boolean
 local function prepare(child, request, is_fork)
-  local filters, inherited = filters_of(child), filters_of(request.parent)
-  table.move(inherited, 1, #inherited, 1, filters)
+  local filters = tables.append(filters_of(child), filters_of(request.parent))
   filters[#filters + 1] = request.toolFilter
   for _, filter in ipairs(filters) do
     child.ctx.tools.restrict(filter)
@@ -68,15 +68,9 @@ end
 ---@param request dsh.SubagentRequest
 ---@return table
 local function model_of(ctx, request)
-  local options, own = {}, request.agentOptions or {}
+  local parents, own = ctx.llm.current(request.parent), request.agentOptions or {}
   -- Another model has no use for the parent's effort or output limit.
-  local parents = ctx.llm.current(request.parent)
-  for _, layer in ipairs({ own.model and { provider = parents.provider } or parents, own }) do
-    for key, value in pairs(layer) do
-      options[key] = value
-    end
-  end
-  return options
+  return tables.merge({}, own.model and { provider = parents.provider } or parents, own)
 end
 
 ---@param ctx dsh.Context
@@ -123,7 +117,7 @@ local function opener(ctx, is_fork)
         child:cancel({ reason = "parent" })
       end
       child:dispose()
-      return (ok or error(result, 0)) and result
+      return ok and result or error(result, 0)
     end
 
     ---@param message string

@@ -1,4 +1,5 @@
 -- Delegation: starts subagents through provider rows, within limits, and brings their answers back.
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---@class dsh.Context
@@ -177,11 +178,8 @@ return {
       ---@param child dsh.Child
       function subagents.forget(child)
         local children = children_of(child.request.parent)
-        for index, other in ipairs(children) do
-          if other == child then
-            table.remove(children, index)
-          end
-        end
+        local _, index = tables.find(children, "id", child.id)
+        table.remove(children, index or #children + 1)
       end
 
       ---@param agent dsh.Agent
@@ -196,10 +194,9 @@ return {
       ---@return dsh.Child? child
       ---@return dsh.Failure? err
       function subagents.find(agent, id)
-        for _, child in ipairs(children_of(agent)) do
-          if child.id == id then
-            return child
-          end
+        local child = tables.find(children_of(agent), "id", id)
+        if child then
+          return child
         end
         for event in agent.session:events({ types = { "subagent/descriptor" } }) do
           if event.data.id == id then

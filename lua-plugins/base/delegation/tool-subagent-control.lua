@@ -12,10 +12,9 @@ local function listing(ctx, agent, descend, indent, lines)
   for _, child in ipairs(ctx.subagents.children(agent)) do
     local status = child.task and "running" or child.last and child.last.status or "idle"
     lines[#lines + 1] = ("%s%s [%s] %s"):format(indent, child.id, status, child.description)
-    for _, live in ipairs(descend and agent:children() or {}) do
-      if live.id == child.id then
-        listing(ctx, live, true, indent .. "  ", lines)
-      end
+    local live = descend and require("dsh.tables").find(agent:children(), "id", child.id)
+    if live then
+      listing(ctx, live, true, indent .. "  ", lines)
     end
   end
   return lines[1] and table.concat(lines, "\n") or "There are no subagents."

@@ -12,10 +12,8 @@ local CHOICES = {
 ---@param agent dsh.Agent?
 ---@return boolean
 local function is_planning(agent)
-  while agent and agent.parent do
-    agent = agent.parent
-  end
-  local mode = agent and not agent.session.closed and agent.session:last("plan/mode")
+  local session = agent and agent:root().session
+  local mode = session and not session.closed and session:last("plan/mode")
   return mode and mode.active == true or false
 end
 
@@ -43,7 +41,7 @@ return {
 
     ctx.on("tools/pre-execute", function(call, next)
       local asks = is_planning(call.agent) and call.tool.preview and call.args.sandbox_permissions
-      if asks and (asks:find("write") or asks:find("full")) then
+      if asks and (asks:find("write:") or asks:find("workspace%-write") or asks:find("full%-access")) then
         return {
           kind = "deny",
           reason = "plan mode is on, and nothing can be changed until the user accepts a plan",

@@ -1,4 +1,4 @@
--- The model's plan for a long task. It lives in the log, where every front end finds it.
+-- The model's checklist for a long task. It lives in the log, where every front end finds it.
 local json = require("dsh.json")
 
 local MARKS = { pending = "[ ]", in_progress = "[~]", completed = "[x]" }
@@ -10,7 +10,7 @@ return {
   apply = function(ctx)
     ctx.tools.register({
       name = "todo_write",
-      description = "Replace your plan, which the user sees. Use it for work of several steps, and keep it current.",
+      description = "Replace your checklist, which the user sees. Keep one, up to date, for work of several steps.",
       parameters = {
         todos = {
           type = "array",
@@ -55,13 +55,13 @@ return {
 
     ctx.commands.register({
       name = "todos",
-      description = "Show the model's plan",
+      description = "Show the model's checklist",
       run = function(_, agent)
         local lines = {}
         for index, todo in ipairs((agent.session:last("todo/write") or {}).todos or {}) do
           lines[index] = MARKS[todo.status] .. " " .. todo.content
         end
-        return lines[1] and table.concat(lines, "\n") or "There is no plan."
+        return lines[1] and table.concat(lines, "\n") or "There is no checklist."
       end,
     })
   end,

@@ -22,6 +22,7 @@
 ---@field note? string More for the model to know.
 
 local app = require("dsh.app")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local PROGRESS_MS, PROGRESS_BYTES = 100, 4096
@@ -44,12 +45,7 @@ local UNATTENDED = {
 local function environment(request)
   local session = request.agent.session
   local env = { DSH_HOME = app.home, DSH_SESSION_ID = session.id, DSH_SESSION_JSONL = session.path }
-  for _, more in ipairs({ UNATTENDED, request.env }) do
-    for name, value in pairs(more) do
-      env[name] = value
-    end
-  end
-  return env
+  return tables.merge(env, UNATTENDED, request.env)
 end
 
 ---@param process dsh.Process
@@ -112,9 +108,7 @@ local function service(ctx, config)
       max_bytes = config.maxOutputBytes,
       spill = ("%s/outputs/bash-%s"):format(agent.session.dir, require("dsh.hash").uuid():sub(-8)),
     }
-    for key, value in pairs(request.options or {}) do
-      options[key] = value
-    end
+    tables.merge(options, request.options)
     local spawn = require("dsh.process").spawn
     if request.lasting then
       return select(2, assert(agent.ctx.call(spawn, options)))
@@ -136,11 +130,11 @@ local function service(ctx, config)
       return nil, err
     end
     local job ---@type string?
-    local _ <close> = setmetatable({}, {
-      __close = function()
-        return job or process:close()
-      end,
-    })
+    local _ <close> = task.defer(function()
+      if not job then
+        process:close()
+      end
+    end)
     local timeout_ms = math.min(request.timeout_ms or config.timeoutMs, config.maxTimeoutMs)
     local exit = follow(process, timeout_ms, request.on_output)
     job = not exit and request.outlast and request.outlast(process) or nil

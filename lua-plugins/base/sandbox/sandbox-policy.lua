@@ -42,9 +42,9 @@ end
 ---A subagent in its parent's folder shares the parent's temporary folder and loopback.
 ---@param agent dsh.Agent
 ---@return { shared: dsh.SharedSandbox, temp: string }
-local function home_of(agent)
+local function sandbox_of(agent)
   return agent.ctx.keep("sandbox", function()
-    local inherited = agent.parent and agent.parent.cwd == agent.cwd and home_of(agent.parent)
+    local inherited = agent.parent and agent.parent.cwd == agent.cwd and sandbox_of(agent.parent)
     local own = inherited or open(agent.id)
     return {
       shared = own.shared,
@@ -80,7 +80,7 @@ local function spec_of(ctx, config, access, temp)
     grant = access.grant,
     workspace = config.workspaceRoot or access.agent and access.agent.cwd or app.cwd,
     workdir = access.agent and access.agent.workdir,
-    home = app.home,
+    dsh_home = app.home,
     temp = temp,
     writable = config.writableRoots,
     readable = readable,
@@ -121,8 +121,8 @@ local function service(ctx, config, caller, latest)
     local key =
       json.encode({ access.mode, access.grant, ports, agent.workdir or "", storage and storage.root })
     if not (last and last.key == key) then
-      local home = home_of(agent)
-      last = { key = key, sandbox = home.shared:under(spec_of(ctx, config, access, home.temp)) }
+      local own = sandbox_of(agent)
+      last = { key = key, sandbox = own.shared:under(spec_of(ctx, config, access, own.temp)) }
       latest[agent] = last
     end
     return last.sandbox

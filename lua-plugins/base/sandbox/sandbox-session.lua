@@ -73,16 +73,8 @@ return {
       return next()
     end)
 
-    ctx.on("permission/change", function(changed)
-      for _, agent in ipairs(ctx.agents.list()) do
-        local ancestor = agent ---@type dsh.Agent?
-        while ancestor and ancestor ~= changed do
-          ancestor = ancestor.parent
-        end
-        if ancestor then
-          narrow(ctx, agent)
-        end
-      end
+    ctx.on("permission/change", function(agent)
+      narrow(ctx, agent)
     end)
 
     -- This row starts again whenever the policy's row does, which is how a narrower config arrives.

@@ -129,6 +129,13 @@ local unshield = setmetatable({}, {
   end,
 })
 
+---Gives a value for a `<close>` variable, which calls `cleanup` however its block ends.
+---@param cleanup fun()
+---@return table
+function task.defer(cleanup)
+  return setmetatable({}, { __close = cleanup })
+end
+
 ---Runs `body` with waits allowed despite cancellation, for cleanup. The two-second limit still holds.
 ---@param body function
 ---@param ... any

@@ -122,7 +122,7 @@ pub fn create_missing(policy: &Policy, stand_ins: bool) -> Result<(), Error> {
     for Rule { path, access } in &policy.rules {
         let if_absent = match access {
             Access::Write if path != policy.workspace() => IfAbsent::MakeFolder,
-            Access::Hidden if policy.home() == Some(path) => IfAbsent::MakeFolder,
+            Access::Hidden if policy.dsh_home() == Some(path) => IfAbsent::MakeFolder,
             Access::Protected(if_absent) if stand_ins => *if_absent,
             _ => continue,
         };

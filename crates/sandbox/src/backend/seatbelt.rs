@@ -128,11 +128,11 @@ mod tests {
         for file in ["HEAD", "config"] {
             fs::write(workspace.join(".git").join(file), "").unwrap();
         }
-        let (home, user_home, temp) =
+        let (dsh_home, user_home, temp) =
             (Some(root.join("dsh")), Some(root.join("home")), Some(root.join("temp/own")));
         let policy = Policy::new(Spec {
             workspace,
-            home,
+            dsh_home,
             user_home,
             temp,
             readable: vec![root.join("dsh/skills")],

@@ -4,9 +4,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::stamp::{Stamps, read_text};
+use crate::Error;
+use crate::stamp::{MAX_TEXT_BYTES, Stamps, read_text};
 
-const MAX_FILES: usize = 64;
+const MAX_FILES: usize = 256;
 
 #[derive(Debug, Default)]
 pub struct Config {
@@ -30,17 +31,26 @@ impl Config {
     }
 
     /// Adds `file` and what it includes, under any condition: one that is false now may be true later.
-    pub fn include(&mut self, file: &Path, user_home: &Path, stamps: &mut Stamps) {
-        if self.files.len() == MAX_FILES || self.files.iter().any(|known| known == file) {
-            return;
+    pub fn include(&mut self, file: &Path, user_home: &Path, stamps: &mut Stamps) -> Result<(), Error> {
+        if self.files.iter().any(|known| known == file) {
+            return Ok(());
+        } else if self.files.len() == MAX_FILES
+            || file.metadata().is_ok_and(|meta| meta.len() > MAX_TEXT_BYTES)
+        {
+            return Err(Error::Invalid(format!(
+                "{}: git's config is over {MAX_FILES} files or {} MB a file, so its hooks cannot be protected; shorten it",
+                file.display(),
+                MAX_TEXT_BYTES >> 20
+            )));
         }
         stamps.content(file);
         let own = Self::read(file);
         self.files.push(file.to_owned());
         for included in own.values("include", "path").chain(own.values("includeif", "path")) {
-            self.include(&path(included, file.parent().unwrap_or(file), user_home), user_home, stamps);
+            self.include(&path(included, file.parent().unwrap_or(file), user_home), user_home, stamps)?;
         }
         self.entries.extend(own.entries);
+        Ok(())
     }
 
     pub fn values(&self, section: &'static str, key: &'static str) -> impl Iterator<Item = &str> {

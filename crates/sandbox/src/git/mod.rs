@@ -6,19 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::stamp::{Stamps, read_text};
-use crate::well_known;
+use crate::{Error, well_known};
 use config::Config;
-
-/// Hooks that are looked for when `core.hooksPath` names the workspace itself.
-const COMMON_HOOKS: &[&str] = &[
-    "pre-commit",
-    "prepare-commit-msg",
-    "commit-msg",
-    "post-commit",
-    "post-checkout",
-    "post-merge",
-    "pre-push",
-];
 
 /// The checkouts that existed when the session began. Those that the model makes later are its own.
 #[derive(Debug, Default)]
@@ -91,14 +80,13 @@ impl Repository {
     /// Every path that decides what git runs, by the configuration as it is now.
     pub fn protected(
         &self,
-        workspace: &Path,
         user_home: &Path,
         stamps: &mut Stamps,
-    ) -> Vec<(PathBuf, IfAbsent)> {
+    ) -> Result<Vec<(PathBuf, IfAbsent)>, Error> {
         let mut paths = Vec::new();
         let mut global = Config::default();
         for file in well_known::git_configs(user_home) {
-            global.include(&file, user_home, stamps);
+            global.include(&file, user_home, stamps)?;
         }
         paths.extend(global.files.iter().map(|file| well_known::with_stand_in(file.clone(), user_home)));
         for Checkout { git_dir, common_dir, tree } in &self.checkouts {
@@ -107,8 +95,8 @@ impl Repository {
                 continue;
             }
             let mut local = Config::default();
-            local.include(&common_dir.join("config"), user_home, stamps);
-            local.include(&git_dir.join("config.worktree"), user_home, stamps);
+            local.include(&common_dir.join("config"), user_home, stamps)?;
+            local.include(&git_dir.join("config.worktree"), user_home, stamps)?;
             paths.extend(local.files.iter().map(|file| (file.clone(), IfAbsent::MakeFile)));
             paths.push((git_dir.join("commondir"), IfAbsent::KeepAbsent));
             if git_dir != common_dir {
@@ -123,23 +111,14 @@ impl Repository {
             let named = global.values("core", "hookspath").chain(local.values("core", "hookspath"));
             let named = named.map(|value| config::path(value, base, user_home));
             for hooks in named.chain([common_dir.join("hooks")]) {
-                protect_hooks(hooks, workspace, stamps, &mut paths);
+                protect_hooks(hooks, stamps, &mut paths);
             }
         }
-        paths
+        Ok(paths)
     }
 }
 
-fn protect_hooks(
-    hooks: PathBuf,
-    workspace: &Path,
-    stamps: &mut Stamps,
-    paths: &mut Vec<(PathBuf, IfAbsent)>,
-) {
-    if hooks.canonicalize().is_ok_and(|hooks| workspace.starts_with(hooks)) {
-        paths.extend(COMMON_HOOKS.iter().map(|name| (hooks.join(name), IfAbsent::Leave)));
-        return;
-    }
+fn protect_hooks(hooks: PathBuf, stamps: &mut Stamps, paths: &mut Vec<(PathBuf, IfAbsent)>) {
     // A hook is often a link to a script in the work tree.
     stamps.content(&hooks);
     let entries = fs::read_dir(&hooks).into_iter().flatten().flatten();

@@ -13,7 +13,7 @@ use crate::{Error, Mode, Spec, well_known};
 #[derive(Debug)]
 pub struct Site {
     pub workspace: PathBuf,
-    pub home: Option<PathBuf>,
+    pub dsh_home: Option<PathBuf>,
     pub temp: Option<PathBuf>,
     user_home: PathBuf,
     repository: Repository,
@@ -33,7 +33,7 @@ impl Site {
             Ok::<_, Error>(real(shared)?.join(temp.strip_prefix(shared).unwrap_or(temp)))
         });
         Ok(Self {
-            home: spec.home.as_deref().map(real).transpose()?,
+            dsh_home: spec.dsh_home.as_deref().map(real).transpose()?,
             temp: temp.transpose()?,
             repository: Repository::find(&workspace, &user_home),
             caches: well_known::caches(&user_home),
@@ -82,7 +82,7 @@ pub fn policy(spec: Spec, site: Arc<Site>) -> Result<Policy, Error> {
         builder.allow_writes(&spec);
         readable = builder.trusted(spec.readable.iter().chain(&spec.grant.read));
         builder.hide(&spec, literals, &readable);
-        builder.protect(&spec);
+        builder.protect(&spec)?;
         // Last, since it lies in a hidden folder.
         if let Some(temp) = &site.temp {
             builder.add(temp.clone(), Access::Write);
@@ -117,7 +117,7 @@ impl Builder<'_> {
         let mut paths = self.trusted(by_mode.filter(|_| spec.mode == Mode::WorkspaceWrite).chain(always));
         paths.sort();
         for path in paths {
-            let in_home = site.home.as_ref().is_some_and(|home| within(&path, home));
+            let in_home = site.dsh_home.as_ref().is_some_and(|home| within(&path, home));
             if !in_home && access(&self.rules, &path).is_none() {
                 self.stamps.identity(&path);
                 self.add(path, Access::Write);
@@ -133,7 +133,7 @@ impl Builder<'_> {
         self.shown_empty = optional.iter().filter_map(|path| Some(self.resolve(path)?.path)).collect();
         let stores = well_known::key_stores(&site.user_home);
         let linked = self.linked_keys(&stores, &[readable, &granted].concat());
-        let harnesses = [site.user_home.join(".dsh-rs")].into_iter().chain(spec.home.clone());
+        let harnesses = [site.user_home.join(".dsh-rs")].into_iter().chain(spec.dsh_home.clone());
         for named in
             [stores, optional, linked, literals].concat().into_iter().chain(other_temps).chain(harnesses)
         {
@@ -142,7 +142,7 @@ impl Builder<'_> {
             else {
                 continue;
             };
-            let is_home = site.home.as_ref() == Some(&path);
+            let is_home = site.dsh_home.as_ref() == Some(&path);
             self.stamps.identity(&named);
             self.links.extend(links);
             if !is_home && granted.contains(&path) {
@@ -164,8 +164,8 @@ impl Builder<'_> {
 
     /// Keys that a hidden folder holds only a link to. Opening a store opens those too.
     fn linked_keys(&mut self, stores: &[PathBuf], opened: &[PathBuf]) -> Vec<PathBuf> {
-        let Site { home, user_home, workspace, .. } = self.site;
-        let ours = home.iter().flat_map(|home| [".credentials.yaml", ".env"].map(|name| home.join(name)));
+        let Site { dsh_home, user_home, workspace, .. } = self.site;
+        let ours = dsh_home.iter().flat_map(|home| [".credentials.yaml", ".env"].map(|name| home.join(name)));
         let mut links: Vec<_> =
             ours.inspect(|path| self.stamps.identity(path)).filter(|path| path.is_symlink()).collect();
         for store in stores.iter().filter(|store| store.is_dir()) {
@@ -178,12 +178,12 @@ impl Builder<'_> {
         links
     }
 
-    fn protect(&mut self, spec: &Spec) {
-        let Site { repository, workspace, user_home, .. } = self.site;
+    fn protect(&mut self, spec: &Spec) -> Result<(), Error> {
+        let Site { repository, user_home, .. } = self.site;
         let granted = self.trusted(&spec.grant.write);
         let start_up = well_known::start_up(user_home);
         for (named, if_absent) in
-            repository.protected(workspace, user_home, &mut self.stamps).into_iter().chain(start_up)
+            repository.protected(user_home, &mut self.stamps)?.into_iter().chain(start_up)
         {
             let Some(Resolved { path, links }) = self.resolve(&named) else { continue };
             self.links.extend(links);
@@ -195,11 +195,12 @@ impl Builder<'_> {
             }
         }
         for path in granted {
-            let in_home = self.site.home.as_ref().is_some_and(|home| within(&path, home));
+            let in_home = self.site.dsh_home.as_ref().is_some_and(|home| within(&path, home));
             if !in_home && access(&self.rules, &path) != Some(Access::Write) {
                 self.add(path, Access::Write);
             }
         }
+        Ok(())
     }
 
     /// Resolves paths that widen access, dropping any that leads through a link the model could have made.

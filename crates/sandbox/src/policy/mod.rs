@@ -101,7 +101,7 @@ impl Policy {
     pub fn check_write(&self, resolved: &Path) -> Result<(), Error> {
         let denial = match self.access(resolved) {
             _ if self.mode() == Mode::DangerFullAccess => return Ok(()),
-            _ if self.site.home.as_ref().is_some_and(|home| within(resolved, home)) => Denial::Home,
+            _ if self.site.dsh_home.as_ref().is_some_and(|home| within(resolved, home)) => Denial::Home,
             _ if !self.may_read(resolved) => Denial::Unreadable,
             Some(Access::Write) => return Ok(()),
             Some(Access::Protected(_)) => Denial::Protected,
@@ -139,8 +139,8 @@ impl Policy {
         access(&self.rules, resolved)
     }
 
-    pub(crate) fn home(&self) -> Option<&Path> {
-        self.site.home.as_deref()
+    pub(crate) fn dsh_home(&self) -> Option<&Path> {
+        self.site.dsh_home.as_deref()
     }
 
     /// The writable folders whose activity is recorded. Nothing loads from the temporary folder or a cache, and

@@ -99,7 +99,8 @@ fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
     let root = access.policy.workspace();
     root.read_dir().during("list", root)?;
     // Under full access the harness's own folder is readable, but its logs and stores must never go back.
-    let home = access.policy.spec().home.as_deref().map(|home| access.policy.resolve(home)).transpose()?;
+    let home =
+        access.policy.spec().dsh_home.as_deref().map(|home| access.policy.resolve(home)).transpose()?;
     if home.as_deref() == Some(root) {
         return Err(Error::new("CHECKPOINT_FAILED", "the workspace is the harness's own folder"));
     }

@@ -44,42 +44,50 @@ end
 ---@param granted string[]
 ---@return boolean
 local function is_harmless(words, granted)
-  local reveals = false
-  for _, permission in ipairs(granted) do
-    reveals = reveals or permission == "danger-full-access" or permission:find("^read:") ~= nil
-  end
   local only_cuts = (words[1] == "head" or words[1] == "tail")
     and table.concat(words, "", 2):find("^[-n%d]*$")
-  return HARMLESS[words[1]]
-    or READERS[words[1]] and (only_cuts ~= nil and only_cuts or not reveals) and true
-    or false
+  if HARMLESS[words[1]] or only_cuts then
+    return true
+  end
+  for _, permission in ipairs(granted) do
+    if permission == "danger-full-access" or permission:find("^read:") then
+      return false
+    end
+  end
+  return READERS[words[1]] == true
 end
 
 ---@param pattern dsh.CommandPattern
 ---@param words string[]
 ---@return boolean
 local function matches(pattern, words)
-  local options = tables.set(pattern.options or {})
   for index = 1, math.max(#words, #pattern.words) do
     local word, fixed = words[index], pattern.words[index]
-    if word ~= fixed and (fixed or not pattern.options or is_option(word) and not options[word]) then
+    if
+      word ~= fixed
+      and (fixed or not pattern.options or is_option(word) and not tables.contains(pattern.options, word))
+    then
       return false
     end
   end
   return true
 end
 
----@param rule dsh.Rule
+---The first rule that gives a command all of `wanted`.
+---@param known dsh.Rule[]
 ---@param words string[]
 ---@param wanted string[]
----@return boolean
-local function allows(rule, words, wanted)
-  for _, permission in ipairs(wanted) do
-    if not permissions.covers(rule.permissions or {}, permission) then
-      return false
+---@return dsh.Rule?
+local function rule_for(known, words, wanted)
+  for _, rule in ipairs(known) do
+    local fits = rule.command and matches(rule.command, words)
+    for _, permission in ipairs(fits and wanted or {}) do
+      fits = fits and permissions.covers(rule.permissions or {}, permission)
+    end
+    if fits then
+      return rule
     end
   end
-  return rule.command ~= nil and matches(rule.command, words)
 end
 
 ---@param words string[]
@@ -125,10 +133,7 @@ function commands.rules_for(script, wanted, known, draft)
   local rules, seen = {}, {}
   local is_exact = permissions.covers(wanted, "danger-full-access")
   for _, words in ipairs(bash.commands(script) or {}) do
-    local found
-    for _, rule in ipairs(known) do
-      found = found or allows(rule, words, wanted) and rule
-    end
+    local found = rule_for(known, words, wanted)
     if not found and not is_harmless(words, wanted) then
       local pattern = is_exact and { words = words } or pattern_for(words, draft.families)
       found = { subject = spell(pattern), command = pattern, permissions = wanted, mode = draft.mode }
@@ -146,16 +151,19 @@ end
 ---@return string[] granted
 function commands.granted(script, known)
   local parts, best = bash.commands(script) or {}, {}
-  for _, candidate in ipairs(known) do
-    local wanted, fits, needed = candidate.permissions or {}, true, false
-    for _, words in ipairs(#wanted > #best and parts or {}) do
-      local allowed = false
-      for _, rule in ipairs(known) do
-        allowed = allowed or allows(rule, words, wanted)
+  local relevant = tables.map(known, function(rule)
+    for _, words in ipairs(parts) do
+      if rule.command and matches(rule.command, words) then
+        return rule
       end
-      fits, needed = fits and (allowed or is_harmless(words, wanted)), needed or allowed
     end
-    best = fits and needed and wanted or best
+  end)
+  for _, wanted in ipairs(tables.map(relevant, "permissions")) do
+    local fits = #wanted > #best
+    for _, words in ipairs(parts) do
+      fits = fits and (rule_for(relevant, words, wanted) ~= nil or is_harmless(words, wanted))
+    end
+    best = fits and wanted or best
   end
   return best
 end

@@ -5,6 +5,7 @@ local app = require("dsh.app")
 local fs = require("dsh.fs")
 local hash = require("dsh.hash")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 ---Plain data; two rules with the same fields are one rule.
 ---@class dsh.Rule
@@ -80,8 +81,7 @@ end
 ---@return dsh.KeptRule[]
 function rules.of(agent)
   local state = state_of(agent)
-  local kept = stored(state.folder, state.read)
-  return table.move(state.session, 1, #state.session, #kept + 1, kept)
+  return tables.append(stored(state.folder, state.read), state.session)
 end
 
 ---A rule lapses while the mode is narrower than the one that it was made in.
@@ -94,8 +94,7 @@ function rules.grants(agent, mode)
   for _, kept in ipairs(agent and rules.of(agent) or rules.of_project(app.cwd)) do
     local rule = kept.rule
     if rule.permissions and RANKS[mode] >= (RANKS[rule.mode] or math.huge) then
-      for_commands[#for_commands + 1] = rule.command and rule or nil
-      table.move(rule.permissions, 1, rule.command and 0 or #rule.permissions, #standing + 1, standing)
+      tables.append(rule.command and for_commands or standing, rule.command and { rule } or rule.permissions)
     end
   end
   return standing, for_commands
@@ -105,10 +104,7 @@ end
 ---@param wanted dsh.Rule[]
 ---@return boolean remembered False for an empty list.
 function rules.has_all(agent, wanted)
-  local ids = {}
-  for _, kept in ipairs(rules.of(agent)) do
-    ids[kept.id] = true
-  end
+  local ids = tables.set(tables.map(rules.of(agent), "id"))
   for _, rule in ipairs(wanted) do
     if not ids[digest(rule)] then
       return false
@@ -146,11 +142,8 @@ end
 ---@return dsh.Failure? err
 function rules.remove(agent, id)
   local state = state_of(agent)
-  for index, kept in ipairs(state.session) do
-    if kept.id == id then
-      table.remove(state.session, index)
-    end
-  end
+  local _, index = tables.find(state.session, "id", id)
+  table.remove(state.session, index or #state.session + 1)
   return fs.remove(fs.join(state.folder, id .. ".json"))
 end
 

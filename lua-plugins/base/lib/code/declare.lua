@@ -66,7 +66,7 @@ local function names_of(node)
     rest[#rest + 1] = type(name) == "string" and not required[name] and name or nil
   end
   table.sort(rest)
-  return table.move(rest, 1, #rest, #names + 1, names), required
+  return require("dsh.tables").append(names, rest), required
 end
 
 local type_of

@@ -2,6 +2,7 @@
 local dispatch = require("code.dispatch")
 local isolate = require("dsh.isolate")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local MAX_IMAGES, MAX_HINTS, QUOTED_CHARS = 16, 3, 160
@@ -101,16 +102,6 @@ local function quote(source, wanted)
   return ("at line %d"):format(wanted)
 end
 
-local Run = {
-  ---@param run code.Run
-  __close = function(run)
-    for worker in pairs(run.running) do
-      worker:cancel()
-    end
-    task.shield(wait_for_room, run, 0)
-  end,
-}
-
 ---@param ctx dsh.Context
 ---@param config table
 ---@param source string
@@ -118,19 +109,33 @@ local Run = {
 ---@return { text: string, images: dsh.Block[] }? ran
 ---@return dsh.Failure? err
 return function(ctx, config, source, call)
-  local names = {}
-  for _, tool in ipairs(ctx.tools.list()) do
-    names[#names + 1] = tool.name ~= call.name and tool.name or nil
-  end
+  local names = tables.map(ctx.tools.list(), function(tool)
+    return tool.name ~= call.name and tool.name
+  end)
   local limits = { compute_ms = config.computeMs, memory_bytes = config.maxMemoryMB << 20 }
   limits.output_bytes, limits.calls = config.maxOutputBytes, config.maxCalls
   local program <close>, err = isolate.start({ source = source, tools = json.array(names), limits = limits })
   if not program then
     return nil, err
   end
-  local state = { call = call, program = program, running = {}, count = 0, freed = task.signal(), made = 0 }
-  state.lines, state.hints, state.images = {}, {}, {}
-  local run <close> = setmetatable(state, Run) ---@type code.Run
+  ---@type code.Run
+  local run = {
+    call = call,
+    program = program,
+    running = {},
+    count = 0,
+    freed = task.signal(),
+    made = 0,
+    lines = {},
+    hints = {},
+    images = {},
+  }
+  local _ <close> = task.defer(function()
+    for worker in pairs(run.running) do
+      worker:cancel()
+    end
+    task.shield(wait_for_room, run, 0)
+  end)
   local ending = serve(ctx, config, run)
   -- A program that has failed may have left calls running, and half a call is worse than a whole one.
   wait_for_room(run, 0)
@@ -145,9 +150,9 @@ return function(ctx, config, source, call)
   end
   lines[1] = lines[1] or "(The program printed and returned nothing.)"
   lines[#lines + 1] = run.images[MAX_IMAGES + 1] and ("[Only the first %d images follow.]"):format(MAX_IMAGES)
-  local text = table.concat(table.move(run.hints, 1, #run.hints, #lines + 1, lines), "\n")
+  local text = table.concat(tables.append(lines, run.hints), "\n")
   if ending.kind == "fail" then
     return nil, task.failure(assert(ending.code), text)
   end
-  return { text = text, images = table.move(run.images, 1, MAX_IMAGES, 1, {}) }
+  return { text = text, images = tables.slice(run.images, 1, MAX_IMAGES) }
 end

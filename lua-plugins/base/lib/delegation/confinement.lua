@@ -1,12 +1,13 @@
 -- Restates a sandbox's policy in the few terms that other harnesses' sandboxes share. Where it must differ, it
 -- is narrower: it has no network, and no exception inside what is protected or hidden.
 local fs = require("dsh.fs")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---@class delegation.Confinement
 ---@field writable string[]
----@field guarded string[] Read-only, although they lie in a writable folder.
----@field hidden string[]
+---@field protected string[] Read-only, although they lie in a writable folder.
+---@field unreadable string[]
 
 local confinement = {}
 
@@ -15,7 +16,7 @@ local confinement = {}
 ---@return string? folder The first that is or holds `path`.
 function confinement.holder(path, folders)
   for _, folder in ipairs(folders) do
-    if path == folder or path:sub(1, #folder + 1) == folder .. "/" or folder == "/" then
+    if fs.relative(path, folder) then
       return folder
     end
   end
@@ -53,11 +54,12 @@ function confinement.of(sandbox, workspace, matched)
   end
   local hidden = outermost(paths.unreadable, {})
   local protected = outermost(paths.protected, hidden)
-  local closed = table.move(hidden, 1, #hidden, #protected + 1, { table.unpack(protected) })
-  local limits = { hidden = hidden, guarded = protected, writable = outermost(paths.writable, closed) }
+  local closed = tables.append(tables.slice(protected), hidden)
+  local confined =
+    { unreadable = hidden, protected = protected, writable = outermost(paths.writable, closed) }
 
   local problem = holder(workspace, hidden) and "the workspace lies in a hidden folder"
-  for _, list in ipairs({ { workspace }, closed, limits.writable }) do
+  for _, list in ipairs({ { workspace }, closed, confined.writable }) do
     for _, path in ipairs(list) do
       problem = problem or path:find("[*?[\\]") and ("it would read the path %s as a pattern"):format(path)
     end
@@ -65,7 +67,7 @@ function confinement.of(sandbox, workspace, matched)
   if problem then
     error(task.failure("CANNOT_CONFINE", "it was not run, since its sandbox cannot match ours: " .. problem))
   end
-  return limits
+  return confined
 end
 
 return confinement

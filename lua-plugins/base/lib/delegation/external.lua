@@ -5,6 +5,7 @@
 local confinement = require("delegation.confinement")
 local fs = require("dsh.fs")
 local process = require("dsh.process")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local WATCH_MS, OUTPUT_BYTES, COMPLAINT_BYTES = 200, 8 << 20, 2000
@@ -13,7 +14,7 @@ local WATCH_MS, OUTPUT_BYTES, COMPLAINT_BYTES = 200, 8 << 20, 2000
 ---@field workspace string
 ---@field temp string A folder for this run alone.
 ---@field model? string
----@field limits? delegation.Confinement Absent under `danger-full-access`.
+---@field confinement? delegation.Confinement Absent under `danger-full-access`.
 
 ---@class delegation.Program
 ---@field name string The provider's.
@@ -73,14 +74,12 @@ local function options_for(program, config, launch)
   for _, name in ipairs(program.keys) do
     env[name] = os.getenv(name)
   end
-  for name, value in pairs(config.env) do
-    env[name] = value
-  end
-  local unsafe = launch.limits and { launch.workspace, table.unpack(launch.limits.writable) } or {}
+  tables.merge(env, config.env)
+  local unsafe = launch.confinement and { launch.workspace, table.unpack(launch.confinement.writable) } or {}
   local folders = safe_folders(env.PATH, unsafe)
   env.PATH = table.concat(folders, ":")
   local argv = { locate(program, config.command, folders, unsafe), table.unpack(program.arguments(launch)) }
-  table.move(config.args, 1, #config.args, #argv + 1, argv)
+  tables.append(argv, config.args)
   return { argv = argv, env = env, cwd = launch.workspace, stdin = "pipe", max_bytes = OUTPUT_BYTES }
 end
 
@@ -100,12 +99,6 @@ local function watch(running, timeout_ms, is_allowed)
   return nil, ("it took over %d ms (timeoutMs)"):format(timeout_ms)
 end
 
----@param cleanup function
----@return table
-local function finally(cleanup)
-  return setmetatable({}, { __close = cleanup })
-end
-
 ---@param ctx dsh.Context
 ---@param config table
 ---@param program delegation.Program
@@ -116,17 +109,18 @@ local function run(ctx, config, program, request, prompt)
   local sandbox = ctx.sandbox.of(request.parent)
   local loan <close> = assert(sandbox:lend())
   local workspace = assert(sandbox:resolve(request.parent.cwd))
-  local limits = sandbox.mode ~= "danger-full-access" and confinement.of(sandbox, workspace, loan.hidden)
+  local confined = sandbox.mode ~= "danger-full-access"
+      and confinement.of(sandbox, workspace, loan.unreadable)
     or nil
   local temp = assert(fs.realpath(assert(fs.temp_dir("dsh-" .. program.name))))
-  local _ <close> = finally(function()
+  local _ <close> = task.defer(function()
     task.shield(fs.remove, temp, { recursive = true })
   end)
-  local launch = { workspace = workspace, temp = temp, limits = limits }
+  local launch = { workspace = workspace, temp = temp, confinement = confined }
   launch.model = request.agentOptions and request.agentOptions.model
 
   local running <close> = assert(process.spawn(options_for(program, config, launch)))
-  local _ <close> = finally(function()
+  local _ <close> = task.defer(function()
     running:stop()
     task.shield(running.wait, running, 1500)
   end)

@@ -22,7 +22,7 @@ function limits.from(given)
   }
   if rounds and (parsed.maxRounds or 0) < 1 then
     error(task.failure("USAGE", ('the most rounds must be a whole number above 0, not "%s"'):format(rounds)))
-  elseif cost and (parsed.maxCost or 0) <= 0 then
+  elseif cost and not (parsed.maxCost and parsed.maxCost > 0 and parsed.maxCost < math.huge) then
     error(
       task.failure("USAGE", ('the most cost must be dollars above 0, such as 2.50, not "%s"'):format(cost))
     )

@@ -56,10 +56,14 @@ end
 ---@param warn fun(text: string)
 ---@return table<string, hooks.Hook[]>
 function runner.parse(bytes, path, warn)
-  local text = fs.text(bytes) or error(path .. " is not text; save it as UTF-8", 0)
+  local text = fs.text(bytes)
+  if not text or text:find("\u{FFFD}") then
+    error(path .. " is not UTF-8 text; save it as UTF-8", 0)
+  end
   local file, err = json.decode(text:find("%S") and text or "{}")
   if type(file) ~= "table" or json.is_array(file) then
-    error(("%s: %s"):format(path, err or "it must hold a JSON object"), 0)
+    local comments = ("\n" .. text):find("\n[ \t]*/[/*]") and "; JSON has no comments" or ""
+    error(("%s: %s%s"):format(path, err or "it must hold a JSON object", comments), 0)
   end
   for _, event in ipairs(EVENTS) do
     if file[event] then

@@ -29,10 +29,9 @@ end
 ---@return dsh.Job? job
 ---@return dsh.Failure? err
 local function find(agent, id)
-  for _, job in ipairs(jobs.list(agent)) do
-    if job.id == id or job.id == "job-" .. id then
-      return job
-    end
+  local job = require("dsh.tables").find(jobs.list(agent), "id", (id:gsub("^%d", "job-%0")))
+  if job then
+    return job
   end
   local message = "there is no job %q; a job ends with the run that started it.\n%s"
   return nil, task.failure("UNKNOWN_JOB", message:format(id:sub(1, 100), listing(agent)))

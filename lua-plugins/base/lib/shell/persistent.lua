@@ -174,12 +174,10 @@ function persistent.run(ctx, config, call, command)
   end
   local turn = task.signal()
   shell.busy = turn
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      shell.busy = nil
-      turn:fire()
-    end,
-  })
+  local _ <close> = task.defer(function()
+    shell.busy = nil
+    turn:fire()
+  end)
   return run(ctx, config, call, command)
 end
 
