@@ -58,6 +58,46 @@ fn a_forgotten_session_is_replaced_and_listed_again() {
 }
 
 #[test]
+fn a_stream_that_ends_before_its_answer_costs_that_call_alone() {
+    let server = site(|request| match request.body["params"]["name"].as_str() {
+        Some("ended") => raw(": bye\n\n"),
+        Some("broken") => raw("data: {").hang_up(),
+        _ => older(request, 1, &["work", "ended", "broken"]),
+    });
+    let project = Project::new([]);
+    project.patch(row("far", json!({ "url": server.url(), "toolCallTimeoutMs": 600000 })));
+    project.model.push(["ended", "broken"].map(|tool| call(&format!("mcp__far__{tool}"), json!({}))));
+    assert_eq!(project.attempt(&[], "mcp__far__work", json!({})).0, "session 1");
+    for result in &project.model.last().results()[..2] {
+        assert_has(result, "ended before the answer\nThe call may have run");
+    }
+}
+
+#[test]
+fn an_answer_past_a_limit_fails_its_call_at_once_as_a_body_and_as_an_event() {
+    let server = site(|request| {
+        let Some((form, fault)) =
+            request.body["params"]["arguments"]["as"].as_str().and_then(|it| it.split_once(' '))
+        else {
+            return older(request, 1, &["work"]);
+        };
+        let result = if fault == "deep" { too_deep() } else { format!("{:?}", "x".repeat(17 << 20)) };
+        let message = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request.body["id"]);
+        if form == "body" { status(200, message) } else { raw("").event(message).stall() }
+    });
+    let project = Project::new([]);
+    project.patch(row("far", json!({ "url": server.url(), "toolCallTimeoutMs": 600000 })));
+    for (fault, cause) in [("deep", "recursion limit"), ("large", "over 16 MiB")] {
+        for form in ["body", "event"] {
+            assert_has(
+                &project.attempt(&[], "mcp__far__work", json!({ "as": format!("{form} {fault}") })).0,
+                cause,
+            );
+        }
+    }
+}
+
+#[test]
 fn a_redirect_is_followed_within_the_origin_only() {
     let other = site(|request| older(request, 1, &["work"]));
     let elsewhere = other.url();

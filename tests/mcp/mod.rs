@@ -64,6 +64,11 @@ fn page(names: &[&str]) -> Value {
     json!({ "tools": names.iter().map(tool).collect::<Vec<_>>() })
 }
 
+/// A tool's result that is past the limit of nesting.
+fn too_deep() -> String {
+    format!(r#"{{"content":[],"structuredContent":{{"a":{}{}}}}}"#, "[".repeat(200), "]".repeat(200))
+}
+
 fn mcp_tools(request: &Request) -> Vec<&str> {
     request.tool_names().into_iter().filter(|name| name.starts_with("mcp__")).collect()
 }

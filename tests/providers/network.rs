@@ -60,14 +60,20 @@ fn tls_server(count: usize, answer: fn(&Request) -> (&'static str, String)) -> (
 
 #[test]
 fn a_private_authority_is_trusted_once_it_is_named() {
-    let (mut project, (url, authority)) = (Project::new([]), tls_model(2));
+    let (mut project, (url, authority)) = (Project::new([]), tls_model(5));
     project.set_env("DEEPSEEK_BASE_URL", &url);
+    project.headless("Go.").fails(&["CERTIFICATE", &url, "SSL_CERT_FILE"]);
     project.set_env("SSL_CERT_FILE", project.write("other.pem", tls_model(0).1));
     project.headless("Go.").fails(&["CERTIFICATE", &url, "SSL_CERT_FILE"]);
     project.set_env("SSL_CERT_FILE", project.path("ca.pem"));
     project.headless("Go.").fails(&["CERTIFICATE", "ca.pem"]);
     project.write("ca.pem", authority.replace('\n', "\r\n"));
     assert_eq!(project.headless("Go.").answer(), "secure");
+    if cfg!(target_os = "linux") {
+        project.set_env("SSL_CERT_FILE", project.path("other.pem"));
+        project.set_env("SSL_CERT_DIR", project.write("roots/ca.pem", authority).parent().unwrap());
+        assert_eq!(project.headless("Go.").answer(), "secure");
+    }
 }
 
 #[test]
@@ -119,6 +125,36 @@ fn another_host_is_reached_through_the_proxy_whose_refusal_names_it() {
     project.set_env("DEEPSEEK_BASE_URL", "https://model.invalid");
     assert_lacks(&project.headless("Go.").fails(&["proxy", &tunnel.url()]).stderr, "hunter2");
     assert_eq!((&*tunnel.last().method, tunnel.last().header("authorization")), ("CONNECT", None));
+}
+
+#[test]
+fn a_host_in_no_proxy_does_not_use_the_proxy_that_others_do() {
+    let (mut project, proxy) = (Project::new([]), server([status(200, "relayed")]));
+    project.script(&[], r#"return assert(require("dsh.http").request({ url = words[1] })):text()"#);
+    project.set_env("HTTP_PROXY", "");
+    project.set_env("http_proxy", proxy.url());
+    // A label of over 63 letters is refused by the resolver without a query.
+    let unnamed = format!("http://{}.corp.invalid", "a".repeat(64));
+    project.set_env("no_proxy", "other.invalid, *.corp.invalid");
+    assert_lacks(&project.run(&["try", &unnamed]).fails(&["cannot connect"]).stderr, "proxy");
+    assert_eq!(project.run(&["try", "http://model.invalid"]).answer(), "relayed");
+    assert_eq!(proxy.count(), 1);
+
+    project.set_env("http_proxy", "ftp://ada:hunter2@proxy.invalid");
+    let output = project.run(&["try", "http://model.invalid"]);
+    assert_lacks(&output.fails(&["HTTP_PROXY is not the URL of a proxy"]).stderr, "hunter2");
+}
+
+#[test]
+fn a_name_and_password_in_the_url_are_sent_unless_there_is_a_key() {
+    let mut project = Project::new([say("one"), say("two")]);
+    let url = project.model.url().replace("//", "//ada:hunter2@");
+    project.settings(format!("llm-pi-ai: {{ providers: {{ ollama: {{ baseURL: '{url}' }} }} }}"));
+    project.headless_with(&["--model", "ollama/m"], "Go.").ok();
+    assert_eq!(project.model.last().header("authorization"), Some("Basic YWRhOmh1bnRlcjI="));
+    project.set_env("LLM_OLLAMA_API_KEY", KEY);
+    project.headless_with(&["--model", "ollama/m"], "Go.").ok();
+    assert_eq!(project.model.last().header("authorization"), Some(&*format!("Bearer {KEY}")));
 }
 
 #[test]

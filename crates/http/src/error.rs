@@ -53,7 +53,8 @@ impl Error {
             return own.clone();
         }
         let (server, cause) = (origin(url), root_cause(error));
-        let route = crate::client::proxy_for(url).map_or(String::new(), |proxy| {
+        let route = crate::proxy::for_url(url).ok().flatten().map_or(String::new(), |proxy| {
+            let proxy = origin(&proxy);
             format!(
                 " through the proxy {proxy} (from HTTPS_PROXY, HTTP_PROXY or ALL_PROXY; NO_PROXY exempts a host)")
         });
@@ -93,6 +94,9 @@ pub(crate) fn root_cause(error: &reqwest::Error) -> String {
 
 fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
     iter::successors(Some(error as &(dyn StdError + 'static)), |&error| {
+        if let Some(rustls::Error::Other(wrapper)) = error.downcast_ref() {
+            return Some(&*wrapper.0 as &(dyn StdError + 'static));
+        }
         // `io::Error::source` skips the error that it wraps.
         match error.downcast_ref::<io::Error>() {
             Some(io) => io.get_ref().map(|inner| inner as &(dyn StdError + 'static)),

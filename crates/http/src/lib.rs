@@ -7,19 +7,23 @@ mod client;
 mod error;
 mod events;
 mod frames;
+mod proxy;
 mod public;
+mod tls;
 
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
-use reqwest::{Method, StatusCode};
+use reqwest::{Method, RequestBuilder, StatusCode};
 
-pub use client::{Purpose, client_for, client_with};
+pub use client::{Purpose, client_for};
 pub use error::{Error, Kind};
 pub use events::{Event, Events};
 pub use reqwest;
 pub use url::{self, Url};
+
+const MAX_REDIRECTS: u32 = 5;
 
 pub struct Request {
     pub method: Method,
@@ -39,7 +43,7 @@ impl Request {
             url: parse_url(url)?,
             headers: HeaderMap::new(),
             body: None,
-            redirects: 5,
+            redirects: MAX_REDIRECTS,
             public_only: false,
         })
     }
@@ -58,14 +62,14 @@ impl Request {
     /// Sends the request and returns once the response's headers have come.
     pub async fn send(mut self) -> Result<Response, Error> {
         for hop in 0..=self.redirects {
-            let mut request = reqwest::Request::new(self.method.clone(), self.url.clone());
-            *request.headers_mut() = self.headers.clone();
-            *request.body_mut() = self.body.clone().map(Into::into);
             if self.public_only {
                 public::check(&self.url).await?;
             }
             let purpose = if self.public_only { Purpose::Public } else { Purpose::General };
-            let sent = client_with(&self.url, purpose).await?.execute(request).await;
+            // The builder makes a name and password in the URL an `Authorization` header.
+            let request = client_for(&self.url, purpose)?.request(self.method.clone(), self.url.clone());
+            let request = self.body.clone().into_iter().fold(request, RequestBuilder::body);
+            let sent = request.headers(self.headers.clone()).send().await;
             let response = sent.map_err(|error| Error::from_reqwest(&self.url, &error))?;
             match redirect_target(&response) {
                 Some(_) if hop == self.redirects && hop > 0 => break,

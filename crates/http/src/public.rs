@@ -1,14 +1,12 @@
 //! Tells the public internet from this machine and its networks, for requests whose URL is not trusted.
 
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::{env, io};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-use crate::{Error, Kind};
-
-const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
+use crate::{Error, Kind, proxy};
 
 /// Refuses a URL whose host is, or resolves to, a private address. This covers what [`Resolver`] never
 /// sees: a literal address, and a name that is handed to a proxy.
@@ -16,7 +14,7 @@ pub(crate) async fn check(url: &Url) -> Result<(), Error> {
     match url.host() {
         Some(Host::Ipv4(address)) => judge(&address.to_string(), address.into()),
         Some(Host::Ipv6(address)) => judge(&address.to_string(), address.into()),
-        Some(Host::Domain(name)) if proxies().next().is_some() => {
+        Some(Host::Domain(name)) if proxy::hosts().next().is_some() => {
             // Behind a proxy, this machine often cannot resolve public names at all.
             resolve(name).await.unwrap_or_default().iter().try_for_each(|found| judge(name, found.ip()))
         }
@@ -31,7 +29,7 @@ impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
         Box::pin(async move {
             let (name, found) = (name.as_str(), resolve(name.as_str()).await?);
-            if !proxies().any(|proxy| proxy == name) {
+            if !proxy::hosts().any(|host| host == name) {
                 found.iter().try_for_each(|address| judge(name, address.ip()))?;
             }
             Ok(Box::new(found.into_iter()) as Addrs)
@@ -41,15 +39,6 @@ impl Resolve for Resolver {
 
 async fn resolve(name: &str) -> io::Result<Vec<SocketAddr>> {
     Ok(tokio::net::lookup_host((name, 0)).await?.collect())
-}
-
-/// The hosts of the proxies that the environment names.
-fn proxies() -> impl Iterator<Item = String> {
-    let values = PROXY_VARIABLES.iter().flat_map(|name| [env::var(name), env::var(name.to_lowercase())]);
-    values.flatten().filter_map(|value| {
-        let address = value.split_once("://").map_or(value.as_str(), |(_, address)| address);
-        Some(Url::parse(&format!("http://{address}")).ok()?.host_str()?.to_owned())
-    })
 }
 
 fn judge(host: &str, address: IpAddr) -> Result<(), Error> {

@@ -1,8 +1,12 @@
 //! The SDK's failures, sorted by what a caller can do about them.
 
+use std::collections::HashMap;
+
+use rmcp::model::ServerJsonRpcMessage;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
 use rmcp::{ErrorData, ServiceError};
+use serde_json::value::RawValue;
 
 use crate::MAX_MESSAGE_BYTES;
 use crate::http::HttpError;
@@ -91,4 +95,16 @@ impl From<DynamicTransportError> for Error {
             Some(other) => Self::new("HTTP", other),
         }
     }
+}
+
+/// An answer that is JSON but cannot be read, as for its depth, becomes an error. If it were passed over, as the
+/// SDK does, its request would wait out its time.
+pub(crate) fn read_message(text: &str) -> Option<ServerJsonRpcMessage> {
+    let error = match serde_json::from_str(text) {
+        Ok(message) => return Some(message),
+        Err(error) => ErrorData::parse_error(format!("its answer cannot be read: {error}"), None),
+    };
+    let fields: HashMap<&str, &RawValue> = serde_json::from_str(text).ok()?;
+    let id = fields.get("id").filter(|_| fields.contains_key("jsonrpc") && !fields.contains_key("method"))?;
+    Some(ServerJsonRpcMessage::error(error, serde_json::from_str(id.get()).ok()))
 }

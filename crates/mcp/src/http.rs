@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use dsh_http::reqwest::header::{HeaderName, HeaderValue};
 use dsh_http::{Purpose, Request, Url, reqwest};
+use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, ErrorData, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
@@ -15,6 +16,7 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::Sse;
 
 use crate::Error;
+use crate::error::read_message;
 use crate::handler::Shared;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -27,7 +29,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) async fn transport(
+    pub(crate) fn transport(
         self,
         shared: Arc<Shared>,
     ) -> Result<StreamableHttpClientTransport<Client>, Error> {
@@ -35,7 +37,7 @@ impl Endpoint {
         self.headers.iter().try_for_each(|(name, value)| request.set_header(name, value.as_bytes()))?;
         let headers = request.headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
         shared.token.send_replace(self.token);
-        let inner = dsh_http::client_with(&request.url, Purpose::Session).await?;
+        let inner = dsh_http::client_for(&request.url, Purpose::Session)?;
         let config = StreamableHttpClientTransportConfig::with_uri(self.url)
             .custom_headers(headers)
             .reinit_on_expired_session(true);
@@ -80,8 +82,16 @@ impl StreamableHttpClient for Client {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, HttpError> {
+        let id =
+            if let JsonRpcMessage::Request(request) = &message { Some(request.id.clone()) } else { None };
         let sent = self.inner.post_message(uri, message, session, self.token(), headers).await;
-        sent.map_err(|error| self.observe(error))
+        match sent.map_err(|error| self.observe(error))? {
+            StreamableHttpPostResponse::Sse(events, session) => Ok(StreamableHttpPostResponse::Sse(
+                events.map(move |event| readable(event, &id)).boxed(),
+                session,
+            )),
+            other => Ok(other),
+        }
     }
 
     async fn get_stream(
@@ -104,5 +114,21 @@ impl StreamableHttpClient for Client {
         headers: Headers,
     ) -> Result<(), HttpError> {
         self.inner.delete_session(uri, session, self.token(), headers).await
+    }
+}
+
+/// Makes an answer that is past a limit an error that says so, where the SDK would only see the stream end.
+fn readable(event: Result<Sse, SseError>, id: &Option<RequestId>) -> Result<Sse, SseError> {
+    let message = match &event {
+        Ok(event) => event.data.as_deref().and_then(read_message),
+        Err(error) => error.to_string().contains("maximum size").then(|| {
+            ServerJsonRpcMessage::error(ErrorData::parse_error(Error::too_large().message, None), id.clone())
+        }),
+    };
+    match message {
+        Some(error @ JsonRpcMessage::Error(_)) => {
+            Ok(Sse::default().data(serde_json::json!(error).to_string()))
+        }
+        _ => event,
     }
 }

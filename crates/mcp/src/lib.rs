@@ -49,6 +49,7 @@ pub enum Event {
 pub struct Connection {
     peer: Peer<RoleClient>,
     shared: Arc<Shared>,
+    is_http: bool,
     questions: tokio::sync::Mutex<mpsc::Receiver<Question>>,
     stop: Cell<Option<rmcp::service::RunningServiceCancellationToken>>,
     ended: watch::Receiver<bool>,
@@ -68,13 +69,14 @@ impl Connection {
                 legacy_version: None,
             },
         };
+        let is_http = matches!(transport, Transport::Http(_));
         let started = match transport {
             Transport::Stdio(process) => {
                 let pipes = stdio::Pipes::new(process, shared.clone(), &mut tasks);
                 Box::pin(handler.serve_with_lifecycle(pipes, lifecycle)).await
             }
             Transport::Http(endpoint) => {
-                let transport = endpoint.transport(shared.clone()).await?;
+                let transport = endpoint.transport(shared.clone())?;
                 Box::pin(handler.serve_with_lifecycle(transport, lifecycle)).await
             }
         };
@@ -88,7 +90,7 @@ impl Connection {
             let _ = service.waiting().await;
             end.send_replace(true);
         });
-        Ok(Self { peer, shared, questions: questions.into(), stop, ended, _tasks: tasks })
+        Ok(Self { peer, shared, is_http, questions: questions.into(), stop, ended, _tasks: tasks })
     }
 
     /// The server's `protocolVersion`, `capabilities`, `serverInfo` and `instructions`.
@@ -108,7 +110,13 @@ impl Connection {
             .map_err(|error| Error::new("INVALID_REQUEST", error))?;
         let (mut progress, mut asking) = (self.shared.progress.subscribe(), self.shared.asking.subscribe());
         let late = || Error::new("TIMEOUT", format!("no answer came within {} ms", limit.as_millis()));
-        let failed = |error: ServiceError| self.shared.explain(error.into());
+        let failed = |error| match error {
+            // The SDK says this too when one request's stream ends, which leaves the connection as it was.
+            ServiceError::TransportClosed if self.is_http && !self.peer.is_transport_closed() => {
+                Error::new("TRANSPORT", "its stream ended before the answer")
+            }
+            other => self.shared.explain(other.into()),
+        };
         let sent = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
         let handle = tokio::time::timeout(limit, sent).await.map_err(|_| late())?.map_err(failed)?;
         let (token, mut pending) =

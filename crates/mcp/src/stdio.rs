@@ -11,6 +11,7 @@ use rmcp::transport::Transport;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use crate::error::read_message;
 use crate::handler::Shared;
 use crate::{Error, MAX_MESSAGE_BYTES};
 
@@ -96,11 +97,12 @@ async fn next_chunk(process: &Process) -> Option<Vec<u8>> {
 }
 
 fn parse(line: &[u8], shared: &Shared) -> Option<ServerJsonRpcMessage> {
-    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-    let message = line.starts_with(b"{").then(|| serde_json::from_slice(line).ok()).flatten();
+    let line = String::from_utf8_lossy(line);
+    let line = line.trim_start_matches('\u{feff}').trim();
+    let message = read_message(line);
     if message.is_none() && !line.is_empty() {
         shared.stray.send_modify(|lines| {
-            lines.push_back(String::from_utf8_lossy(&line[..line.len().min(STRAY_BYTES)]).into_owned());
+            lines.push_back(line[..line.floor_char_boundary(STRAY_BYTES)].into());
             lines.drain(..lines.len().saturating_sub(STRAY_LINES));
         });
     }
