@@ -6,11 +6,14 @@ mod clouds;
 mod conformance;
 mod faults;
 mod images;
+mod mangled;
 mod network;
 mod sign_in;
 mod tour;
 mod wires;
 mod witnesses;
+
+use base64::prelude::*;
 
 use crate::support::*;
 use wires::Api;

@@ -102,13 +102,33 @@ fn odd_names_and_schemas_on_two_pages_become_legal_stable_tools() {
 
 #[test]
 fn a_list_without_end_is_refused() {
-    let project = Project::new([say("done")]);
-    let server = Server::new(&project, "endless", &[]);
-    for file in ["page-1", "page-2"] {
-        server.put(file, merged(page(&["work"]), json!({ "nextCursor": "" })));
+    let wordy = json!({ "tools": [{ "name": "work", "description": "x".repeat(6 << 20) }] });
+    for (page, pages_read) in [(page(&["work"]), 100), (page(&["work"; 2501]), 2), (wordy, 3)] {
+        let project = Project::new([say("done")]);
+        let server = Server::new(&project, "endless", &[]);
+        for file in ["page-1", "page-2"] {
+            server.put(file, merged(page.clone(), json!({ "nextCursor": "" })));
+        }
+        project.patch(server.row(json!({ "startupWaitMs": 60000 })));
+        project.headless("go").warns(&["over 5000 tools, 100 pages or 16 MiB"]);
+        assert_eq!(server.heard("tools/list"), pages_read);
     }
-    project.patch(server.row(json!({ "startupWaitMs": 60000 })));
-    project.headless("go").warns(&["100 pages"]);
+}
+
+#[test]
+fn an_answer_that_cannot_be_read_fails_its_call_at_once() {
+    let project = Project::new([]);
+    let server = Server::new(&project, "odd", &["file"]);
+    project.patch(server.row(json!({ "toolCallTimeoutMs": 600000 })));
+    let text = |text: &[u8]| [br#"{"content":[{"type":"text","text":""#, text, br#""}]}"#].concat();
+    for (result, shown) in [
+        (too_deep().into_bytes(), "its answer cannot be read: recursion limit"),
+        (text(br"half a pair: \ud83d"), "its answer cannot be read"),
+        (text(b"caf\xe9"), "caf\u{fffd}"),
+    ] {
+        project.write(server.folder.join("result"), result);
+        assert_has(&project.attempt(&[], "mcp__odd__file", json!({})).0, shown);
+    }
 }
 
 #[test]

@@ -37,6 +37,24 @@ fn add_list_and_remove_keep_the_rest_of_the_patch() {
 }
 
 #[test]
+fn a_patch_whose_lines_end_in_carriage_returns_can_be_changed() {
+    let project = Project::new([]);
+    let patch =
+        project.patch(format!("# Mine.\r{}", row("old", json!({ "command": "sh" })).replace('\n', "\r")));
+    project.run(&["mcp", "remove", "old"]).ok();
+    assert_eq!(project.read(patch), "# Mine.\n");
+}
+
+#[test]
+fn a_fraction_among_the_arguments_must_be_quoted() {
+    let project = Project::new([]);
+    project.patch(
+        "- insert: [{ name: mcp-client, config: { serverName: py, command: uvx, args: [--python, 3.10] } }]",
+    );
+    project.headless("go").fails(&["args", "string"]);
+}
+
+#[test]
 fn remove_takes_one_row_out_of_an_insert_of_several() {
     let project = Project::new([]);
     let row = |name| {
@@ -95,6 +113,19 @@ fn a_project_s_servers_wait_for_trust_and_then_ask() {
     assert_has(&stderr, "\"old\" is left out");
     project.will_answer(json!(["allowed-once"]));
     assert_eq!(project.attempt(&[], "mcp__my_box__env", json!({})).0, "scrubbed mine-x");
+}
+
+#[test]
+fn a_project_s_file_that_cannot_be_read_names_the_cause() {
+    let latin = b"{\"mcpServers\":{\"box\":{\"command\":\"caf\xe9\"}}}";
+    for (file, cause) in
+        [(&latin[..], "save it as UTF-8"), (b"// Mine\n{}", "no comments"), (b"[]", "mcpServers")]
+    {
+        let project = Project::new([]);
+        project.write(".mcp.json", file);
+        project.run(&["trust"]).ok();
+        project.run(&["mcp", "list"]).warns(&[".mcp.json is left out", cause]);
+    }
 }
 
 #[test]

@@ -111,11 +111,23 @@ fn a_query_counts_from_one_quotes_lines_and_sees_what_a_command_changed() {
 }
 
 #[test]
+fn a_server_is_told_a_setting_that_is_false_and_never_sees_a_huge_file() {
+    let project = Project::new([]);
+    let settings = with_server(SERVER, "", PATIENT);
+    project.settings(settings.replace("command:", "configuration: { toy: { lint: false } }, command:"));
+    project.write("huge.toy", "x\n".repeat((1 << 20) + 1));
+    let results =
+        results(&project, &[], [write("a.toy", "then_ask"), lsp("hover", "a.toy"), lsp("hover", "huge.toy")]);
+    assert_has(&project.read("answer"), r#""result":[false,null]"#);
+    assert_has(&results[2], "limit");
+}
+
+#[test]
 fn a_server_that_dies_or_floods_costs_one_message_and_is_replaced() {
     let cases = [
         ("then_die", "it exited with status 3, saying: out of cheese"),
         ("then_babble", "it wrote something other than the protocol"),
-        ("then_boast", "it sent a message of over 16 MB"),
+        ("then_boast", "it sent a message of over 16 MiB"),
     ];
     for (content, why) in cases {
         let project = configured(SERVER);

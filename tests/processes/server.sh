@@ -14,6 +14,7 @@ check() {
   *then_die*) echo "out of cheese" >&2 && exit 3 ;;
   *then_babble*) exec yes ;;
   *then_boast*) printf 'Content-Length: 9999999999\r\n\r\n' && exec yes ;;
+  *then_ask*) send '{"id":9,"method":"workspace/configuration","params":{"items":[{"section":"toy.lint"},{"section":"x.y"}]}}' ;;
   *then_hang*) exec sleep 100 ;;
   esac
   while IFS= read -r line; do
@@ -26,6 +27,7 @@ check() {
 while read -r _ length && read -r _ && read -r -n "${length%$'\r'}" message; do
   id=$(field id) uri=$(field uri)
   case $(field method) in
+  "") echo "$message" >answer ;;
   initialize) send "{\"id\":$id,\"result\":{\"capabilities\":{\"hoverProvider\":true,\"referencesProvider\":true}}}" ;;
   */didOpen | */didChange) seen=$message && check ;;
   */hover) send "{\"id\":$id,\"result\":{\"contents\":[\"at $(field line):$(field character) of $(message=$seen field text)\"]}}" ;;

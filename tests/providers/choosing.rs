@@ -124,6 +124,10 @@ fn models_lists_what_is_usable_and_asks_a_server_only_when_told() {
     assert!(project.model.requests().is_empty());
     assert_eq!(project.run(&["models", "mock"]).ok().stdout, "  mock/small  33K tokens\n  mock/tiny\n");
     assert_eq!(project.model.last().path, "/models");
+
+    let mut new = Project::new([]);
+    new.env.remove("DEEPSEEK_API_KEY");
+    assert!(new.run(&["models"]).answer().starts_with("No model is set up yet. `dsh login`"));
 }
 
 #[test]

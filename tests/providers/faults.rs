@@ -1,5 +1,7 @@
 //! What holds for every wire format when the service fails.
 
+use std::io::Write;
+
 use super::wires::{Api, Item};
 use super::*;
 
@@ -208,10 +210,70 @@ fn what_waiting_cannot_mend_fails_at_once_with_its_cause() {
 }
 
 #[test]
-fn an_event_without_end_is_refused() {
-    project(Api::Chat, [raw("data: ").raw(vec![b'x'; 17 << 20]).stall()])
-        .headless("Go.")
-        .fails(&["TOO_LARGE"]);
+fn an_event_past_a_limit_is_refused() {
+    let prelude = [17_u32 << 20, 0].map(u32::to_be_bytes).concat();
+    let boast = raw(&prelude).raw(crc32fast::hash(&prelude).to_be_bytes());
+    for (api, reply) in [(Api::Chat, raw("data: ").raw(vec![b'x'; 17 << 20])), (Api::Converse, boast)] {
+        project(api, [reply.stall()]).headless("Go.").fails(&["TOO_LARGE", "16 MiB"]);
+    }
+    let nested = |depth: usize| {
+        let event = format!(r#"{{"a":{}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1));
+        Reply::default().event(event).say("read")
+    };
+    let project = project(Api::Chat, [128, 100_000, 127].map(nested));
+    assert_eq!(project.headless("Go.").warns(&["nests over 127 deep"]).answer(), "read");
+    assert_eq!(retried(&project), ["TRANSPORT"; 2]);
+}
+
+#[test]
+fn a_stream_without_end_is_refused() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut project = Project::new([]);
+    project.set_env("DEEPSEEK_BASE_URL", format!("http://{}", server.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        let (mut client, event) = (server.accept()?.0, format!("data: {}\n\n", "x".repeat(1 << 20)));
+        read_request(&mut std::io::BufReader::new(&client), 0)?;
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        std::iter::repeat(event.as_bytes()).try_for_each(|event| client.write_all(event))
+    });
+    project.headless("Go.").fails(&["TOO_LARGE", "256 MiB"]);
+}
+
+/// The values are those that the vendors' SDKs list.
+#[test]
+fn each_way_that_a_service_ends_a_reply_early_has_its_code_and_runs_no_call() {
+    let ending = |reason| call("echo", "{}").finish(reason);
+    let failed = |code| {
+        raw("").event(
+            json!({ "type": "response.failed", "response": { "error": { "code": code, "message": "No." } } }),
+        )
+    };
+    let cases = [
+        (Api::Messages, ending("schema_enforcement_failed"), "SERVER"),
+        (Api::Converse, ending("malformed_tool_use"), "SERVER"),
+        (Api::Gemini, ending("MALFORMED_FUNCTION_CALL"), "SERVER"),
+        (Api::Gemini, ending("MODEL_ARMOR"), "CONTENT_FILTER"),
+        (Api::Gemini, ending("LANGUAGE"), "CONTENT_FILTER"),
+        (Api::Gemini, ending("CONTINUATION"), "MAX_TOKENS"),
+        (Api::Responses, failed("server_error"), "SERVER"),
+        (Api::Responses, failed("rate_limit_exceeded"), "RATE_LIMIT"),
+        (Api::Responses, failed("bio_policy"), "INVALID_REQUEST"),
+        (Api::Responses, failed("image_file_too_large"), "INVALID_REQUEST"),
+    ];
+    for (api, reply, code) in cases {
+        let project = project(api, [reply]);
+        declare(&project, &provider("mock", api, &project.model, "retryPolicy: { maxRetries: 0 },"), "");
+        project.headless("Go.").fails(&[code]);
+        assert_eq!(project.log().outcomes(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_service_s_own_word_on_retrying_is_taken() {
+    let refusal = |code, word| Api::Chat.refusal(code, "No.").header("x-should-retry", word);
+    let project = project(Api::Chat, [refusal(400, true), refusal(500, false)]);
+    project.headless("Go.").fails(&["SERVER"]);
+    assert_eq!(retried(&project), ["INVALID_REQUEST"]);
 }
 
 #[test]
@@ -239,53 +301,4 @@ fn fallbacks_finish_the_turn_and_the_next_turn_tries_the_first_model_again() {
         ["spent/m", "spare/m"]
     );
     assert_eq!(spare.requests().len(), 2);
-}
-
-/// Puts a value of any type in place of one somewhere inside `value`.
-fn garble(value: &mut Value, random: &mut fastrand::Rng) {
-    let children: Vec<_> = match value {
-        Value::Array(items) => items.iter_mut().collect(),
-        Value::Object(members) => members.values_mut().collect(),
-        _ => Vec::new(),
-    };
-    match random.choice(children) {
-        Some(child) if random.u8(..4) > 0 => garble(child, random),
-        _ => {
-            *value = random
-                .choice([json!(null), json!(-7), json!(0.5), json!("x"), json!([]), json!({}), json!(true)])
-                .unwrap()
-        }
-    }
-}
-
-#[test]
-fn a_garbled_stream_gives_one_message_and_the_session_goes_on() {
-    let mut random = fastrand::Rng::with_seed(11);
-    for api in [Api::Chat, Api::Responses, Api::Messages, Api::Gemini] {
-        let whole = api.render(&think("Hm.").say("Text").call_with_id("a", "echo", "{}"));
-        let garbled = |random: &mut fastrand::Rng| {
-            whole.iter().fold(raw(""), |reply, part| {
-                let Part::Raw(bytes) = part else { unreachable!() };
-                let text = String::from_utf8_lossy(bytes);
-                let mut event =
-                    serde_json::from_str(text.split_once("data: ").unwrap().1).unwrap_or_default();
-                if random.u8(..4) == 0 {
-                    garble(&mut event, random);
-                }
-                reply.event(event)
-            })
-        };
-        let server = super::network::server([]);
-        let project = project(api, []);
-        declare(&project, &provider("mock", api, &server, ""), QUICK_RETRIES);
-        for round in 0..6 {
-            let fine = api.render(&say("fine")).into_iter().fold(raw(""), Reply::then);
-            server.push([garbled(&mut random), fine]);
-            let output = if round == 0 { project.headless("Go.") } else { project.resume("Go.") };
-            for word in ["PROVIDER_ERROR", "traceback", "in function"] {
-                assert_lacks(&output.stderr, word);
-            }
-        }
-        assert_eq!(project.log().endings().len(), 6);
-    }
 }

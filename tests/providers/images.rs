@@ -24,7 +24,7 @@ fn images(api: Api, request: &Request) -> Vec<Item> {
 }
 
 fn sent(bytes: &[u8]) -> Item {
-    Item::Image("image/png".into(), dsh_image::base64(bytes))
+    Item::Image("image/png".into(), BASE64_STANDARD.encode(bytes))
 }
 
 fn images_of_parallel_calls_reach_the_model(api: Api) {
@@ -33,7 +33,7 @@ fn images_of_parallel_calls_reach_the_model(api: Api) {
     project.write("really-a-png.jpg", png(4, 2));
     assert_eq!(project.headless("Look.").answer(), "seen");
     assert_eq!(images(api, &project.model.last()), [sent(&png(3, 2)), sent(&png(4, 2))]);
-    assert_lacks(&project.read(project.log_path()), &dsh_image::base64(&png(3, 2)));
+    assert_lacks(&project.read(project.log_path()), &BASE64_STANDARD.encode(png(3, 2)));
 }
 
 fn refused_images_give_way_to_a_note(api: Api) {
@@ -73,7 +73,7 @@ fn a_wide_image_is_scaled_and_what_is_no_image_is_refused() {
     assert_eq!(project.log().outcomes()[..3], ["ok", "INVALID_IMAGE", "INVALID_IMAGE"]);
     let [Item::Image(_, data)] = &images(Api::Chat, &request)[..] else { panic!("expected one image") };
     assert_eq!(
-        image::load_from_memory(&dsh_image::from_base64(data.as_bytes()).unwrap()).unwrap().width(),
+        image::load_from_memory(&BASE64_STANDARD.decode(data.as_bytes()).unwrap()).unwrap().width(),
         2000
     );
 }

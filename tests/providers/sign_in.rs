@@ -91,8 +91,11 @@ fn a_local_server_is_added_from_its_address_with_its_key_if_it_wants_one() {
 }
 
 fn tokens(access: &str, expires_in: u32, claims: &Value) -> Reply {
-    let payload =
-        dsh_image::base64(claims.to_string().as_bytes()).replace('=', "").replace('+', "-").replace('/', "_");
+    let payload = BASE64_STANDARD
+        .encode(claims.to_string().as_bytes())
+        .replace('=', "")
+        .replace('+', "-")
+        .replace('/', "_");
     let (refresh, id) = (format!("refresh-{access}"), format!("e30.{payload}.c2ln"));
     status(
         200,

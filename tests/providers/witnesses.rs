@@ -57,7 +57,7 @@ fn agrees(project: &mut Project, api: Api, sdk: &str) {
         .filter_map(|item| if let Item::Result { text, .. } = item { Some(text) } else { None });
     let given = json!({
         "url": project.model.url(), "key": KEY, "session": log.id(), "ask": ASK, "results": Vec::from_iter(results),
-        "image": dsh_image::base64(&png(3, 2)), "tools": log.last("request/header")["header"]["tools"],
+        "image": BASE64_STANDARD.encode(png(3, 2)), "tools": log.last("request/header")["header"]["tools"],
         "model": log.last("request/context")["model"],
     });
     let read = witness(project, &[sdk], given);
@@ -98,7 +98,7 @@ fn agrees(project: &mut Project, api: Api, sdk: &str) {
 
 /// Google's services take either spelling of a field and either base64 alphabet, and its SDK mixes them.
 fn respelled(request: &Request) -> Value {
-    let image = dsh_image::base64(&png(3, 2));
+    let image = BASE64_STANDARD.encode(png(3, 2));
     let url_safe = image.replace('/', "_").replace('+', "-");
     let spellings = [
         ("parameters_json_schema", "parametersJsonSchema"),

@@ -206,7 +206,8 @@ fn batch_to_lua(lua: &Lua, batch: Vec<Event>, options: Option<Table>) -> Result<
         None => (false, None),
     };
     let (nulls, skipped) = (if keep_nulls { Nulls::Keep } else { Nulls::Drop }, skipped.unwrap_or_default());
-    let (values, names) = (lua.create_table_with_capacity(batch.len(), 1)?, lua.create_table()?);
+    let (values, names) = (lua.create_table_with_capacity(batch.len(), 2)?, lua.create_table()?);
+    values.raw_set("bytes", batch.iter().map(|event| event.data.len()).sum::<usize>())?;
     for (position, Event { name, data }) in (1..).zip(batch) {
         let structured = matches!(data.trim_ascii_start().first(), Some(b'{' | b'['));
         match structured.then(|| json::decode_without(lua, &data, nulls, &skipped)) {

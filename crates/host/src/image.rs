@@ -1,18 +1,10 @@
-//! `dsh.image`: checking and fitting images, and base64.
+//! `dsh.image`: checking and fitting images.
 
 use dsh_runtime::{Failure, blocking};
-use mlua::{BString, Lua, LuaString, Result, Table};
+use mlua::{BString, Lua, Result, Table};
 
 pub fn register(lua: &Lua) -> Result<Table> {
-    let module = lua.create_table()?;
-    module.set("fit", lua.create_async_function(fit)?)?;
-    module.set(
-        "base64",
-        lua.create_function(|_, bytes: LuaString| Ok(dsh_image::base64(&bytes.as_bytes())))?,
-    )?;
-    let decode = |_: &Lua, text: LuaString| Ok(dsh_image::from_base64(&text.as_bytes()).map(BString::from));
-    module.set("from_base64", lua.create_function(decode)?)?;
-    Ok(module)
+    lua.create_table_from([("fit", lua.create_async_function(fit)?)])
 }
 
 async fn fit(lua: Lua, (bytes, limits): (BString, Table)) -> Result<std::result::Result<Table, Failure>> {
@@ -27,7 +19,6 @@ async fn fit(lua: Lua, (bytes, limits): (BString, Table)) -> Result<std::result:
         ("original_width", image.original_size.0),
         ("original_height", image.original_size.1),
     ])?;
-    fitted.set("id", image.id)?;
     fitted.set("media_type", image.media_type)?;
     fitted.set("bytes", BString::from(image.bytes))?;
     Ok(Ok(fitted))

@@ -4,6 +4,7 @@ mod acp;
 mod app;
 mod archive;
 mod auth;
+mod base64;
 mod bash;
 mod checkpoint;
 mod config;
@@ -41,6 +42,7 @@ const ABILITIES: &[(&str, Register)] = &[
     ("app", app::register),
     ("archive", archive::register),
     ("checkpoint", checkpoint::register),
+    ("base64", base64::register),
     ("bash", bash::register),
     ("config", config::register),
     ("credentials", credentials::register),

@@ -11,7 +11,7 @@
 local http = {}
 
 ---@class dsh.HttpRequest
----@field url string
+---@field url string A name and password in it are sent as basic authorization.
 ---@field method? string `POST` when there is a body, otherwise `GET`.
 ---@field headers? table<string, string>
 ---@field body? string
@@ -77,6 +77,7 @@ function Response:text(options) end
 ---@class dsh.HttpEvents
 ---@field [integer] any Each event's data: decoded if it is a JSON object or array, else a string.
 ---@field names table<integer, string> The names of the events that have one, by position.
+---@field bytes integer The size of their data.
 
 --- Waits for the next server-sent events (or AWS event stream frames) and returns all that have
 --- come, or nothing at the end of the stream. Comments do not end the wait. An event may have up to

@@ -3,20 +3,17 @@
 
 use std::io::Cursor;
 
-use base64::Engine;
 use image::codecs::jpeg::JpegEncoder;
 use image::imageops::{self, FilterType};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, Rgba, RgbaImage};
-use sha2::{Digest, Sha256};
 
+const BYTE_LIMIT: usize = 50 << 20;
 /// Decoding takes up to eight bytes a pixel, whatever the size of the file.
 const PIXEL_LIMIT: u64 = 64_000_000;
 const JPEG_QUALITY: u8 = 85;
 
 pub struct Image {
-    /// The SHA-256 of `bytes`, in hexadecimal.
-    pub id: String,
     pub media_type: &'static str,
     pub bytes: Vec<u8>,
     pub size: (u32, u32),
@@ -27,22 +24,26 @@ pub struct Image {
 pub enum Error {
     #[error("it is not a PNG, JPEG, WebP or GIF image")]
     Unknown,
+    #[error("it is over the limit of {} MiB", BYTE_LIMIT >> 20)]
+    TooManyBytes,
     #[error("it has {0} by {1} pixels, and the limit is 64 million")]
-    TooLarge(u32, u32),
+    TooManyPixels(u32, u32),
     #[error("it cannot be decoded: {0}")]
     Damaged(#[from] image::ImageError),
 }
 
 /// Returns the same bytes if they fit already, and otherwise a smaller PNG or JPEG.
 pub fn fit(bytes: Vec<u8>, max_side: u32, max_bytes: usize) -> Result<Image, Error> {
+    if bytes.len() > BYTE_LIMIT {
+        return Err(Error::TooManyBytes);
+    }
     let known = [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif];
     let format =
         image::guess_format(&bytes).ok().filter(|format| known.contains(format)).ok_or(Error::Unknown)?;
     let (image, turned) = decode(&bytes, format)?;
     let original_size = (image.width(), image.height());
     let finish = |bytes: Vec<u8>, format: ImageFormat, size| {
-        let id = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Image { id, media_type: format.to_mime_type(), bytes, size, original_size })
+        Ok(Image { media_type: format.to_mime_type(), bytes, size, original_size })
     };
     let longest = image.width().max(image.height());
     // Not every provider takes a GIF, and none reads an orientation.
@@ -65,17 +66,6 @@ pub fn fit(bytes: Vec<u8>, max_side: u32, max_bytes: usize) -> Result<Image, Err
     }
 }
 
-pub fn base64(bytes: &[u8]) -> String {
-    base64::engine::general_purpose::STANDARD.encode(bytes)
-}
-
-/// Reads base64 as people and programs write it, in lines or not.
-pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
-    let text: Vec<u8> =
-        text.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').collect();
-    base64::engine::general_purpose::STANDARD_NO_PAD.decode(text).ok()
-}
-
 /// Also says whether the image had to be turned upright.
 fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, bool), Error> {
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -83,7 +73,7 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, bool), Err
     let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > PIXEL_LIMIT {
-        return Err(Error::TooLarge(width, height));
+        return Err(Error::TooManyPixels(width, height));
     }
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     let mut image = DynamicImage::from_decoder(decoder)?;
@@ -129,6 +119,14 @@ mod tests {
             );
             assert!(fitted.size.0.max(fitted.size.1) <= 50 && fitted.bytes.len() <= 1500);
         }
+    }
+
+    #[test]
+    fn an_image_past_a_limit_is_refused_before_it_is_decoded() {
+        let mut gif = noise(&mut fastrand::Rng::with_seed(1), 2, 2, ImageFormat::Gif);
+        gif[6..10].copy_from_slice(&[8001_u16, 8000].map(u16::to_le_bytes).concat());
+        assert!(matches!(fit(gif, 50, 1 << 20), Err(Error::TooManyPixels(8001, 8000))));
+        assert!(matches!(fit(vec![0; BYTE_LIMIT + 1], 50, 1 << 20), Err(Error::TooManyBytes)));
     }
 
     #[test]

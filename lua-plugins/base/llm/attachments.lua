@@ -11,18 +11,8 @@ return {
   name = "attachments",
   inject = { "llm" },
   config = {
-    maxSide = {
-      type = "integer",
-      minimum = 16,
-      default = 2000,
-      description = "Pixels; a larger image is scaled down",
-    },
-    maxBytes = {
-      type = "integer",
-      minimum = 4096,
-      default = 1048576,
-      description = "A larger image is compressed",
-    },
+    maxSide = { type = "integer", minimum = 16, default = 2000, description = "Pixels; more are scaled down" },
+    maxBytes = { type = "integer", minimum = 4096, default = 1 << 20, description = "More are compressed" },
   },
   apply = function(ctx, config)
     ---@class dsh.Attachments

@@ -15,7 +15,7 @@ return {
         { name = "default", value = "PROVIDER/ID", description = "Save the model that new sessions use." },
       },
       run = function(words, options)
-        return require("llm.console").run(require("llm.models").command, ctx, words, options)
+        return require("console").run(require("llm.model-commands").models, ctx, words, options)
       end,
     })
 
@@ -27,7 +27,7 @@ return {
         return require("llm.models").choices(ctx)
       end,
       run = function(input, agent, ui)
-        return require("llm.models").switch(ctx, input, agent, ui)
+        return require("llm.model-commands").model(ctx, input, agent, ui)
       end,
     })
 
@@ -40,7 +40,7 @@ return {
         usage = name .. " " .. about[1],
         description = about[2] .. ".",
         run = function(words)
-          return require("llm.console").run(require("llm.login")[name], ctx, table.concat(words, " "))
+          return require("console").run(require("llm.login")[name], ctx, table.concat(words, " "))
         end,
       })
       ctx.commands.register({

@@ -22,11 +22,7 @@ return {
   },
   apply = function(ctx, config)
     local reasoning = config.thinking == "disabled" and "off" or config.reasoningEffort
-    provider.declare(
-      ctx,
-      "deepseek-official",
-      config,
-      { reasoning = reasoning, defaultMaxTokens = config.maxTokens }
-    )
+    local defaults = { reasoning = reasoning, defaultMaxTokens = config.maxTokens }
+    provider.declare(ctx, "deepseek-official", config, defaults)
   end,
 }

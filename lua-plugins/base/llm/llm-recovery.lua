@@ -2,6 +2,8 @@
 -- matches what precedes it, or images. The log keeps them. Later requests leave them out, and say so
 -- in their logged config.
 
+local tables = require("dsh.tables")
+
 ---@param blocks dsh.Block[]
 ---@param visit fun(block: dsh.Block)
 local function each_block(blocks, visit)
@@ -33,10 +35,8 @@ end
 ---@param omitted table
 ---@return string? notice
 local function omit_images(request, omitted)
-  local ids, seen, sent = omitted.omitImages or {}, {}, {}
-  for _, id in ipairs(ids) do
-    seen[id] = true
-  end
+  local ids = omitted.omitImages or {}
+  local seen, sent = tables.set(ids), {}
   for _, message in ipairs(request:messages()) do
     each_block(message.content, function(block)
       local id = block.type == "image" and block.attachment.id
@@ -46,7 +46,7 @@ local function omit_images(request, omitted)
     end)
   end
   local count = (#sent + 1) // 2
-  omitted.omitImages = table.move(sent, 1, count, #ids + 1, ids)
+  omitted.omitImages = tables.append(ids, tables.slice(sent, 1, count))
   return count > 0
       and ("the provider refused the request, so its oldest images (%d) are left out"):format(count)
     or nil

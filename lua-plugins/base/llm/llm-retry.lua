@@ -1,5 +1,6 @@
 -- The one layer that retries a model request, and then turns to the fallback models.
 
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---@class dsh.RetryPolicy
@@ -11,57 +12,32 @@ local task = require("dsh.task")
 
 local TRANSIENT = { "EMPTY_RESPONSE", "RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT" }
 
----@param list string[]
----@param wanted string
----@return boolean
-local function contains(list, wanted)
-  for _, item in ipairs(list) do
-    if item == wanted then
-      return true
-    end
-  end
-  return false
-end
-
----@param policies dsh.RetryPolicy[] The first that has a value gives it.
----@param key string
----@return any
-local function setting(policies, key)
-  for _, policy in ipairs(policies) do
-    local value = policy[key] or (policy.backoff or {})[key]
-    if value then
-      return value
-    end
-  end
-end
+-- stylua: ignore
+local DEFAULTS = {
+  maxRetries = 5, retryableCodes = TRANSIENT, maxRetryAfterMs = 60000,
+  initialDelayMs = 500, maxDelayMs = 10000, jitterRatio = 0.1,
+}
 
 --- How long to wait before retry number `retry`, or nothing to give up.
----@param policies dsh.RetryPolicy[]
----@param err table
+---@param policy table A whole `dsh.RetryPolicy`, with its backoff's keys beside the others.
+---@param err table Its `retry` is the service's own word on whether to.
 ---@param retry integer
 ---@return integer?
-local function delay_before(policies, err, retry)
-  local always = setting(policies, "mode") == "always"
-  if not contains(setting(policies, "retryableCodes"), err.code) then
+local function delay_before(policy, err, retry)
+  local always = policy.mode == "always"
+  if err.retry == false or not (err.retry or tables.contains(policy.retryableCodes, err.code)) then
     return nil
-  elseif not always and retry > setting(policies, "maxRetries") then
+  elseif not always and retry > policy.maxRetries then
     return nil
   elseif err.retryAfterMs then
     -- A server that keeps saying "now" must not be asked in a tight loop.
-    local delay = math.max(err.retryAfterMs, setting(policies, "initialDelayMs"))
-    return (always or delay <= setting(policies, "maxRetryAfterMs")) and math.ceil(delay) or nil
+    local delay = math.max(err.retryAfterMs, policy.initialDelayMs)
+    return (always or delay <= policy.maxRetryAfterMs) and math.ceil(delay) or nil
   end
-  local doubled = setting(policies, "initialDelayMs") * 2 ^ math.min(retry - 1, 30)
-  local jitter = 1 + setting(policies, "jitterRatio") * (2 * math.random() - 1)
-  return math.ceil(math.min(doubled * jitter, setting(policies, "maxDelayMs")))
+  local doubled = policy.initialDelayMs * 2 ^ math.min(retry - 1, 30)
+  local jitter = 1 + policy.jitterRatio * (2 * math.random() - 1)
+  return math.ceil(math.min(doubled * jitter, policy.maxDelayMs))
 end
-
-local DEFAULTS = {
-  maxRetries = 5,
-  retryableCodes = TRANSIENT,
-  maxRetryAfterMs = 60000,
-  backoff = { initialDelayMs = 500, maxDelayMs = 10000, jitterRatio = 0.1 },
-}
 
 ---@type dsh.Plugin
 return {
@@ -83,10 +59,10 @@ return {
     ---@return boolean
     local function retry(failed)
       local step, err, asked = failed.step, failed.error, failed.request.config
-      local provider = ctx.llm.provider(asked.provider)
-      local policies = { provider and provider.retryPolicy or {}, config.retryPolicy or {}, DEFAULTS }
+      local shared, own = config.retryPolicy or {}, (ctx.llm.provider(asked.provider) or {}).retryPolicy or {}
+      local policy = tables.merge({}, DEFAULTS, shared, shared.backoff, own, own.backoff)
       local count = (retries[step] or 0) + 1
-      local delay = delay_before(policies, err, count)
+      local delay = delay_before(policy, err, count)
       if not delay then
         return false
       end
@@ -95,7 +71,7 @@ return {
         provider = asked.provider,
         model = asked.model,
         attempt = count,
-        maxRetries = setting(policies, "mode") ~= "always" and setting(policies, "maxRetries") or nil,
+        maxRetries = policy.mode ~= "always" and policy.maxRetries or nil,
         delayMs = delay,
         error = { code = err.code, message = err.message, status = err.status },
       })
@@ -108,7 +84,7 @@ return {
     ---@return boolean
     local function fall_back(failed)
       local agent, err, asked = failed.agent, failed.error, failed.request.config
-      if err.code ~= "QUOTA" and not contains(TRANSIENT, err.code) then
+      if err.code ~= "QUOTA" and not tables.contains(TRANSIENT, err.code) then
         return false
       end
       local fallbacks, from = config.fallbacks or {}, asked.provider .. "/" .. asked.model

@@ -1,5 +1,6 @@
 -- The model service: providers register here, and the loop asks here.
 
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---@class dsh.Model
@@ -43,10 +44,7 @@ end
 ---@param overrides? table
 ---@return dsh.ModelConfig
 local function configure(ctx, config, step, overrides)
-  for key, value in pairs(overrides or {}) do
-    config[key] = value
-  end
-  config.purpose = step["purpose"]
+  tables.merge(config, overrides).purpose = step["purpose"]
   return ctx.waterfall("agent/request", config, nil, nil, function(final)
     return not (type(final) == "table" and final.provider and final.model)
         and "a config with a provider and a model"
@@ -159,12 +157,7 @@ local function service(ctx, caller)
     if provider and provider.model then
       return provider.model(config.model)
     end
-    for _, model in ipairs(provider and provider.models or {}) do
-      if model.id == config.model then
-        return model
-      end
-    end
-    return { id = config.model }
+    return tables.find(provider and provider.models or {}, "id", config.model) or { id = config.model }
   end
 
   --- What a reply cost in US dollars, if the model's prices are known.

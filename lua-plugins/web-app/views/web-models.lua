@@ -59,7 +59,7 @@ local function add_provider(ctx, input)
     known[name] = filled(input, name)
   end
   local url = filled(input, "url") or error("Give the server's URL.", 0)
-  ui.show(require("llm.login").add_server(ctx, url, ui, agent, known) or "No server was added.")
+  ui.show(require("llm.add-server")(ctx, url, ui, agent, known) or "No server was added.")
 end
 
 ---@param ctx dsh.Context
@@ -69,7 +69,7 @@ local function fetch_models(ctx, input)
   local ui, models = ctx.web_dialogs.ui(agent.id), require("llm.models")
   local id = models.pick(models.discover(provider), ui)
   if id then
-    ui.show(assert(models.switch(ctx, ("%s/%s --default"):format(provider.id, id), agent, ui)))
+    ui.show(models.adopt(ctx, { provider = provider.id, model = id }, agent))
   end
 end
 

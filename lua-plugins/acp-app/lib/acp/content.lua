@@ -61,7 +61,11 @@ function content.to_editor(agent, block)
   local path = attachments and attachments.path(block.attachment.id)
   local bytes = path and require("dsh.fs").read(path)
   if bytes then
-    return { type = "image", mimeType = block.attachment.mediaType, data = require("dsh.image").base64(bytes) }
+    return {
+      type = "image",
+      mimeType = block.attachment.mediaType,
+      data = require("dsh.base64").encode(bytes),
+    }
   end
   return block.text and { type = "text", text = block.text } or nil
 end

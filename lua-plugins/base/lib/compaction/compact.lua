@@ -4,6 +4,7 @@ local format = require("session.format")
 local json = require("dsh.json")
 local log = require("dsh.log")
 local summarize = require("compaction.summarize")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---Any change to the history costs the provider's cache, so it must bring the window this far below the threshold.
@@ -101,10 +102,8 @@ end
 ---@param old dsh.Message[]
 ---@return boolean replaced False if a summary would free nothing.
 local function replace_with_summary(job, old)
-  local kept, is_kept, hidden, tokens = choose_kept(job, #old), {}, 0, 0
-  for _, seq in ipairs(kept) do
-    is_kept[seq] = true
-  end
+  local kept = choose_kept(job, #old)
+  local is_kept, hidden, tokens = tables.set(kept), 0, 0
   for _, message in ipairs(old) do
     if not is_kept[message.seq] then
       hidden, tokens = hidden + (message.source.kind == "compaction" and 0 or 1), tokens + message.tokens
@@ -132,7 +131,7 @@ end
 ---@param job compaction.Job
 ---@param fixed number The tokens of the system prompt and the tools.
 local function run(job, fixed)
-  local session, old = job.agent.session, table.move(job.messages, 1, count_old(job), 1, {})
+  local session, old = job.agent.session, tables.slice(job.messages, 1, count_old(job))
   if job.reason == "threshold" and fixed > job.threshold then
     local cause = "the system prompt and tools alone take %s tokens, and the threshold is %s"
     give_up(cause:format(format.count(fixed), format.count(job.threshold)))

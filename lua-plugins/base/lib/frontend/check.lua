@@ -42,7 +42,7 @@ end
 ---@param name? string
 ---@return dsh.Block
 function check.image(agent, data, name)
-  local bytes = type(data) == "string" and require("dsh.image").from_base64(data)
+  local bytes = type(data) == "string" and require("dsh.base64").decode(data)
   local attachments = assert(agent.ctx.get("attachments"), "the row attachments is off")
   local block, err = attachments.image(agent, bytes or check.refuse("an image's data must be base64"), name)
   return block or check.refuse("%s", err)

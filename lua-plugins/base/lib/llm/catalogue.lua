@@ -54,6 +54,7 @@ end
 
 local claude = family(1000000, 128000, NO_REASONING_OFF)
 local gpt = family(272000, 128000, NO_REASONING_OFF)
+local gpt_small = family(272000, 128000, ANY_REASONING)
 local gemini = family(1048576, 65536, GEMINI_REASONING)
 
 local CLAUDE = {
@@ -116,16 +117,8 @@ return {
     models = {
       gpt("gpt-6.2-sol", usd(2, 10, 0.1, 2.5), usd(4, 15, 0.2, 5, 272000)),
       gpt("gpt-6.3-astra", usd(8, 40, 0.4, 10), usd(16, 60, 0.8, 20, 272000)),
-      family(272000, 128000, ANY_REASONING)(
-        "gpt-6.1-terra",
-        usd(1, 5, 0.05, 1.25),
-        usd(2, 7.5, 0.1, 2.5, 272000)
-      ),
-      family(272000, 128000, ANY_REASONING)(
-        "gpt-6-luna",
-        usd(0.1, 0.5, 0.01, 0.125),
-        usd(0.2, 0.75, 0.02, 0.25, 272000)
-      ),
+      gpt_small("gpt-6.1-terra", usd(1, 5, 0.05, 1.25), usd(2, 7.5, 0.1, 2.5, 272000)),
+      gpt_small("gpt-6-luna", usd(0.1, 0.5, 0.01, 0.125), usd(0.2, 0.75, 0.02, 0.25, 272000)),
     },
   },
   chatgpt = {

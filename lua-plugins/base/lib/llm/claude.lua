@@ -1,14 +1,80 @@
 -- What Claude asks of a request, in Anthropic's own format and in Bedrock's alike.
 
+local json = require("dsh.json")
+local tables = require("dsh.tables")
+
 local BUDGETS = { minimal = 1024, low = 2048, medium = 8192, high = 16384, xhigh = 32768, max = 32768 }
 --- Models from before adaptive thinking, which take a budget of tokens.
 local BUDGETED = { "claude%-3", "%-4%-[015]%f[%D]", "%-4[-@]2025" }
 
-local claude = {
-  --- The format requires a limit. This one holds for a model whose own is not known.
-  DEFAULT_MAX_TOKENS = 32000,
-  FORBIDDEN_IN_ID = "[^%w_-]",
-}
+local FORBIDDEN_IN_ID = "[^%w_-]"
+
+--- How a format spells each kind of block.
+---@class llm.Spelling
+---@field text fun(text: string): table
+---@field image fun(image: { mediaType: string, data: string }): table
+---@field reasoning fun(text: string, sealed: { signature?: string, redacted?: string }): table
+---@field call fun(id: string, name: string, input: dsh.Raw): table
+---@field result fun(id: string, content: table[], is_error: boolean?, target: dsh.Target): table
+
+--- The format requires a limit. This one holds for a model whose own is not known.
+local claude = { DEFAULT_MAX_TOKENS = 32000 }
+
+--- A format's `encode`.
+---@param spell llm.Spelling
+---@return fun(message: dsh.Message, target: dsh.Target): table?
+function claude.encoder(spell)
+  ---@param text string
+  ---@param images table[]
+  ---@return table[]
+  local function content(text, images)
+    return tables.append({ text:find("%S") and spell.text(text) or nil }, tables.map(images, spell.image))
+  end
+
+  return function(message, target)
+    local blocks, thoughts, assistant = {}, {}, message.role == "assistant"
+    for _, block in ipairs(message.content) do
+      local wire ---@type table?
+      if block.type == "reasoning" then
+        local sealed = target:unseal(message, block)
+        thoughts[#thoughts + 1] = sealed and spell.reasoning(block.text, sealed)
+      elseif block.type == "text" and assistant then
+        wire = content(block.text, {})[1]
+      elseif block.type == "tool-call" then
+        wire =
+          spell.call(target:call_id(block.id, FORBIDDEN_IN_ID), block.name, json.verbatim(block.arguments))
+      elseif block.type == "tool-result" then
+        local id = target:call_id(block.toolCallId, FORBIDDEN_IN_ID)
+        wire = spell.result(id, content(target:result(block)), block.isError, target)
+      end
+      -- Thinking may not end a message, as it does in one that was cut short.
+      if wire then
+        table.insert(tables.append(blocks, thoughts), wire)
+        thoughts = {}
+      end
+    end
+    tables.append(blocks, assistant and {} or content(target:content(message.content)))
+    return blocks[1] and { role = message.role, content = blocks }
+  end
+end
+
+--- The history, with `mark` applied to the newest message's blocks, so that a step pays in full only for what it adds.
+---@param request dsh.Request
+---@param target dsh.Target
+---@param mark fun(blocks: table[])
+---@return dsh.Raw
+function claude.messages(request, target, mark)
+  return request:encode(target.encode, {
+    merge = "user",
+    last = function(message)
+      local wire = target.encode(message)
+      if wire then
+        mark(wire.content)
+      end
+      return wire
+    end,
+  })
+end
 
 ---@param target dsh.Target
 ---@return boolean
@@ -42,13 +108,17 @@ function claude.thinking(target, config, max_tokens)
   return { thinking = budget >= BUDGETS.minimal and { type = "enabled", budget_tokens = budget } or nil }
 end
 
---- Why a reply stopped, in the engine's words. A refusal is raised.
+--- Why a reply stopped, in the engine's words. One whose calls must not run is raised.
 ---@param reason string
 ---@return "stop"|"max-tokens"
 function claude.stop_reason(reason)
   if reason == "refusal" or reason == "content_filtered" or reason == "guardrail_intervened" then
     require("llm.errors").filtered(reason)
-  elseif reason == "model_context_window_exceeded" or reason:find("^malformed") then
+  elseif
+    reason == "model_context_window_exceeded"
+    or reason:find("^malformed")
+    or reason:find("_failed$")
+  then
     error({ reported = "the reply stopped: " .. reason })
   end
   return reason == "max_tokens" and "max-tokens" or "stop"

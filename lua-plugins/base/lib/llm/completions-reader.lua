@@ -1,6 +1,7 @@
 -- Reads a Chat Completions stream, in all the ways that servers which claim the format write it.
 
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 ---@param value any
 ---@return string?
@@ -8,18 +9,17 @@ local function filled(value)
   return type(value) == "string" and value ~= "" and value or nil
 end
 
+---@param out dsh.Writer
 ---@param usage table
----@return dsh.Usage
-local function read_usage(usage)
-  local input, output = usage.prompt_tokens_details or {}, usage.completion_tokens_details or {}
-  local read, written = input.cached_tokens or usage.prompt_cache_hit_tokens, input.cache_write_tokens
-  return {
-    inputTokens = math.max(0, (usage.prompt_tokens or 0) - (read or 0) - (written or 0)),
-    outputTokens = usage.completion_tokens or 0,
-    cacheReadTokens = read,
-    cacheWriteTokens = written,
-    reasoningTokens = output.reasoning_tokens,
-  }
+local function read_usage(out, usage)
+  local input = usage.prompt_tokens_details or {}
+  out:gross_usage({
+    inputTokens = usage.prompt_tokens,
+    outputTokens = usage.completion_tokens,
+    cacheReadTokens = input.cached_tokens or usage.prompt_cache_hit_tokens,
+    cacheWriteTokens = input.cache_write_tokens,
+    reasoningTokens = (usage.completion_tokens_details or {}).reasoning_tokens,
+  })
 end
 
 --- Whether a delta that has no id of its own is nevertheless another call: some servers send calls
@@ -72,19 +72,22 @@ local function call_reader(out, target)
 end
 
 --- OpenRouter streams each signed piece of reasoning in fragments, and wants it back whole.
----@param details table[]
----@param fragment table
-local function add_detail(details, fragment)
-  local open = details[#details]
-  if not (open and open.type == fragment.type and open.index == fragment.index) or fragment.data then
-    details[#details + 1] = fragment
-    return
+---@param fragments table[]
+---@return table[] details
+local function join_details(fragments)
+  local details, open, words = {}, {}, {}
+  for position, fragment in ipairs(fragments) do
+    for key, value in pairs(fragment) do
+      open[key] = filled(value) or open[key] or value
+    end
+    words[#words + 1] = fragment.text or fragment.summary
+    local following = fragments[position + 1]
+    if not following or following.data or following.type ~= open.type or following.index ~= open.index then
+      open[open.text and "text" or "summary"] = words[1] and table.concat(words)
+      details[#details + 1], open, words = open, {}, {}
+    end
   end
-  for key, value in pairs(fragment) do
-    open[key] = (key == "text" or key == "summary") and (open[key] or "") .. value
-      or filled(value)
-      or open[key]
-  end
+  return details
 end
 
 ---@param out dsh.Writer
@@ -102,7 +105,7 @@ end
 ---@param target dsh.Target
 ---@return dsh.Reader
 return function(out, target)
-  local read_call, details, field = call_reader(out, target), nil, nil
+  local read_call, fragments, field = call_reader(out, target), {}, nil
 
   ---@param reason string
   local function finish(reason)
@@ -110,8 +113,11 @@ return function(out, target)
       require("llm.errors").filtered()
     elseif reason == "insufficient_system_resource" or reason == "error" then
       error({ reported = "the server stopped the reply: " .. reason })
-    elseif details or field then
-      out:close(target:seal({ details = details, field = field }), "reasoning")
+    elseif fragments[1] or field then
+      out:close(
+        target:seal({ details = fragments[1] and join_details(fragments), field = field }),
+        "reasoning"
+      )
     end
     out.reason = reason == "length" and "max-tokens" or "stop"
   end
@@ -132,17 +138,14 @@ return function(out, target)
         out:text(delta.content ~= "" and delta.content or delta.refusal)
       end
       if delta.tool_calls or delta.reasoning_details then
-        for _, fragment in ipairs(delta.reasoning_details or {}) do
-          details = details or {}
-          add_detail(details, fragment)
-        end
+        tables.append(fragments, delta.reasoning_details or {})
         for _, call in ipairs(delta.tool_calls or {}) do
           read_call(call)
         end
       end
     end
     if event.usage then
-      out.usage = read_usage(event.usage)
+      read_usage(out, event.usage)
     end
     if choice and choice.error then
       error({ reported = choice })

@@ -1,6 +1,7 @@
 -- Finds the mistakes in a provider's settings that the types of its keys do not show.
 
 local catalogue = require("llm.catalogue")
+local tables = require("dsh.tables")
 
 local APIS = {
   "openai-completions",
@@ -13,13 +14,8 @@ local APIS = {
 ---@param api? string
 ---@return string?
 local function api_problem(api)
-  for _, known in ipairs(APIS) do
-    if api == nil or api == known then
-      return nil
-    end
-  end
   -- A module of that name in any library folder is a format too.
-  if not pcall(require, "llm.formats." .. api) then
+  if api and not tables.contains(APIS, api) and not pcall(require, "llm.formats." .. api) then
     return ("no `api` is called %q; use one of %s"):format(api, table.concat(APIS, ", "))
   end
 end

@@ -2,6 +2,7 @@
 
 local endpoint = require("llm.endpoint")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local TIMEOUT_MS = 15000
@@ -28,7 +29,7 @@ local function describe(entry)
   local meta = type(entry.meta) == "table" and entry.meta or {}
   local kinds = type(entry.architecture) == "table" and entry.architecture.input_modalities
   return {
-    id = entry.id or (id:gsub("^models/", "")),
+    id = entry.id and id or (id:gsub("^models/", "")),
     contextWindow = first_count(
       entry.context_length,
       entry.context_window,
@@ -37,7 +38,7 @@ local function describe(entry)
       entry.inputTokenLimit,
       meta.n_ctx
     ),
-    input = kinds and json.encode(kinds):find('"image"') and { "text", "image" } or nil,
+    input = type(kinds) == "table" and tables.contains(kinds, "image") and { "text", "image" } or nil,
   }
 end
 
@@ -57,11 +58,9 @@ local function ask(ctx, spec)
       task.failure("INVALID_RESPONSE", spec.id .. " answered with no list of models; check its `baseURL`")
     )
   end
-  local models = {}
-  for _, entry in ipairs(entries or {}) do
-    models[#models + 1] = type(entry) == "table" and describe(entry) or nil
-  end
-  return models
+  return tables.map(entries or {}, function(entry)
+    return type(entry) == "table" and describe(entry)
+  end)
 end
 
 ---@param ctx dsh.Context

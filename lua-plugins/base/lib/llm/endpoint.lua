@@ -1,6 +1,20 @@
--- Addresses a request to a provider, authorizes it, and raises whatever is not a success.
+-- Sends a request to a provider: addresses it, authorizes it, and raises whatever is not a success.
 
 local http = require("dsh.http")
+local tables = require("dsh.tables")
+local task = require("dsh.task")
+
+--- Returns a request's path, body and extra headers.
+---@alias dsh.Builder fun(request: dsh.Request, target: dsh.Target, session_id?: string): string, table, table?
+
+---@class dsh.Format
+---@field request dsh.Builder
+---@field encode fun(message: dsh.Message, target: dsh.Target): ... A message as wire values. It may not wait.
+---@field reader fun(out: dsh.Writer, target: dsh.Target): dsh.Reader
+---@field decoding? dsh.EventDecoding
+---@field key_header? string Where a key goes, if not in `Authorization`.
+---@field headers? table<string, string> Sent with every request.
+---@field models_path? string Where the service lists its models.
 
 local ERROR_BODY = { limit = 1 << 20, timeout_ms = 10000 }
 --- Endings of the URLs in services' own examples, which people paste whole.
@@ -54,10 +68,29 @@ function endpoint.send(ctx, spec, model, request)
     and {
       status = response.status,
       retryAfterMs = response.retry_after_ms,
+      retry = ({ ["true"] = true, ["false"] = false })[response.headers["x-should-retry"]],
       url = request.url,
       reported = response:text(ERROR_BODY) or "",
     }
   error(require("llm.errors").explain(fault or err --[[@as table]], spec, credential), 0)
+end
+
+--- Asks a model for its reply. The code that reads one loads only when it has begun.
+---@param ctx dsh.Context
+---@param target dsh.Target
+---@param request dsh.Request
+---@param emit fun(chunk: dsh.Chunk)
+function endpoint.stream(ctx, target, request, emit)
+  local spec, sent_at, agents = target.spec, task.now(), ctx.get("agents")
+  local agent = agents and agents.current()
+  local path, body, headers = target.format.request(request, target, agent and agent.id)
+  body = tables.merge(body, spec.extraBody)
+  local tokens = agent and not request.config.purpose and agent.session.tokens or 0
+  local outgoing = { url = path, json = body, headers = headers, timeout_ms = spec.firstTokenTimeoutMs }
+  local response <close>, credential = endpoint.send(ctx, spec, target.model, outgoing)
+  if require("llm.receive")(response, target, emit, sent_at, credential).fingerprint == "fp_ollama" then
+    require("llm.ollama")(ctx, target.model, outgoing, tokens)
+  end
 end
 
 return endpoint

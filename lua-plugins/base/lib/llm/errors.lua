@@ -25,7 +25,10 @@ local WORDS = {
   },
   auth = { "api_key_invalid", "authentication_error", "invalid_api_key", "permission_error" },
   rate = { "rate.?limit", "throttl", "resource_exhausted", "too many requests" },
-  invalid = { "invalid_request", "validationexception", "invalid_argument", "invalid_prompt" },
+  invalid = {
+    "invalid_request", "validationexception", "invalid_argument", "invalid_prompt",
+    "invalid_[%w_]-image", "image_[%w_]-too_", "image_parse_error", "_policy%f[%W]", "data_residency_mismatch",
+  },
 }
 
 ---@param text string
@@ -100,9 +103,7 @@ local function advice(code, fault, spec, credential)
     return "Add credit or raise the limit with the provider, or choose another model."
   elseif code == "NOT_FOUND" or code == "NOT_A_STREAM" then
     local path = fault.url and fault.url:match("^%a+://[^/]*([^?]*)")
-    local check = ("Check the provider's `baseURL`, and the model's id against `dsh models %s`."):format(
-      spec.id
-    )
+    local check = "Check the provider's `baseURL`, and the model's id against `dsh models " .. spec.id .. "`."
     return path and ("The path was %s. %s"):format(path, check) or check
   elseif code == "TIMEOUT" and fault.code and fault.message:find("did not answer") then
     return "The provider's `firstTokenTimeoutMs` sets this wait."
@@ -119,13 +120,12 @@ local function quotable(text, secret)
     text = text:gsub(secret:gsub("%W", "%%%0"), "[the key]")
   end
   text = text:sub(1, 4 * QUOTE_LIMIT):gsub("[%s%c]+", " "):match("^ ?(.-) ?$")
-  return #text > QUOTE_LIMIT and text:sub(1, QUOTE_LIMIT):gsub("[\xC0-\xFF][\x80-\xBF]*$", "") .. "..."
-    or text
+  return #text > QUOTE_LIMIT and require("session.format").head(text, QUOTE_LIMIT) .. "..." or text
 end
 
 local errors = {}
 
---- `fault` is a failure of the transport, or `{ reported, status?, retryAfterMs?, url? }` with the
+--- `fault` is a failure of the transport, or `{ reported, status?, retryAfterMs?, retry?, url? }` with the
 --- body of an error response or the event that reported an error.
 ---@param fault table
 ---@param spec dsh.ProviderSpec
@@ -152,7 +152,11 @@ function errors.explain(fault, spec, credential)
   message = ("%s: %s"):format(spec.id, quotable(message, credential.secret))
   local fix = advice(code, fault, spec, credential)
   message = fix and message:gsub("%.?$", ". ", 1) .. fix or message
-  return task.failure(code, message, { status = status, retryAfterMs = fault.retryAfterMs })
+  return task.failure(
+    code,
+    message,
+    { status = status, retryAfterMs = fault.retryAfterMs, retry = fault.retry }
+  )
 end
 
 --- Raises the failure for a reply that the service's content filter stopped.

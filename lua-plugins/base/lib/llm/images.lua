@@ -3,7 +3,7 @@
 
 local app = require("dsh.app")
 local fs = require("dsh.fs")
-local image = require("dsh.image")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---@class dsh.Attachment
@@ -29,12 +29,7 @@ end
 ---@param model dsh.Model
 ---@return boolean
 function images.accepted_by(model)
-  for _, kind in ipairs(model.input or {}) do
-    if kind == "image" then
-      return true
-    end
-  end
-  return false
+  return tables.contains(model.input or {}, "image")
 end
 
 ---@param bytes string
@@ -43,18 +38,19 @@ end
 ---@return dsh.Attachment? attachment
 ---@return dsh.Failure? err
 function images.store(bytes, name, limits)
-  local fitted, why = image.fit(bytes, limits)
+  local fitted, why = require("dsh.image").fit(bytes, limits)
   if not fitted then
     return nil,
       task.failure("INVALID_IMAGE", ("cannot use %s: %s"):format(name or "the image", tostring(why)))
   end
+  local id = require("dsh.hash").sha256(fitted.bytes)
   local ok, err = fs.mkdir(FOLDER, { private = true })
   if ok then
-    ok, err = fs.write(assert(images.path(fitted.id)), fitted.bytes, { private = true })
+    ok, err = fs.write(assert(images.path(id)), fitted.bytes, { private = true })
   end
   local scaled = fitted.width * fitted.height < fitted.original_width * fitted.original_height
   return ok and {
-    id = fitted.id,
+    id = id,
     mediaType = fitted.media_type,
     bytes = #fitted.bytes,
     width = fitted.width,
@@ -83,7 +79,7 @@ function images.load(attachment, model, omitted)
   if not file then
     return nil, "its file is gone"
   end
-  return { mediaType = attachment.mediaType, data = image.base64(file:read("a")) }
+  return { mediaType = attachment.mediaType, data = require("dsh.base64").encode(file:read("a")) }
 end
 
 return images

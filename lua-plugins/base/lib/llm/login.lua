@@ -1,12 +1,10 @@
--- Signing in and out, and adding a local server, for `dsh login` and `/login` alike.
+-- Signing in and out, for `dsh login` and `/login` alike.
 
 local models = require("llm.models")
 local names = require("llm.names")
 local task = require("dsh.task")
 
 local SERVER, TOUR = "A local server's URL", "No model yet: the tour"
---- A server's other models stay out of settings past this many. They work all the same.
-local SAVED_MODELS = 20
 
 local login = {}
 
@@ -18,90 +16,6 @@ function login.choices(ctx)
     choices[#choices + 1] = provider.login and { label = provider.id, description = provider.name }
   end
   return choices
-end
-
---- Makes a model the default, and this agent's.
----@param ctx dsh.Context
----@param config dsh.ModelConfig
----@param agent? dsh.Agent
----@return string
-local function adopt(ctx, config, agent)
-  if agent then
-    models.apply(agent, config)
-  end
-  models.save_default(ctx, config)
-  return ("The default model is now %s."):format(models.label(config))
-end
-
----@param ctx dsh.Context
----@return string
-local function free_id(ctx)
-  local id, number = "local", 1
-  while ctx.llm.provider(id) do
-    number = number + 1
-    id = "local-" .. number
-  end
-  return id
-end
-
---- Asks a server for its models, saves it as a provider, and makes one of them the default.
----@param ctx dsh.Context
----@param url string
----@param ui dsh.Ui
----@param agent? dsh.Agent
----@param known? { id?: string, api?: string, key?: string, model?: string } With `model`, the server is not asked.
----@return string?
-function login.add_server(ctx, url, ui, agent, known)
-  known = known or {}
-  url = (url:find("://") and url or "http://" .. url):gsub("/+$", "")
-  local id, found, err = known.id or free_id(ctx), known.model and { { id = known.model } }, nil
-  local spec = { api = known.api or "openai-completions", baseURL = url }
-  local problem = ctx.llm.provider(id) and ("there is a provider called %s already"):format(id)
-    or require("llm.declaration").problem(id, spec)
-  if problem then
-    error(task.failure("INVALID_ARGS", "no server was added: " .. problem))
-  end
-  if known.key then
-    local given = {
-      input = function()
-        return known.key
-      end,
-    }
-    require("llm.provider").new(ctx, id, spec).login(given)
-  end
-  for _, base in ipairs(found and {} or url:find("://.*/") and { url } or { url .. "/v1", url }) do
-    spec.baseURL = base
-    local provider = require("llm.provider").new(ctx, id, spec)
-    found, err = provider.discover()
-    if err and err.code == "AUTH" and not known.key then
-      provider.login(ui)
-      found, err = provider.discover()
-    end
-    if not (err and (err.code == "NOT_FOUND" or err.code == "INVALID_RESPONSE")) then
-      break
-    end
-  end
-  local chosen = found and models.pick(found, ui)
-  if known.key and not chosen then
-    -- The next server to get this id must not be sent this one's key.
-    require("llm.provider").new(ctx, id, spec).logout()
-  end
-  if not found then
-    local cause =
-      tostring(err):gsub("^" .. id:gsub("%-", "%%-") .. ": ", ""):gsub(" Check the provider's.*", "")
-    error(task.failure(assert(err).code, "no server was added: " .. cause))
-  elseif not chosen then
-    return nil
-  end
-  spec.models = {}
-  for position, model in ipairs(found) do
-    if position <= SAVED_MODELS or model.id == chosen then
-      spec.models[#spec.models + 1] = require("dsh.json").ordered(model, { "id" })
-    end
-  end
-  assert(ctx.settings.set({ "llm-pi-ai", "providers", id }, spec))
-  local saved = ("Saved the server as %q in %s. "):format(id, ctx.settings.path)
-  return saved .. adopt(ctx, { provider = id, model = chosen }, agent)
 end
 
 ---@param ctx dsh.Context
@@ -126,7 +40,7 @@ local function sign_in(ctx, provider, ui, agent)
       or "`dsh models %s`, then `dsh models --default PROVIDER/ID`"
     return text .. (" Choose its model with " .. command .. "."):format(provider.id)
   end
-  return text .. " " .. adopt(ctx, { provider = provider.id, model = first.id }, agent)
+  return text .. " " .. models.adopt(ctx, { provider = provider.id, model = first.id }, agent)
 end
 
 ---@param ctx dsh.Context
@@ -135,19 +49,13 @@ end
 ---@return string?
 local function ask_where(ctx, ui, current)
   local options = {
-    {
-      label = SERVER,
-      description = "Ollama, llama.cpp, vLLM, LM Studio and the like",
-    },
+    { label = SERVER, description = "Ollama, llama.cpp, vLLM, LM Studio and the like" },
     { label = TOUR, description = "A scripted model mends a failing test with the real tools" },
   }
   for _, choice in ipairs(login.choices(ctx)) do
     if choice.label == current then
-      table.insert(
-        options,
-        1,
-        { label = current, description = "Paste a key for " .. (choice.description or current) }
-      )
+      choice.description = "Paste a key for " .. (choice.description or current)
+      table.insert(options, 1, choice)
     elseif not (require("llm.catalogue")[choice.label] or {}).keyOptional then
       options[#options + 1] = choice
     end
@@ -185,7 +93,7 @@ function login.login(ctx, input, ui, agent)
   end
   where = where:match("^%s*(.-)%s*$")
   if where:find("://") or where:find("^[%w.-]+:%d+") then
-    return login.add_server(ctx, where, ui, agent)
+    return require("llm.add-server")(ctx, where, ui, agent)
   end
   -- The likeliest wrong word here is a key, which must not be echoed.
   local provider, err = names.provider(where, ctx.llm.providers())

@@ -1,7 +1,7 @@
--- Lists and chooses models, for `dsh models` and `/model`.
+-- What models there are, and moving to one: the part that every front end shares.
 
 local json = require("dsh.json")
-local names = require("llm.names")
+local tables = require("dsh.tables")
 
 local models = {}
 
@@ -14,7 +14,7 @@ end
 
 ---@param model dsh.Model
 ---@return string
-local function facts(model)
+function models.facts(model)
   local window, cost, parts = not model.windowAssumed and model.contextWindow or nil, model.cost, {}
   parts[1] = window
     and (window >= 1e6 and ("%.3gM"):format(window / 1e6) or ("%.0fK"):format(window / 1e3)) .. " tokens"
@@ -42,51 +42,6 @@ function models.survey(ctx)
   return all
 end
 
----@param lines string[]
----@param provider string
----@param listed dsh.Model[]
----@param current dsh.ModelConfig
-local function add_rows(lines, provider, listed, current)
-  local width = 0
-  for _, model in ipairs(listed) do
-    width = math.max(width, #model.id)
-  end
-  for _, model in ipairs(listed) do
-    local mark = provider == current.provider and model.id == current.model and "*" or " "
-    local row = ("%s %s/%s%s  %s"):format(
-      mark,
-      provider,
-      model.id,
-      (" "):rep(width - #model.id),
-      facts(model)
-    )
-    lines[#lines + 1] = row:gsub(" +$", "")
-  end
-end
-
----@param ctx dsh.Context
----@return string
-local function overview(ctx)
-  local current, lines, unlisted, unusable = ctx.llm.current(), {}, {}, {}
-  for _, entry in ipairs(models.survey(ctx)) do
-    if not entry.usable then
-      unusable[#unusable + 1] = "  " .. entry.problem
-    elseif not entry.models[1] then
-      unlisted[#unlisted + 1] = entry.id
-    else
-      lines[#lines + 1] = (entry.name or entry.id)
-        .. (entry.credential and ", with " .. entry.credential or "")
-      add_rows(lines, entry.id, entry.models, current)
-      lines[#lines + 1] = ""
-    end
-  end
-  lines[#lines + 1] = unlisted[1]
-    and "`dsh models PROVIDER` asks a server for its models: " .. table.concat(unlisted, ", ") .. "\n"
-  lines[#lines + 1] = unusable[1] and "Not set up:\n" .. table.concat(unusable, "\n") .. "\n"
-  lines[#lines + 1] = ("New sessions use %s. Prices are for a million tokens."):format(models.label(current))
-  return table.concat(lines, "\n")
-end
-
 ---@param provider dsh.Provider
 ---@return dsh.Model[]
 function models.discover(provider)
@@ -107,28 +62,6 @@ function models.save_default(ctx, config)
   assert(ctx.settings.update(changes))
 end
 
---- `dsh models`.
----@param ctx dsh.Context
----@param words string[]
----@param options table
----@return string
-function models.command(ctx, words, options)
-  if options.default then
-    local config = assert(ctx.llm.parse(options.default))
-    config.reasoningEffort = options.effort and assert(names.effort(options.effort))
-    local _, err = ctx.llm.check(config)
-    models.save_default(ctx, config)
-    return "New sessions use " .. models.label(config) .. "." .. (err and " But " .. err.message or "")
-  elseif not words[1] then
-    return options.json and json.encode(models.survey(ctx), { pretty = true }) or overview(ctx)
-  end
-  local provider, lines = assert(names.provider(words[1], ctx.llm.providers())), {}
-  local found = models.discover(provider)
-  add_rows(lines, provider.id, found, ctx.llm.current())
-  local text = lines[1] and table.concat(lines, "\n") or provider.id .. " has no models."
-  return options.json and json.encode(json.array(found), { pretty = true }) or text
-end
-
 --- The usable models, then the usable providers that list none.
 ---@param ctx dsh.Context
 ---@return dsh.Choice[]
@@ -136,14 +69,14 @@ function models.choices(ctx)
   local choices, servers = {}, {}
   for _, entry in ipairs(models.survey(ctx)) do
     for _, model in ipairs(entry.usable and entry.models or {}) do
-      choices[#choices + 1] = { label = entry.id .. "/" .. model.id, description = facts(model) }
+      choices[#choices + 1] = { label = entry.id .. "/" .. model.id, description = models.facts(model) }
     end
     if entry.usable and not entry.models[1] then
       servers[#servers + 1] =
         { label = entry.id .. "/", description = "Ask " .. (entry.name or entry.id) .. " for its models" }
     end
   end
-  return table.move(servers, 1, #servers, #choices + 1, choices)
+  return tables.append(choices, servers)
 end
 
 --- Has the user pick one of the models that a server has. Where nobody can be asked, it is the first.
@@ -153,7 +86,7 @@ end
 function models.pick(found, ui)
   local options = {}
   for position, model in ipairs(found) do
-    options[position] = { label = model.id, description = facts(model) }
+    options[position] = { label = model.id, description = models.facts(model) }
   end
   assert(found[1], "the server has no models; load one there first")
   return (#found == 1 or not ui.interactive) and found[1].id
@@ -170,47 +103,17 @@ function models.apply(agent, config)
   agent.session:append("llm/chosen", config)
 end
 
---- `/model`.
+--- Makes a model the default, and this agent's.
 ---@param ctx dsh.Context
----@param input string
----@param agent dsh.Agent
----@param ui dsh.Ui
----@return string?
-function models.switch(ctx, input, agent, ui)
-  local current, name, effort, save = ctx.llm.current(agent), nil, nil, false
-  for word in input:gmatch("%S+") do
-    if word == "--default" then
-      save = true
-    elseif names.effort(word) or name then
-      effort = word
-    else
-      name = word
-    end
+---@param config dsh.ModelConfig
+---@param agent? dsh.Agent
+---@return string
+function models.adopt(ctx, config, agent)
+  if agent then
+    models.apply(agent, config)
   end
-  local label = current.provider .. "/" .. current.model
-  if input == "" and not ui.interactive then
-    return "The model is " .. models.label(current) .. "."
-  elseif input == "" then
-    name = ui.pick({ title = "Model", options = models.choices(ctx), current = label })
-  else
-    name = name or label
-  end
-  local provider = name and names.provider(name:gsub("/$", ""), ctx.llm.providers())
-  if provider and not (provider.models or {})[1] and ui.interactive then
-    local id = models.pick(models.discover(provider), ui)
-    name = id and provider.id .. "/" .. id
-  end
-  if not name then
-    return nil
-  end
-  local config = assert(ctx.llm.parse(name))
-  config.reasoningEffort = effort or config.provider == current.provider and current.reasoningEffort or nil
-  assert(ctx.llm.check(config))
-  models.apply(agent, config)
-  if save then
-    models.save_default(ctx, config)
-  end
-  return ("The model is now %s%s."):format(models.label(config), save and ", for new sessions too" or "")
+  models.save_default(ctx, config)
+  return ("The default model is now %s."):format(models.label(config))
 end
 
 return models

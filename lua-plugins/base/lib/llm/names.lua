@@ -1,6 +1,7 @@
 -- Reads the names that people type for providers, models and efforts.
 
 local schema = require("dsh.schema")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 --- What people call a provider whose id is longer.
@@ -14,10 +15,8 @@ local names = {}
 ---@return dsh.Failure? err
 function names.effort(word)
   local efforts = require("llm.settings").provider.reasoning.enum
-  for _, effort in ipairs(efforts) do
-    if word == effort then
-      return effort
-    end
+  if tables.contains(efforts, word) then
+    return word
   end
   local message = ("no reasoning effort is called %q; use %s"):format(word, table.concat(efforts, ", "))
   return nil, task.failure("INVALID_CONFIG", message)
@@ -27,11 +26,7 @@ end
 ---@param providers dsh.Provider[]
 ---@return dsh.Failure
 function names.unknown_provider(id, providers)
-  local ids = {}
-  for position, provider in ipairs(providers) do
-    ids[position] = provider.id
-  end
-  local nearest = SHORT[id] or schema.nearest(id, ids)
+  local nearest = SHORT[id] or schema.nearest(id, tables.map(providers, "id"))
   local hint = nearest and ("did you mean %q?"):format(nearest) or "`dsh models` lists them"
   return task.failure("UNKNOWN_PROVIDER", ("no provider is called %q; %s"):format(id, hint))
 end
@@ -48,11 +43,9 @@ end
 ---@return dsh.Provider? provider
 ---@return dsh.Failure? err
 function names.provider(name, providers)
-  local by_id = {}
-  for _, provider in ipairs(providers) do
-    by_id[provider.id] = provider
-  end
-  local provider = by_id[name] or by_id[name:lower()] or by_id[SHORT[name:lower()]]
+  local provider = tables.find(providers, "id", name)
+    or tables.find(providers, "id", name:lower())
+    or tables.find(providers, "id", SHORT[name:lower()])
   return provider, not provider and names.unknown_provider(name, providers) or nil
 end
 

@@ -20,7 +20,7 @@ local function loaded_window(url, headers, id)
     and http.request({ url = root .. "/api/ps", headers = headers, timeout_ms = TIMEOUT_MS })
   local answer = response and json.decode(response:text({ timeout_ms = TIMEOUT_MS }) or "")
   for _, model in ipairs(type(answer) == "table" and json.is_array(answer.models) and answer.models or {}) do
-    if model.name == id or model.name == id .. ":latest" then
+    if type(model) == "table" and (model.name == id or model.name == id .. ":latest") then
       return math.tointeger(model.context_length)
     end
   end
@@ -41,10 +41,8 @@ return function(ctx, model, sent, tokens)
     return
   end
   model.contextWindow = math.min(window, model.contextWindow)
-  local message = ("Ollama runs %s with a window of %d tokens; OLLAMA_CONTEXT_LENGTH on the server raises it"):format(
-    model.id,
-    window
-  )
+  local advice = "Ollama runs %s with a window of %d tokens; OLLAMA_CONTEXT_LENGTH on the server raises it"
+  local message = advice:format(model.id, window)
   if tokens > window then
     error(task.failure("CONTEXT_WINDOW_EXCEEDED", message))
   elseif window < SMALL_WINDOW then

@@ -1,6 +1,7 @@
 -- Makes a provider out of data. Its format and sign-in code load when they are first used.
 
 local catalogue = require("llm.catalogue")
+local tables = require("dsh.tables")
 
 ---@class dsh.ProviderSpec
 ---@field id? string
@@ -48,6 +49,7 @@ local catalogue = require("llm.catalogue")
 ---@field logout fun(ctx: dsh.Context, spec: dsh.ProviderSpec): boolean
 
 local DEFAULT_CONTEXT_WINDOW = 262144
+local FIRST_TOKEN_TIMEOUT_MS = 600000
 
 ---@param ... table? Later ones win.
 ---@return any
@@ -65,11 +67,7 @@ end
 ---@param id string
 ---@return dsh.Model?
 local function find(models, id)
-  for _, model in ipairs(models or {}) do
-    if model.id == id or model["alias"] == id then
-      return model
-    end
-  end
+  return tables.find(models or {}, "id", id) or (tables.find(models or {}, "alias", id))
 end
 
 ---@param id string
@@ -79,6 +77,7 @@ local function resolve(id, ...)
   local known = catalogue[id] or {}
   local from_environment = known.baseURLEnv and os.getenv(known.baseURLEnv)
   local spec = merged(known, { id = id, baseURL = from_environment ~= "" and from_environment or nil }, ...)
+  spec.firstTokenTimeoutMs = spec.firstTokenTimeoutMs or FIRST_TOKEN_TIMEOUT_MS
   if not spec.apiKeyEnv then
     -- A name of our own, so that a server is never sent a key that was set for another program.
     spec.apiKeyEnv, spec.keyOptional = ("LLM_%s_API_KEY"):format((id:upper():gsub("%W", "_"))), true
@@ -131,7 +130,7 @@ function provider.new(ctx, id, ...)
     stream = function(request, emit)
       local config = request.config
       local target = require("llm.target").of(targets, spec, model(config.model), config)
-      require("llm.exchange")(ctx, target, request, emit)
+      require("llm.endpoint").stream(ctx, target, request, emit)
     end,
     check = function()
       return require(auth).check(ctx, spec)

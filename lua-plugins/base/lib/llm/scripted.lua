@@ -75,12 +75,8 @@ local function take(script, request)
     if not played[position] and reply.purpose == purpose then
       if reply.expect and not last_told(request):find(reply.expect, 1, true) then
         local message = "reply %d of the script expects %q, but the model was told: %s"
-        error(
-          task.failure(
-            "SCRIPT_MISMATCH",
-            message:format(position, reply.expect, last_told(request):sub(1, 500))
-          )
-        )
+        local told = last_told(request):sub(1, 500)
+        error(task.failure("SCRIPT_MISMATCH", message:format(position, reply.expect, told)))
       end
       played[position] = true
       return reply

@@ -1,7 +1,9 @@
 -- One model at one provider, as a format sees it: what of a history it may be sent, and how.
 -- The engine caches encoded messages by encoder, so a target keeps its encoders and never changes.
 
-local LEVELS = { "minimal", "low", "medium", "high", "xhigh", "max" }
+local tables = require("dsh.tables")
+
+local LEVELS = tables.slice(require("llm.settings").provider.reasoning.enum, 2)
 --- The longest call id that every service takes.
 local CALL_ID_LIMIT = 40
 
@@ -26,11 +28,8 @@ function Target.of(cache, spec, model, config)
   local key = ("%s\n%s\n%s"):format(model.id, epoch, table.concat(images, "\n"))
   if not cache[key] then
     local format = require("llm.formats." .. model.api)
-    local target =
-      { spec = spec, model = model, compat = model.compat, format = format, epoch = epoch, omitted = {} }
-    for _, id in ipairs(images) do
-      target.omitted[id] = true
-    end
+    local target = { spec = spec, model = model, compat = model.compat, format = format }
+    target.epoch, target.omitted = epoch, tables.set(images)
     target.encode = function(message)
       return format.encode(message, target)
     end
@@ -66,11 +65,7 @@ function Target:call_id(id, forbidden)
   if (length and #id == length or not length and #id <= CALL_ID_LIMIT) and not id:find(forbidden or "%c") then
     return id
   end
-  local hash = 0xcbf29ce484222325 -- FNV-1a
-  for position = 1, #id do
-    hash = (hash ~ id:byte(position)) * 0x100000001b3
-  end
-  return ("%016x"):format(hash):sub(-(length or 16))
+  return require("dsh.hash").sha256(id):sub(1, length or 16)
 end
 
 --- Sorts content into its text, joined, and its images. One that cannot be sent becomes a note.

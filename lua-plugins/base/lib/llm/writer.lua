@@ -2,7 +2,7 @@
 -- downstream (the log, the screen) pays by the chunk.
 
 ---@class dsh.Writer
----@field written boolean Set by whatever adds to the reply; the exchange's deadlines count on it.
+---@field written boolean Set by whatever adds to the reply; the deadlines count on it.
 ---@field reason? "stop"|"tool-calls"|"max-tokens" How the reply ended, once the format knows.
 ---@field usage? dsh.Usage
 ---@field fingerprint? string What the server calls its software.
@@ -71,6 +71,13 @@ function Writer:close(state, block)
   self:send({ type = "block-end", state = state, index = index, block = not index and block or nil })
 end
 
+--- Sets the usage, for a service whose count of the input includes what was cached.
+---@param usage dsh.Usage
+function Writer:gross_usage(usage)
+  usage.inputTokens = (usage.inputTokens or 0) - (usage.cacheReadTokens or 0) - (usage.cacheWriteTokens or 0)
+  self.usage = usage
+end
+
 ---@param chunk table
 function Writer:send(chunk)
   self:flush()
@@ -93,10 +100,11 @@ end
 --- Emits the usage and the finish. Some servers say `stop` after calls, which run all the same.
 function Writer:finish()
   if self.usage then
+    local usage = { inputTokens = 0, outputTokens = 0 }
     for key, count in pairs(self.usage) do
-      self.usage[key] = math.max(0, math.tointeger(count) or 0)
+      usage[key] = math.max(0, math.tointeger(count) or 0)
     end
-    self:send({ type = "usage", usage = self.usage })
+    self:send({ type = "usage", usage = usage })
   end
   local complete = self.calls > 0 and "tool-calls" or "stop"
   self:send({ type = "finish", reason = self.reason == "max-tokens" and "max-tokens" or complete })

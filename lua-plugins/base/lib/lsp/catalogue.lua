@@ -1,5 +1,6 @@
 -- The language servers that need no configuration, and the choice among them and the user's.
 local fs = require("dsh.fs")
+local tables = require("dsh.tables")
 
 ---@class lsp.Spec
 ---@field id string
@@ -75,12 +76,7 @@ end
 ---@param known lsp.Spec?
 ---@return lsp.Spec
 local function configured(id, own, known)
-  local spec = { id = id, configured = true }
-  for _, fields in ipairs({ known or {}, own }) do
-    for key, value in pairs(fields) do
-      spec[key] = value
-    end
-  end
+  local spec = tables.merge({ id = id, configured = true }, known, own)
   if not (spec.command and spec.extensionToLanguage) then
     error(("servers.%s is not a known server, so it needs a command and extensionToLanguage"):format(id), 0)
   end
@@ -100,12 +96,10 @@ local function specs_of(config)
   for _, entry in ipairs(KNOWN) do
     known[entry[1]] = { id = entry[1], extensionToLanguage = entry[2], command = entry[3], args = entry[4] }
   end
-  for id, own in pairs(config.servers) do
+  for _, id in ipairs(tables.keys(config.servers)) do
+    local own = config.servers[id]
     specs[#specs + 1] = not own.disabled and configured(id, own, known[id]) or nil
   end
-  table.sort(specs, function(a, b)
-    return a.id < b.id
-  end)
   for _, entry in ipairs(config.discover and KNOWN or {}) do
     specs[#specs + 1] = not config.servers[entry[1]] and known[entry[1]] or nil
   end
@@ -171,11 +165,9 @@ return function(config)
 
   ---@return lsp.Spec[]
   function catalogue.installed()
-    local installed = {}
-    for _, spec in ipairs(specs) do
-      installed[#installed + 1] = is_installed(spec) and spec or nil
-    end
-    return installed
+    return tables.map(specs, function(spec)
+      return is_installed(spec) and spec
+    end)
   end
 
   return catalogue

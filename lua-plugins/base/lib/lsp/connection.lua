@@ -54,7 +54,7 @@ local function read_messages(self)
     if header_end and not length or not header_end and #buffer - at > MAX_HEADER_BYTES then
       return ("it wrote something other than the protocol: %q"):format(buffer:sub(at, at + 80))
     elseif length and length > MAX_MESSAGE_BYTES then
-      return ("it sent a message of over %d MB"):format(MAX_MESSAGE_BYTES >> 20)
+      return ("it sent a message of over %d MiB"):format(MAX_MESSAGE_BYTES >> 20)
     elseif length and #buffer >= body + length then
       local message = without_nulls(json.decode(buffer:sub(body + 1, body + length)))
       at = body + length + 1

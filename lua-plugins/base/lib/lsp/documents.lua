@@ -1,5 +1,6 @@
 -- The files that a server has open, kept true to the disk, and what it says is wrong with each.
 local fs = require("dsh.fs")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local uri = require("lsp.uri")
 local workspace = require("dsh.workspace")
@@ -89,11 +90,7 @@ end
 ---@return lsp.Document? document
 ---@return integer? index
 function Documents:find(path)
-  for index, document in ipairs(self.list) do
-    if document.path == path then
-      return document, index
-    end
-  end
+  return tables.find(self.list, "path", path)
 end
 
 ---@param path string
@@ -105,7 +102,7 @@ function Documents:publish(path, version, items)
     document.pushed, document.checked = Documents.digest(items), task.now()
   elseif not document and (self.unopened[path] or self.kept < MOST_UNOPENED) then
     self.kept = self.kept + (self.unopened[path] and 0 or 1)
-    self.unopened[path] = table.move(Documents.digest(items), 1, MOST_FOR_UNOPENED, 1, {})
+    self.unopened[path] = tables.slice(Documents.digest(items), 1, MOST_FOR_UNOPENED)
   end
 end
 
@@ -183,7 +180,7 @@ end
 
 ---A server ignores the disk for a file that is open, so changes by commands and by the user are passed on.
 function Documents:refresh()
-  for _, document in ipairs({ table.unpack(self.list) }) do
+  for _, document in ipairs(tables.slice(self.list)) do
     local stat = fs.stat(document.path)
     local stamp = stat and stat.modified < (os.time() - 2) * 1000 and stat.size .. " " .. stat.modified or nil
     if not stamp or stamp ~= document.stamp then

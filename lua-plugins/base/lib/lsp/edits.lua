@@ -2,6 +2,7 @@
 local Documents = require("lsp.documents")
 local diagnostics = require("lsp.diagnostics")
 local fs = require("dsh.fs")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local edits = {}
@@ -98,7 +99,7 @@ function edits.after(change, call, config)
     return trouble(server, run.connection.ended, true)
   end
   local documents = { edited }
-  for _, other in ipairs({ table.unpack(run.documents.list) }) do
+  for _, other in ipairs(tables.slice(run.documents.list)) do
     if other ~= edited and sandbox:check_read(other.path) then
       table.insert(documents, 2, other)
       if run.pull and task.now() < deadline then

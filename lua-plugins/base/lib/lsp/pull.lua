@@ -1,5 +1,7 @@
 -- Asks a server for a file's diagnostics. Unlike a wait for its notices, this has a definite end.
 
+local tables = require("dsh.tables")
+
 local TSSERVER = "typescript.tsserverRequest"
 local TS_SEVERITIES = { error = 1, warning = 2 }
 
@@ -33,11 +35,9 @@ end
 ---@return lsp.Pull? pull Nil if it cannot be asked.
 ---@return boolean? only Whether to ignore its notices.
 return function(capabilities)
-  for _, command in ipairs((capabilities.executeCommandProvider or {}).commands or {}) do
-    if command == TSSERVER then
-      -- Its notices name no version, and come in parts of which the first can be empty seconds before the next.
-      return typescript, true
-    end
+  if tables.contains((capabilities.executeCommandProvider or {}).commands or {}, TSSERVER) then
+    -- Its notices name no version, and come in parts of which the first can be empty seconds before the next.
+    return typescript, true
   end
   return capabilities.diagnosticProvider and standard or nil
 end

@@ -2,6 +2,8 @@
 local Documents = require("lsp.documents")
 local diagnostics = require("lsp.diagnostics")
 local fs = require("dsh.fs")
+local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local uri = require("lsp.uri")
 
@@ -45,11 +47,7 @@ local function hover_text(contents)
   if type(contents) ~= "table" or contents.value then
     return type(contents) == "table" and contents.value or contents or ""
   end
-  local parts = {}
-  for index, part in ipairs(contents) do
-    parts[index] = hover_text(part)
-  end
-  return table.concat(parts, "\n\n")
+  return table.concat(tables.map(contents, hover_text), "\n\n")
 end
 
 ---@param result table?
@@ -160,13 +158,7 @@ function queries.run(ctx, config, args, call)
   end)
   if answer.locations then
     answer.total = #answer.locations
-    answer.locations = table.move(
-      answer.locations,
-      1,
-      math.min(answer.total, config.maxLocations),
-      1,
-      require("dsh.json").array()
-    )
+    answer.locations = json.array(tables.slice(answer.locations, 1, config.maxLocations))
     quote_lines(answer.locations, sandbox, server.root)
   end
   if not is_sound then
@@ -181,12 +173,8 @@ end
 function queries.render(args, answer)
   local lines = { answer.hover ~= "" and answer.hover or nil }
   for index, place in ipairs(answer.locations or {}) do
-    lines[index] = ("%s:%d:%d%s"):format(
-      place.path,
-      place.line,
-      place.character,
-      place.text and ": " .. place.text or ""
-    )
+    local text = place.text and ": " .. place.text or ""
+    lines[index] = ("%s:%d:%d%s"):format(place.path, place.line, place.character, text)
   end
   lines[#lines + 1] = (answer.total or 0) > #lines and ("(and %d more)"):format(answer.total - #lines) or nil
   lines[1] = lines[1]

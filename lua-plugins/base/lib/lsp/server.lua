@@ -107,9 +107,9 @@ local function handlers_of(spec, run, folders)
       for index, item in ipairs(params.items) do
         local value = spec.configuration
         for key in (item.section or ""):gmatch("[^.]+") do
-          value = type(value) == "table" and value[key] or nil
+          value = (type(value) == "table" and value or {})[key]
         end
-        values[index] = value or json.null
+        values[index] = value == nil and json.null or value
       end
       return values
     end,

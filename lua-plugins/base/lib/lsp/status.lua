@@ -1,5 +1,7 @@
 -- The command `/lsp`.
 
+local tables = require("dsh.tables")
+
 ---@param server lsp.Server?
 ---@return string
 local function state_of(server)
@@ -27,16 +29,8 @@ return function(list, input)
     if input == "restart" and entry.server then
       entry.server:reset()
     end
-    local extensions = {}
-    for extension in pairs(entry.spec.extensionToLanguage) do
-      extensions[#extensions + 1] = extension
-    end
-    table.sort(extensions)
-    lines[index] = ("%s (%s): %s"):format(
-      entry.spec.id,
-      table.concat(extensions, " "),
-      state_of(entry.server)
-    )
+    local extensions = table.concat(tables.keys(entry.spec.extensionToLanguage), " ")
+    lines[index] = ("%s (%s): %s"):format(entry.spec.id, extensions, state_of(entry.server))
   end
   return lines[1] and table.concat(lines, "\n")
     or "No known language server is on the PATH. Name one under lsp-stdio.servers in settings.yaml."

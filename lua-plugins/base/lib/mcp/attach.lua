@@ -72,10 +72,8 @@ local function offer(ctx, server, shared)
     return is_in_use(ctx, server) and require("mcp.prompts").commands(server) or {}
   end)
   if instructions and instructions:find("%S") then
-    local text = ('The MCP server "%s" says of its tools:\n%s'):format(
-      server.name,
-      instructions:sub(1, MAX_INSTRUCTIONS)
-    )
+    local text = ('The MCP server "%s" says of its tools:\n'):format(server.name)
+      .. require("session.format").head(instructions, MAX_INSTRUCTIONS)
     undo[#undo + 1] = ctx.get("prompt").context({
       name = key,
       text = function()

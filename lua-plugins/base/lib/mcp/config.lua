@@ -7,7 +7,7 @@ local schema = require("dsh.schema")
 ---@field transport? "stdio"|"streamable-http"
 ---@field command? string
 ---@field args? string[]
----@field env? table<string, string|number|boolean>
+---@field env? table<string, string|integer|boolean>
 ---@field cwd? string
 ---@field url? string
 ---@field headers? table<string, string>
@@ -28,8 +28,9 @@ local schema = require("dsh.schema")
 ---@field callbackPort? integer
 ---@field grant? "authorization_code"|"client_credentials"
 
----YAML reads `8080` and `true` as what they look like, and a process takes them as text.
-local SCALAR = { type = { "string", "number", "boolean" } }
+---YAML reads `8080` and `true` as what they look like, and a process takes them as text. A fraction must be
+---quoted, since `3.10` would become `3.1`.
+local SCALAR = { type = { "string", "integer", "boolean" } }
 
 ---@param default integer
 ---@param description? string
@@ -86,7 +87,7 @@ config.FIELDS = {
 local SCHEMA = schema.from_fields(config.FIELDS)
 
 ---@param given dsh.McpConfig
----@return dsh.McpConfig? checked With its defaults.
+---@return dsh.McpConfig? checked With its defaults, and with text for every argument, variable and header.
 ---@return string? problem
 function config.check(given)
   local checked, problem = schema.check(SCHEMA, given)
@@ -103,6 +104,13 @@ function config.check(given)
       ("the transport %s needs a `%s`"):format(checked.transport, checked.url and "command" or "url")
   end
   checked.transport = implied
+  for _, key in ipairs({ "args", "env", "headers" }) do
+    local texts = checked[key] and {}
+    for name, value in pairs(checked[key] or {}) do
+      texts[name] = tostring(value)
+    end
+    checked[key] = texts
+  end
   return checked
 end
 

@@ -16,7 +16,7 @@ end
 ---@param media_type any
 ---@return dsh.Block
 local function binary(agent, encoded, media_type)
-  local bytes, attachments = require("dsh.image").from_base64(tostring(encoded)), agent.ctx.get("attachments")
+  local bytes, attachments = require("dsh.base64").decode(tostring(encoded)), agent.ctx.get("attachments")
   local kind, block, err = type(media_type) == "string" and media_type or "data", nil, nil
   if bytes and attachments and kind:find("^image/") then
     block, err = attachments.image(agent, bytes)
@@ -88,16 +88,6 @@ function content.of_result(agent, result)
   end
   blocks[#blocks + 1] = encoded and text_block(encoded)
   return content.joined(blocks)
-end
-
----@param blocks dsh.Block[]
----@return string
-function content.text(blocks)
-  local texts = {}
-  for _, block in ipairs(blocks) do
-    texts[#texts + 1] = block.text
-  end
-  return table.concat(texts, "\n")
 end
 
 ---One resource or, without a `uri`, the list of them and of their templates.

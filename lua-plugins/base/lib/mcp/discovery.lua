@@ -2,9 +2,9 @@
 -- What goes wrong is raised, as the failure AUTH.
 local http = require("dsh.http")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
-local TIMEOUT_MS, MAX_BYTES = 20000, 1 << 20
 local discovery = {}
 
 ---@param message string
@@ -26,23 +26,7 @@ end
 ---@param wanted string
 ---@return boolean
 function discovery.lists(list, wanted)
-  for _, item in ipairs(type(list) == "table" and list or {}) do
-    if item == wanted then
-      return true
-    end
-  end
-  return false
-end
-
----@param request dsh.HttpRequest
----@return table? document Nil unless the body is a JSON object.
----@return integer status
-function discovery.fetch(request)
-  request.timeout_ms, request.headers = TIMEOUT_MS, request.headers or {}
-  request.headers.accept = "application/json"
-  local response <close> = assert(http.request(request))
-  local document = json.decode(assert(response:text({ limit = MAX_BYTES, timeout_ms = TIMEOUT_MS })))
-  return type(document) == "table" and document or nil, response.status
+  return type(list) == "table" and tables.contains(list, wanted)
 end
 
 ---@param url dsh.Url
@@ -67,7 +51,7 @@ end
 ---@return table?
 local function first_document(addresses)
   for _, url in ipairs(addresses) do
-    local document, status = discovery.fetch({ url = url })
+    local document, status = require("oauth").fetch({ url = url })
     if status == 200 and document then
       return document
     end

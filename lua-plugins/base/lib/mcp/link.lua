@@ -29,16 +29,6 @@ function Link.new(server)
   return setmetatable({ server = server }, Link)
 end
 
----@param values? table
----@return table
-local function as_text(values)
-  local texts = {}
-  for key, value in pairs(values or {}) do
-    texts[key] = tostring(value)
-  end
-  return texts
-end
-
 ---@param self mcp.Link
 ---@param handshake boolean
 ---@return dsh.Failure?
@@ -47,13 +37,13 @@ local function connect(self, handshake)
   local target = { handshake = handshake, capabilities = CAPABILITIES }
   if config.url then
     self.token = self.token or require("mcp.tokens").current(self.server)
-    target.url, target.headers, target.token = config.url, as_text(config.headers), self.token
+    target.url, target.headers, target.token = config.url, config.headers, self.token
   else
     self:close()
     self.process, err = require("dsh.process").spawn({
-      argv = { config.command, table.unpack(as_text(config.args)) },
+      argv = { config.command, table.unpack(config.args or {}) },
       cwd = require("dsh.fs").absolute(config.cwd or ".", self.server.cwd),
-      env = as_text(config.env),
+      env = config.env,
       stdin = "pipe",
       stdout = "pipe",
       max_bytes = 2 * OUTPUT_BYTES,
@@ -92,17 +82,15 @@ end
 ---@return dsh.Failure?
 local function negotiate(self)
   local handshake = self.server.config.protocol == "handshake"
-  return select(
-    2,
-    authorized(self, function()
-      local err = connect(self, handshake)
-      -- Some older servers die of a request that comes before `initialize`, or answer it with nonsense.
-      if err and not handshake and (err.code == "CLOSED" or err.code == "PROTOCOL" or err.code == "HTTP") then
-        err = connect(self, true)
-      end
-      return nil, err
-    end)
-  )
+  local _, failure = authorized(self, function()
+    local err = connect(self, handshake)
+    -- Some older servers die of a request that comes before `initialize`, or answer it with nonsense.
+    if err and not handshake and (err.code == "CLOSED" or err.code == "PROTOCOL" or err.code == "HTTP") then
+      err = connect(self, true)
+    end
+    return nil, err
+  end)
+  return failure
 end
 
 ---@param self mcp.Link

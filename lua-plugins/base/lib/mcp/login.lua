@@ -29,7 +29,7 @@ local function register(issuer, grant)
   end
   local methods = issuer.token_endpoint_auth_methods_supported
   local method = (not methods or discovery.lists(methods, "none")) and "none" or tokens.method(issuer, "")
-  local client, status = discovery.fetch({
+  local client, status = require("oauth").fetch({
     url = issuer.registration_endpoint,
     json = {
       client_name = "dsh",
@@ -83,32 +83,21 @@ local function login(server, ui)
   end
   local offline = scope and discovery.lists(issuer.scopes_supported, "offline_access") and "offline_access"
     or nil
+  local host = oauth.callbackPort and "localhost" or "127.0.0.1"
   ---@type mcp.Grant
   local grant = {
     kind = "grant",
     issuer = issuer.issuer,
     resource = resource,
     endpoint = issuer.token_endpoint,
-    redirect = ("http://%s:%d/callback"):format(
-      oauth.callbackPort and "localhost" or "127.0.0.1",
-      listener.port
-    ),
+    redirect = ("http://%s:%d/callback"):format(host, listener.port),
     scope = oauth.scope or tokens.union(scope, (tokens.load(server) or {}).scope, offline),
   }
   identify(issuer, oauth, grant)
 
-  local verifier = auth.random()
-  local parameters = {
-    response_type = "code",
-    client_id = grant.clientId,
-    redirect_uri = grant.redirect,
-    resource = resource,
-    scope = grant.scope,
-    state = auth.random(),
-    code_challenge = auth.challenge(verifier),
-    code_challenge_method = "S256",
-  }
-  local back = require("oauth").visit(ui, issuer.authorization_endpoint, parameters, listener) or {}
+  local parameters =
+    { client_id = grant.clientId, redirect_uri = grant.redirect, resource = resource, scope = grant.scope }
+  local back, form = require("oauth").authorize(ui, issuer.authorization_endpoint, parameters, listener)
   -- RFC 9207: an answer from another issuer would have us hand its code to this one.
   local must_name = issuer.authorization_response_iss_parameter_supported == true
   if next(back) and (back.iss or must_name) and back.iss ~= issuer.issuer then
@@ -116,12 +105,6 @@ local function login(server, ui)
   elseif not back.code then
     discovery.refuse("the sign-in did not finish (%s)", back.error or "no answer from the browser")
   end
-  local form = {
-    grant_type = "authorization_code",
-    code = back.code,
-    code_verifier = verifier,
-    redirect_uri = grant.redirect,
-  }
   tokens.save(server, tokens.redeem(grant, form))
 end
 

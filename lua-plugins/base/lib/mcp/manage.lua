@@ -1,28 +1,19 @@
 -- `dsh mcp` and `/mcp`.
 local app = require("dsh.app")
-local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 
 local NONE = "No MCP server is set up. `dsh mcp add NAME -- COMMAND` or `dsh mcp add NAME URL` adds one."
 local manage = {}
 
----@param message string
----@param ... any
-local function fail(message, ...)
-  error(message:format(...), 0)
-end
-
 ---@param servers dsh.McpServer[]
 ---@param name string?
 ---@return dsh.McpServer
 local function find(servers, name)
-  local names = {}
-  for index, server in ipairs(servers) do
-    if server.name == name then
-      return server
-    end
-    names[index] = server.name
+  local found, names = tables.find(servers, "name", name), tables.map(servers, "name")
+  if found then
+    return found
   end
   local known = names[1] and "The servers are: " .. table.concat(names, ", ") or NONE
   error(task.failure("NOT_FOUND", ('there is no MCP server "%s". %s'):format(name, known)))
@@ -77,12 +68,8 @@ end
 local ACCOUNT = {
   login = function(server, ui)
     if not server.config.url then
-      error(
-        task.failure(
-          "USAGE",
-          server.name .. " is a command, which takes its keys in `env` and has no sign-in"
-        )
-      )
+      local message = " is a command, which takes its keys in `env` and has no sign-in"
+      error(task.failure("USAGE", server.name .. message))
     end
     require("mcp.login")(server, ui)
     return ("Signed in to %s."):format(server.name)
@@ -98,12 +85,8 @@ local ACCOUNT = {
 function manage.candidates(agent)
   local candidates = {}
   for _, server in ipairs(agent.ctx.mcp.list(agent)) do
-    for _, action in ipairs({
-      "",
-      " reconnect",
-      server.config.url and " login",
-      server.config.url and " logout",
-    }) do
+    local actions = server.config.url and { "", " reconnect", " login", " logout" } or { "", " reconnect" }
+    for _, action in ipairs(actions) do
       candidates[#candidates + 1] = server.name .. action
     end
   end
@@ -135,62 +118,6 @@ function manage.slash(input, agent, ui)
   return server and details(server) or listing(servers, status)
 end
 
----The lines of a map in a row's config.
----@param lines string[]
----@param key string
----@param entries string[]?
----@param render fun(entry: string): string?, string?
-local function add_map(lines, key, entries, render)
-  lines[#lines + 1] = entries and key .. ":"
-  for _, entry in ipairs(entries or {}) do
-    local name, value = render(entry)
-    if not name then
-      fail(key == "env" and "--env takes NAME=VALUE or NAME" or "--header takes 'NAME: VALUE'")
-    end
-    lines[#lines + 1] = ("  %s: %s"):format(json.encode(name), value)
-  end
-end
-
----@param servers dsh.McpServer[]
----@param words string[]
----@param options table<string, any>
----@return string
-local function add(servers, words, options)
-  local name, first, args = words[2], words[3], { table.unpack(words, 4) }
-  local url = first and first:find("^https?://") and first or nil
-  if not first or url and args[1] then
-    fail("usage: dsh mcp add NAME URL, or dsh mcp add NAME -- COMMAND [ARGUMENT...]")
-  elseif url and options.env or not url and options.header then
-    fail("--env is for a command, and --header for a URL")
-  elseif pcall(find, servers, name) then
-    fail('there is a server "%s" already; `dsh mcp remove %s` takes it out', name, name)
-  end
-  local _, problem = require("mcp.config").check({ serverName = name, command = first })
-  if problem or url and not require("dsh.http").parse_url(url) then
-    fail("%s", problem or "that is not a valid URL")
-  end
-  -- The row serves every project, so a path must not depend on where dsh runs.
-  local command = first:find("/") and require("dsh.fs").absolute(first) or first
-  local lines = {
-    "serverName: " .. json.encode(name),
-    "transport: " .. (url and "streamable-http" or "stdio"),
-    url and "url: " .. json.encode(url) or "command: " .. json.encode(command),
-  }
-  lines[#lines + 1] = args[1] and "args: " .. json.encode(args)
-  lines[#lines + 1] = options.ask and "approval: ask"
-  add_map(lines, "env", options.env, function(entry)
-    local key, value = entry:match("^([%a_][%w_]*)=(.*)$")
-    return key or entry:match("^[%a_][%w_]*$"), key and json.encode(value) or "!env " .. entry
-  end)
-  add_map(lines, "headers", options.header, function(entry)
-    local key, value = entry:match("^%s*([%w_-]+)%s*:%s*(.-)%s*$")
-    return key, key and json.encode(value)
-  end)
-  local patch = require("mcp.patch")
-  patch.add("mcp-" .. name, lines)
-  return ("Added %s to %s. In a session, /mcp shows how it is doing."):format(name, patch.path)
-end
-
 ---@param ctx dsh.Context
 ---@param words string[]
 ---@param options table<string, any>
@@ -203,20 +130,20 @@ function manage.subcommand(ctx, words, options)
         .. (server.ctx == ctx and " (.mcp.json)" or (" (row %s)"):format(server.ctx.id))
     end)
   elseif action == "add" then
-    text = add(servers, words, options)
+    text = require("mcp.add")(servers, words, options)
   elseif action == "remove" and #words == 2 then
     if not require("mcp.patch").remove(name) then
       local owner = find(servers, name).ctx
       local place = owner == ctx and "take it out of .mcp.json" or ("disable its row, %s"):format(owner.id)
-      fail('"%s" is not an item of the home patch; %s', name, place)
+      error(('"%s" is not an item of the home patch; %s'):format(name, place), 0)
     end
     text = ("Removed %s."):format(name)
   elseif ACCOUNT[action] and #words == 2 then
-    return require("llm.console").run(function(_, server, ui)
+    return require("console").run(function(_, server, ui)
       return ACCOUNT[action](server, ui)
     end, ctx, find(servers, name))
   else
-    fail("dsh mcp takes add, list, remove NAME, login NAME or logout NAME; --help says more")
+    error("dsh mcp takes add, list, remove NAME, login NAME or logout NAME; --help says more", 0)
   end
   app.stdout(text .. "\n")
 end

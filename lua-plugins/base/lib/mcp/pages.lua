@@ -1,7 +1,8 @@
 -- Reads every page of a server's list, within limits. An item without a name is passed over.
+local json = require("dsh.json")
 local task = require("dsh.task")
 
-local MAX_PAGES, MAX_ITEMS = 100, 5000
+local MAX_PAGES, MAX_ITEMS, MAX_BYTES = 100, 5000, 16 << 20
 
 ---@param peer dsh.McpServer|mcp.Link
 ---@param method string
@@ -9,7 +10,7 @@ local MAX_PAGES, MAX_ITEMS = 100, 5000
 ---@return table[]? items
 ---@return dsh.Failure? err
 local function pages(peer, method, key)
-  local items, cursor = {}, nil
+  local items, cursor, bytes = {}, nil, 0
   for _ = 1, MAX_PAGES do
     local page, err = peer:request(method, { cursor = cursor })
     if not page then
@@ -18,15 +19,20 @@ local function pages(peer, method, key)
     for _, item in ipairs(type(page[key]) == "table" and page[key] or {}) do
       items[#items + 1] = type(item) == "table" and type(item.name) == "string" and item or nil
     end
-    cursor = page.nextCursor
-    if #items > MAX_ITEMS then
+    cursor, bytes = page.nextCursor, bytes + #json.encode(page)
+    if #items > MAX_ITEMS or bytes > MAX_BYTES then
       break
     elseif type(cursor) ~= "string" then
       return items
     end
   end
-  return nil,
-    task.failure("TOO_LARGE", ("it lists over %d %s, or %d pages"):format(MAX_ITEMS, key, MAX_PAGES))
+  local message = ("it lists over %d %s, %d pages or %d MiB"):format(
+    MAX_ITEMS,
+    key,
+    MAX_PAGES,
+    MAX_BYTES >> 20
+  )
+  return nil, task.failure("TOO_LARGE", message)
 end
 
 return pages

@@ -15,7 +15,8 @@ local function edit(change)
     error(err, 0)
   end
   assert(config.parse_yaml(old or "", patch.path))
-  local new = change(old or "")
+  -- The changes go by line feeds, which some old editors do not write.
+  local new = change(old and not old:find("\n") and old:gsub("\r", "\n") or old or "")
   if new and not config.parse_yaml(new) then
     error(patch.path .. " is laid out in a way that cannot be changed safely; edit it by hand", 0)
   end

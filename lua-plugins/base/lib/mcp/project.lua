@@ -32,10 +32,7 @@ local function config_of(name, entry)
   if type(entry) ~= "table" then
     error("its entry must be an object", 0)
   elseif entry.type == "sse" then
-    error(
-      'the transport "sse" has left the protocol; use the server\'s streamable HTTP address, with type "http"',
-      0
-    )
+    error('the transport "sse" has left the protocol; use the streamable HTTP address, with type "http"', 0)
   end
   local given = { serverName = name:gsub("[^%w_-]", "_"):sub(1, 32) }
   for _, key in ipairs({ "command", "args", "env", "cwd", "url", "headers" }) do
@@ -48,15 +45,30 @@ local function config_of(name, entry)
   return config or error(problem, 0)
 end
 
+---@param bytes string
+---@return table<string, any>? entries
+---@return string? problem
+local function entries_of(bytes)
+  local text = require("dsh.fs").text(bytes)
+  if not text or text:find("\u{fffd}", 1, true) then
+    return nil, "save it as UTF-8"
+  end
+  local file, err = json.decode(text:find("%S") and text or '{"mcpServers":{}}')
+  if err then
+    return nil, err.message .. " (JSON allows no comments, and no comma after the last item)"
+  elseif type(file) ~= "table" or type(file.mcpServers) ~= "table" or json.is_array(file.mcpServers) then
+    return nil, 'it needs an object "mcpServers"'
+  end
+  return file.mcpServers
+end
+
 ---@param ctx dsh.Context
 ---@param text? string
 ---@return table<string, dsh.McpConfig> configs By their JSON.
 local function parse(ctx, text)
-  local body = require("dsh.http").decode(text or "")
-  local file, err = json.decode(body:find("%S") and body or '{"mcpServers":{}}')
-  local entries, configs = type(file) == "table" and file.mcpServers, {}
-  if type(entries) ~= "table" or json.is_array(entries) then
-    ctx.warn(".mcp.json is left out: " .. (err and err.message or 'it needs an object "mcpServers"'))
+  local configs, entries, problem = {}, entries_of(text or "")
+  if not entries then
+    ctx.warn(".mcp.json is left out: " .. problem)
     return configs
   end
   for name, entry in pairs(entries) do

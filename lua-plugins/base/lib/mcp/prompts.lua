@@ -1,5 +1,6 @@
 -- A server's prompts, as the slash commands `/SERVER:PROMPT`.
 local content = require("mcp.content")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local prompts = {}
@@ -78,11 +79,9 @@ end
 ---@param server dsh.McpServer
 ---@return dsh.Command[]
 function prompts.commands(server)
-  local commands = {}
-  for index, prompt in ipairs(server.prompts) do
-    commands[index] = command(server, prompt)
-  end
-  return commands
+  return tables.map(server.prompts, function(prompt)
+    return command(server, prompt)
+  end)
 end
 
 return prompts

@@ -1,6 +1,7 @@
 -- Puts a server's form (an elicitation) to the user, through the waterfall `question/request`.
 local json = require("dsh.json")
 local schema = require("dsh.schema")
+local tables = require("dsh.tables")
 
 local MAX_FIELDS = 20
 ---Front ends take no empty answer.
@@ -64,15 +65,14 @@ end
 ---@param params table
 ---@return table
 local function elicit(server, agent, params)
-  local form, asked, required = params.requestedSchema, {}, {}
-  for _, name in ipairs(form.required or {}) do
-    required[name] = true
+  local form = params.requestedSchema
+  local names = tables.keys(form.properties)
+  if #names > MAX_FIELDS then
+    server:warn(("was sent no answer, since its form has over %d fields"):format(MAX_FIELDS))
+    return { action = "cancel" }
   end
-  for name, field in pairs(form.properties) do
-    asked[#asked + 1] = question_of(name, field, not required[name])
-  end
-  table.sort(asked, function(a, b)
-    return a.id < b.id
+  local asked = tables.map(names, function(name)
+    return question_of(name, form.properties[name], not tables.contains(form.required or {}, name))
   end)
   ---@param list table[]
   ---@return table[]?
@@ -80,8 +80,7 @@ local function elicit(server, agent, params)
     return agent.ctx.waterfall("question/request", { agent = agent, questions = list }, function() end)
   end
   local header, options = "MCP server " .. server.name, { { label = "Accept" }, { label = "Decline" } }
-  local consent = #asked <= MAX_FIELDS
-    and ask({ { id = "action", header = header, question = params.message, options = options } })
+  local consent = ask({ { id = "action", header = header, question = params.message, options = options } })
   if consent and (consent[1].selected or {})[1] ~= "Accept" then
     return { action = "decline" }
   end

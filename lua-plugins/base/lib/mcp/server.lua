@@ -98,10 +98,7 @@ local function keep_connected(self)
     else
       if attempts == 1 then
         self:warn(
-          ("%s, and will be tried again: %s"):format(
-            lasted_ms and "was lost" or "is not available",
-            err.message
-          )
+          (lasted_ms and "was lost" or "is not available") .. ", and will be tried again: " .. err.message
         )
       end
       self.state, self.problem = "reconnecting", err.message
@@ -182,11 +179,8 @@ function Server:request(method, params, on_progress)
     local is_lost = err.code == "CLOSED" or err.code == "TRANSPORT" or err.code == "TIMEOUT"
     local doubt = is_lost and method == "tools/call" and "\nThe call may have run, and was not repeated."
       or ""
-    return nil,
-      task.failure(
-        "MCP_" .. err.code,
-        ('the MCP server "%s" failed: %s%s'):format(self.name, err.message, doubt)
-      )
+    local message = ('the MCP server "%s" failed: %s%s'):format(self.name, err.message, doubt)
+    return nil, task.failure("MCP_" .. err.code, message)
   end
   return result
 end

@@ -84,20 +84,16 @@ function tokens.redeem(grant, form)
   form.resource = grant.resource
   if grant.method == "client_secret_basic" then
     local pair = escape(grant.clientId or "") .. ":" .. escape(grant.clientSecret or "")
-    headers.authorization = "Basic " .. require("dsh.image").base64(pair)
+    headers.authorization = "Basic " .. require("dsh.base64").encode(pair)
   else
     form.client_id, form.client_secret = grant.clientId, grant.method ~= "none" and grant.clientSecret or nil
   end
   ---@cast form table<string, string>
-  local answer, status = discovery.fetch({ url = assert(grant.endpoint), form = form, headers = headers })
-  if status >= 500 then
-    error(task.failure("TRANSPORT", ("its authorization server answered HTTP %d"):format(status)), 0)
-  elseif type((answer or {}).access_token) ~= "string" then
-    discovery.refuse("no token was issued (%s)", answer and answer.error or "HTTP " .. status)
+  local answer, why =
+    require("oauth").redeem(grant, { url = assert(grant.endpoint), form = form, headers = headers })
+  if not answer then
+    discovery.refuse("%s", why)
   end
-  ---@cast answer table
-  grant.access = answer.access_token
-  grant.refresh = type(answer.refresh_token) == "string" and answer.refresh_token or grant.refresh
   return grant
 end
 
@@ -152,11 +148,7 @@ end
 function tokens.advise(server, refusal)
   local advice = has_own_header(server) and "check its Authorization header"
     or ("to sign in, run `/mcp %s login` or `dsh mcp login %s`"):format(server.name, server.name)
-  return task.failure(
-    refusal.code,
-    ("%s; %s"):format(refusal.message, advice),
-    { challenge = refusal.challenge }
-  )
+  return task.failure(refusal.code, refusal.message .. "; " .. advice, { challenge = refusal.challenge })
 end
 
 return tokens

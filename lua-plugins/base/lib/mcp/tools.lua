@@ -1,7 +1,9 @@
 -- A server's tools and resources, as tools of ours: their names, and how they run.
 local content = require("mcp.content")
+local format = require("session.format")
 local json = require("dsh.json")
 local schema_of = require("mcp.input-schema")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local MAX_DESCRIPTION = 4000
@@ -45,24 +47,17 @@ end
 ---@return dsh.Failure? err
 local function run(server, listed, call)
   local _ <close> = note_caller(server, call)
-  local result, err = server:request(
-    "tools/call",
-    { name = listed.name, arguments = call.args },
-    function(update)
-      call:progress(
-        (
-          update.message
-          or ("%g%s"):format(update.progress, update.total and ("/%g"):format(update.total) or "")
-        ) .. "\n"
-      )
-    end
-  )
+  local params = { name = listed.name, arguments = call.args }
+  local result, err = server:request("tools/call", params, function(update)
+    local share = ("%g%s"):format(update.progress, update.total and ("/%g"):format(update.total) or "")
+    call:progress((update.message or share) .. "\n")
+  end)
   if not result then
     return nil, err
   end
   local blocks = content.of_result(call.agent, result)
   if result.isError == true then
-    return nil, task.failure("MCP_TOOL_ERROR", content.text(blocks))
+    return nil, task.failure("MCP_TOOL_ERROR", table.concat(tables.map(blocks, "text"), "\n"))
   end
   return { content = blocks, structuredContent = result.structuredContent }
 end
@@ -88,7 +83,7 @@ local function definition(server, listed)
   local schema, portable = schema_of(listed.inputSchema)
   local read_only = type(listed.annotations) == "table" and listed.annotations.readOnlyHint == true
   return {
-    description = type(listed.description) == "string" and listed.description:sub(1, MAX_DESCRIPTION)
+    description = type(listed.description) == "string" and format.head(listed.description, MAX_DESCRIPTION)
       or listed.name,
     schema = schema,
     read_only = read_only,

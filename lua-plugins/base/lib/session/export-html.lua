@@ -56,7 +56,7 @@ return {
     if not bytes then
       return ("<p>The image %s is no longer stored.</p>"):format(name)
     end
-    local data = require("dsh.image").base64(bytes)
+    local data = require("dsh.base64").encode(bytes)
     return ('<img alt="%s" src="data:%s;base64,%s">'):format(name, html.escape(attachment.mediaType), data)
   end,
 }

@@ -2,6 +2,7 @@
 local app = require("dsh.app")
 local http = require("dsh.http")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local MAX_QUEUED, BATCH, TIMEOUT_MS = 4096, 256, 2000
@@ -74,8 +75,9 @@ function exporter.new(ctx, config)
     local spans, problem = state.spans, nil
     state.spans = {}
     for first = 1, #spans, BATCH do
-      problem = problem or post(config, table.move(spans, first, math.min(first + BATCH - 1, #spans), 1, {}))
+      problem = problem or post(config, tables.slice(spans, first, first + BATCH - 1))
     end
+    problem = problem or #spans == MAX_QUEUED and ("over %d were waiting"):format(MAX_QUEUED) or nil
     if problem and not state.failing then
       ctx.warn("spans are being dropped: " .. problem)
     end

@@ -3,11 +3,20 @@
 local format = require("session.format")
 local hash = require("dsh.hash")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 local INTERNAL, CLIENT = 1, 3
 local CONTENT_BYTES = 16 * 1024
-local PROVIDERS =
-  { ["deepseek-official"] = "deepseek", google = "gcp.gemini", ["amazon-bedrock"] = "aws.bedrock" }
+---The conventions' names, where ours differ.
+local PROVIDERS = {
+  ["deepseek-official"] = "deepseek",
+  chatgpt = "openai",
+  azure = "azure.ai.openai",
+  google = "gcp.gemini",
+  ["google-vertex"] = "gcp.vertex_ai",
+  ["anthropic-vertex"] = "gcp.vertex_ai",
+  ["amazon-bedrock"] = "aws.bedrock",
+}
 
 ---@class telemetry.Span
 ---@field trace string
@@ -62,9 +71,7 @@ end
 local function finish(at, key, attributes)
   local span = at.open[key]
   if span then
-    for name, value in pairs(attributes) do
-      span.attributes[name] = value
-    end
+    tables.merge(span.attributes, attributes)
     span.finish, at.open[key] = at.event.time, nil
     at.send(span)
   end
@@ -94,13 +101,13 @@ end
 ---@param key string|integer
 ---@param config table
 local function begin_request(at, key, config)
-  begin(at, key, at.open.step or at.open.turn, "chat " .. config.model, {
+  local span = begin(at, key, at.open.step or at.open.turn, "chat " .. config.model, {
     ["gen_ai.operation.name"] = "chat",
     ["gen_ai.provider.name"] = PROVIDERS[config.provider] or config.provider,
     ["gen_ai.request.model"] = config.model,
     ["dsh.purpose"] = config.purpose,
-  }).kind =
-    CLIENT
+  })
+  span.kind = CLIENT
 end
 
 ---@param at telemetry.Moment
@@ -128,11 +135,8 @@ local ON = {
     begin(at, "turn", above.step or above.turn, "invoke_agent " .. name, attributes)
   end,
   ["turn/end"] = function(at, data)
-    finish(
-      at,
-      "turn",
-      { ["dsh.turn.end"] = data.reason.kind, ["error.type"] = (data.reason.error or {}).code }
-    )
+    local code = (data.reason.error or {}).code
+    finish(at, "turn", { ["dsh.turn.end"] = data.reason.kind, ["error.type"] = code })
   end,
   ["step/start"] = function(at, data)
     begin(at, "step", at.open.turn, "step", { ["dsh.step"] = data.step })

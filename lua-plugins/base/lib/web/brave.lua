@@ -29,11 +29,8 @@ local function search(config, key, query, count)
   if status ~= 200 or type(body) ~= "table" then
     local detail = type(body) == "table" and type(body.error) == "table" and body.error.detail
     local why = type(detail) == "string" and ": " .. detail or status == 200 and ", but not with JSON" or ""
-    return nil,
-      task.failure(
-        "SEARCH_FAILED",
-        ("Brave Search answered HTTP %d%s (key: %s)"):format(status, why, config.apiKeyEnv)
-      )
+    local message = ("Brave Search answered HTTP %d%s (key: %s)"):format(status, why, config.apiKeyEnv)
+    return nil, task.failure("SEARCH_FAILED", message)
   end
   local results = {}
   for index, found in ipairs(type(body.web) == "table" and body.web.results or {}) do

@@ -100,11 +100,8 @@ local function present(page, url, was_redirected)
   local text, err = readable(page, url)
   if page.status >= 300 then
     local start = (text or ""):sub(1, 1000):match("%S.*")
-    return nil,
-      task.failure(
-        "HTTP_ERROR",
-        ("%s answered HTTP %d%s"):format(url.href, page.status, start and ":\n" .. start or "")
-      )
+    local message = ("%s answered HTTP %d%s"):format(url.href, page.status, start and ":\n" .. start or "")
+    return nil, task.failure("HTTP_ERROR", message)
   end
   text = text and not text:find("%S") and "(The page has no text. It may need JavaScript, which is not run.)"
     or text
@@ -133,11 +130,8 @@ local function fetch(ctx, config, address, call)
     end)
     left_ms = left_ms - (task.now() - started)
     if not finished then
-      return nil,
-        task.failure(
-          "TIMEOUT",
-          ("%s did not send the page within %s ms"):format(url.origin, config.timeoutMs)
-        )
+      local message = ("%s did not send the page within %s ms"):format(url.origin, config.timeoutMs)
+      return nil, task.failure("TIMEOUT", message)
     elseif not page then
       return nil, failure
     elseif page.body then

@@ -3,6 +3,7 @@
 local auth = require("dsh.auth")
 local json = require("dsh.json")
 local key = require("llm.auth.key")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local CHAIN = "the AWS credential chain (variables, profile, SSO, container or instance role)"
@@ -67,9 +68,7 @@ return {
       local message = "%s found nothing usable in %s: %s. Sign in with the AWS CLI, or set %s"
       error(task.failure("MISSING_CREDENTIAL", message:format(spec.id, CHAIN, tostring(err), spec.apiKeyEnv)))
     end
-    for name, value in pairs(headers) do
-      request.headers[name] = value
-    end
+    tables.merge(request.headers, headers)
     -- A refusal quotes the request that was signed, session token and all.
     return { origin = "a signature from " .. CHAIN, secret = headers["x-amz-security-token"] }
   end,

@@ -2,8 +2,7 @@
 -- code grant with PKCE, in which the first sign-in is issued a client id.
 
 local auth = require("dsh.auth")
-local http = require("dsh.http")
-local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local RESOURCE = "https://api.openai.com/v1"
@@ -29,25 +28,13 @@ end
 --- Exchanges a grant for tokens, and writes them into `record`.
 ---@param spec dsh.ProviderSpec
 ---@param record table
----@param form table<string, string>
+---@param form table
 ---@return table answer
 local function redeem(spec, record, form)
   form.client_id, form.resource = record.clientId, RESOURCE
-  local response <close> =
-    assert(http.request({ url = spec.issuer .. "/api/accounts/oauth/token", form = form }))
-  local answer = json.decode(assert(response:text()))
-  answer = type(answer) == "table" and answer or {}
-  if response.status >= 500 or response.status == 429 then
-    error(
-      task.failure("SERVER", ("%s: the sign-in service answered HTTP %d"):format(spec.id, response.status))
-    )
-  elseif type(answer.access_token) ~= "string" then
-    local why = type(answer.error) == "table" and answer.error.code or answer.error
-    error(
-      refusal(("the sign-in was refused (%s)"):format(type(why) == "string" and why or response.status), spec)
-    )
-  end
-  record.access, record.refresh = answer.access_token, answer.refresh_token or record.refresh
+  local answer, why =
+    require("oauth").redeem(record, { url = spec.issuer .. "/api/accounts/oauth/token", form = form })
+  answer = answer or error(refusal(assert(why), spec))
   record.expires = os.time() + math.floor(tonumber(answer.expires_in) or 3600)
   return answer
 end
@@ -60,15 +47,13 @@ end
 ---@param nonce string
 ---@return string? problem
 local function validate(spec, answer, client_id, nonce)
-  local claims, addressed = auth.claims(tostring(answer.id_token)) or {}, false
-  for _, audience in ipairs(type(claims.aud) == "table" and claims.aud or { claims.aud }) do
-    addressed = addressed or audience == client_id
-  end
+  local claims = auth.claims(tostring(answer.id_token)) or {}
+  local addressed = tables.contains(type(claims.aud) == "table" and claims.aud or { claims.aud }, client_id)
   if tostring(claims.iss):gsub("/$", "") ~= spec.issuer or not addressed or claims.nonce ~= nonce then
     return "the ID token is not for this sign-in"
   elseif (tonumber(claims.exp) or 0) < os.time() - MARGIN then
     return "the ID token has expired, or this machine's clock is wrong"
-  elseif answer.scope and not answer.scope:find(PLAN_SCOPE, 1, true) then
+  elseif type(answer.scope) == "string" and not answer.scope:find(PLAN_SCOPE, 1, true) then
     return "the account did not allow the use of its plan, which must be Plus or Pro"
   end
 end
@@ -81,32 +66,22 @@ local function login(ctx, spec, ui)
     return old or { kind = "grant", host = "urn:uuid:" .. require("dsh.hash").uuid() }
   end))
   local listener <close> = auth.listen()
-  local redirect = ("http://127.0.0.1:%d/auth/callback"):format(listener.port)
-  local verifier, state, nonce = auth.random(), auth.random(), auth.random()
-  local parameters = {
-    response_type = "code",
+  local nonce = auth.random()
+  local back, form = require("oauth").authorize(ui, spec.issuer .. "/api/accounts/authorize", {
     client_id = record.clientId or "dynamic_agent_client",
     agent_name_hint = not record.clientId and "dsh-rs" or nil,
     ext_agent_host_id = record.host,
-    redirect_uri = redirect,
+    redirect_uri = ("http://127.0.0.1:%d/auth/callback"):format(listener.port),
     resource = RESOURCE,
     scope = SCOPE,
-    state = state,
     nonce = nonce,
-    code_challenge = auth.challenge(verifier),
-    code_challenge_method = "S256",
-  }
-  local back = require("oauth").visit(ui, spec.issuer .. "/api/accounts/authorize", parameters, listener)
-    or {}
+  }, listener)
   record.clientId = back.client_id or record.clientId
   if not (back.code and record.clientId) then
-    error(
-      refusal(("the sign-in did not finish (%s)"):format(back.error or "no answer from the browser"), spec)
-    )
+    local why = back.error or "no answer from the browser"
+    error(refusal(("the sign-in did not finish (%s)"):format(why), spec))
   end
-  local grant =
-    { grant_type = "authorization_code", code = back.code, code_verifier = verifier, redirect_uri = redirect }
-  local problem = validate(spec, redeem(spec, record, grant), record.clientId, nonce)
+  local problem = validate(spec, redeem(spec, record, form), record.clientId, nonce)
   if problem then
     error(refusal(problem, spec))
   end
@@ -122,11 +97,8 @@ local function signed_in(ctx, spec)
   if record and record.access then
     return record
   end
-  return nil,
-    err or task.failure(
-      "MISSING_CREDENTIAL",
-      ("%s needs a sign-in: run `dsh login %s`"):format(spec.id, spec.id)
-    )
+  local message = ("%s needs a sign-in: run `dsh login %s`"):format(spec.id, spec.id)
+  return nil, err or task.failure("MISSING_CREDENTIAL", message)
 end
 
 ---@type dsh.Auth

@@ -3,6 +3,7 @@
 local auth = require("dsh.auth")
 local config = require("dsh.config")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local ORIGIN = "Google's application default credentials"
@@ -13,7 +14,7 @@ local function project_of_credentials()
   local folder = config.env("CLOUDSDK_CONFIG") or (os.getenv("HOME") or "") .. "/.config/gcloud"
   local path = os.getenv("GOOGLE_APPLICATION_CREDENTIALS")
     or folder .. "/application_default_credentials.json"
-  local file = json.decode(((config.read(path) or ""):gsub("^\u{feff}", "")))
+  local file = json.decode(require("dsh.fs").text(config.read(path) or "") or "")
   local project = type(file) == "table" and (file.project_id or file.quota_project_id)
   return type(project) == "string" and project or nil
 end
@@ -31,12 +32,8 @@ end
 ---@return string
 local function host(location)
   if not location:find("^[%l%d-]+$") then
-    error(
-      task.failure(
-        "INVALID_CONFIG",
-        ("%q is no Vertex AI location, such as global or us-east5"):format(location)
-      )
-    )
+    local message = "%q is no Vertex AI location, such as global or us-east5"
+    error(task.failure("INVALID_CONFIG", message:format(location)))
   elseif location == "us" or location == "eu" then
     return ("aiplatform.%s.rep.googleapis.com"):format(location)
   end
@@ -69,16 +66,10 @@ return {
   authorize = function(_, spec, request)
     local headers, err = auth.sign_google(request.url)
     if not headers then
-      error(
-        task.failure(
-          "MISSING_CREDENTIAL",
-          ("%s cannot use %s (%s); %s"):format(spec.id, ORIGIN, tostring(err), HOW)
-        )
-      )
+      local message = ("%s cannot use %s (%s); %s"):format(spec.id, ORIGIN, tostring(err), HOW)
+      error(task.failure("MISSING_CREDENTIAL", message))
     end
-    for name, value in pairs(headers) do
-      request.headers[name] = value
-    end
+    tables.merge(request.headers, headers)
     return { origin = "a token from " .. ORIGIN, secret = (headers.authorization or ""):match("%S+$") }
   end,
 }

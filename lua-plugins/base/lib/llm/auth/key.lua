@@ -1,5 +1,6 @@
 -- Authentication by API key. The key is looked up for each request, so a new one works at once.
 
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local key = {}
@@ -28,11 +29,8 @@ function key.find(ctx, spec)
   end
   local origin = ("the key %sfrom %s"):format(source:find(name, 1, true) and "" or name .. " ", source)
   if not clean(text) then
-    return nil,
-      task.failure(
-        "INVALID_CREDENTIAL",
-        origin .. " holds a space or a character outside ASCII; copy it again"
-      )
+    local message = origin .. " holds a space or a character outside ASCII; copy it again"
+    return nil, task.failure("INVALID_CREDENTIAL", message)
   end
   return { origin = origin, secret = clean(text) }
 end
@@ -86,12 +84,8 @@ end
 ---@param spec dsh.ProviderSpec
 ---@return boolean
 function key.logout(ctx, spec)
-  for _, name in ipairs(assert(ctx.credentials.stored())) do
-    if name == spec.apiKeyEnv then
-      return assert(ctx.credentials.remove(name))
-    end
-  end
-  return false
+  return tables.contains(assert(ctx.credentials.stored()), spec.apiKeyEnv)
+    and assert(ctx.credentials.remove(spec.apiKeyEnv))
 end
 
 return key

@@ -1,8 +1,8 @@
--- Anthropic's Messages. The system prompt and the newest message carry cache marks, so that each
--- step pays in full only for what it adds.
+-- Anthropic's Messages.
 
 local claude = require("llm.claude")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 local CACHE_MARK = { type = "ephemeral" }
 local BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -13,55 +13,25 @@ local function encode_tool(tool)
   return { name = tool.name, description = tool.description, input_schema = tool.parameters }
 end
 
----@param blocks table[]
----@param text string
----@param images table[]
----@return table[] blocks
-local function append_content(blocks, text, images)
-  blocks[#blocks + 1] = text:find("%S") and { type = "text", text = text } or nil
-  for _, image in ipairs(images) do
-    blocks[#blocks + 1] =
-      { type = "image", source = { type = "base64", media_type = image.mediaType, data = image.data } }
-  end
-  return blocks
-end
-
----@param message dsh.Message
----@param target dsh.Target
----@return table?
-local function encode(message, target)
-  local blocks, assistant = {}, message.role == "assistant"
-  for _, block in ipairs(message.content) do
-    local state = block.type == "reasoning" and target:unseal(message, block)
-    if state and state.redacted then
-      blocks[#blocks + 1] = { type = "redacted_thinking", data = state.redacted }
-    elseif state then
-      blocks[#blocks + 1] = { type = "thinking", thinking = block.text, signature = state.signature }
-    elseif block.type == "text" and assistant then
-      append_content(blocks, block.text, {})
-    elseif block.type == "tool-call" then
-      local id = target:call_id(block.id, claude.FORBIDDEN_IN_ID)
-      blocks[#blocks + 1] =
-        { type = "tool_use", id = id, name = block.name, input = json.verbatim(block.arguments) }
-    elseif block.type == "tool-result" then
-      local text, images = target:result(block)
-      blocks[#blocks + 1] = {
-        type = "tool_result",
-        tool_use_id = target:call_id(block.toolCallId, claude.FORBIDDEN_IN_ID),
-        content = images[1] and append_content({}, text, images) or text,
-        is_error = block.isError or nil,
-      }
-    end
-  end
-  if not assistant then
-    append_content(blocks, target:content(message.content))
-  end
-  -- Thinking may not end a message, as it does in one that was cut short.
-  while blocks[1] and blocks[#blocks].type:find("thinking") do
-    blocks[#blocks] = nil
-  end
-  return blocks[1] and { role = message.role, content = blocks }
-end
+local encode = claude.encoder({
+  text = function(text)
+    return { type = "text", text = text }
+  end,
+  image = function(image)
+    return { type = "image", source = { type = "base64", media_type = image.mediaType, data = image.data } }
+  end,
+  reasoning = function(text, sealed)
+    return sealed.redacted and { type = "redacted_thinking", data = sealed.redacted }
+      or { type = "thinking", thinking = text, signature = sealed.signature }
+  end,
+  call = function(id, name, input)
+    return { type = "tool_use", id = id, name = name, input = input }
+  end,
+  result = function(id, content, is_error)
+    local shown = content[2] and content or content[1].text
+    return { type = "tool_result", tool_use_id = id, content = shown, is_error = is_error or nil }
+  end,
+})
 
 ---@param request dsh.Request
 ---@param target dsh.Target
@@ -84,16 +54,9 @@ local function build(request, target)
       and { { type = "text", text = request.system, cache_control = mark } }
     or nil
   body.tools = request:encode_tools(encode_tool)
-  body.messages = request:encode(target.encode, {
-    merge = "user",
-    last = function(message)
-      local wire = encode(message, target)
-      if wire then
-        wire.content[#wire.content].cache_control = mark
-      end
-      return wire
-    end,
-  })
+  body.messages = claude.messages(request, target, function(blocks)
+    blocks[#blocks].cache_control = mark
+  end)
   if target.spec.auth == "google" then
     body.anthropic_version = "vertex-2023-10-16"
     return ("/models/%s:streamRawPredict"):format(config.model), body, headers
@@ -106,13 +69,13 @@ end
 ---@param usage? table Counts so far; a later report leaves out what has not changed.
 local function read_usage(out, usage)
   if usage then
-    local before = out.usage or {}
-    out.usage = {
-      inputTokens = usage.input_tokens or before.inputTokens or 0,
-      outputTokens = usage.output_tokens or before.outputTokens or 0,
-      cacheReadTokens = usage.cache_read_input_tokens or before.cacheReadTokens,
-      cacheWriteTokens = usage.cache_creation_input_tokens or before.cacheWriteTokens,
-    }
+    out.usage = tables.merge(out.usage or {}, {
+      inputTokens = usage.input_tokens,
+      outputTokens = usage.output_tokens,
+      cacheReadTokens = usage.cache_read_input_tokens,
+      cacheWriteTokens = usage.cache_creation_input_tokens,
+      reasoningTokens = (usage.output_tokens_details or {}).thinking_tokens,
+    })
   end
 end
 

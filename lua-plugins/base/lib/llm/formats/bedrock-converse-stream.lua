@@ -2,19 +2,8 @@
 
 local claude = require("llm.claude")
 local http = require("dsh.http")
-local json = require("dsh.json")
 
 local CACHE_POINT = { cachePoint = { type = "default" } }
---- Bedrock refuses a history with calls in it unless the request offers some tool.
-local NO_TOOLS = {
-  {
-    toolSpec = {
-      name = "none",
-      description = "Never call this.",
-      inputSchema = { json = { type = "object" } },
-    },
-  },
-}
 
 ---@param tool table
 ---@return table
@@ -25,18 +14,9 @@ local function encode_tool(tool)
   }
 end
 
----@param blocks table[]
----@param text string
----@param images table[]
----@return table[] blocks
-local function append_content(blocks, text, images)
-  blocks[#blocks + 1] = text:find("%S") and { text = text } or nil
-  for _, image in ipairs(images) do
-    blocks[#blocks + 1] =
-      { image = { format = image.mediaType:match("/(.*)"), source = { bytes = image.data } } }
-  end
-  return blocks
-end
+--- Bedrock refuses a history with calls in it unless the request offers some tool.
+local NO_TOOLS =
+  { encode_tool({ name = "none", description = "Never call this.", parameters = { type = "object" } }) }
 
 ---@param target dsh.Target
 ---@return boolean
@@ -44,39 +24,25 @@ local function is_claude(target)
   return target.model.id:find("claude") ~= nil or target.compat.forceAdaptiveThinking ~= nil
 end
 
----@param message dsh.Message
----@param target dsh.Target
----@return table?
-local function encode(message, target)
-  local blocks, assistant = {}, message.role == "assistant"
-  for _, block in ipairs(message.content) do
-    local state = block.type == "reasoning" and target:unseal(message, block)
-    if state and state.redacted then
-      blocks[#blocks + 1] = { reasoningContent = { redactedContent = state.redacted } }
-    elseif state then
-      blocks[#blocks + 1] =
-        { reasoningContent = { reasoningText = { text = block.text, signature = state.signature } } }
-    elseif block.type == "text" and assistant then
-      append_content(blocks, block.text, {})
-    elseif block.type == "tool-call" then
-      local id = target:call_id(block.id, claude.FORBIDDEN_IN_ID)
-      blocks[#blocks + 1] =
-        { toolUse = { toolUseId = id, name = block.name, input = json.verbatim(block.arguments) } }
-    elseif block.type == "tool-result" then
-      local id, content =
-        target:call_id(block.toolCallId, claude.FORBIDDEN_IN_ID), append_content({}, target:result(block))
-      local status = block.isError and is_claude(target) and "error" or nil
-      blocks[#blocks + 1] = { toolResult = { toolUseId = id, content = content, status = status } }
-    end
-  end
-  if not assistant then
-    append_content(blocks, target:content(message.content))
-  end
-  while blocks[1] and blocks[#blocks].reasoningContent do
-    blocks[#blocks] = nil
-  end
-  return blocks[1] and { role = message.role, content = blocks }
-end
+local encode = claude.encoder({
+  text = function(text)
+    return { text = text }
+  end,
+  image = function(image)
+    return { image = { format = image.mediaType:match("/(.*)"), source = { bytes = image.data } } }
+  end,
+  reasoning = function(text, sealed)
+    local signed = not sealed.redacted and { text = text, signature = sealed.signature } or nil
+    return { reasoningContent = { reasoningText = signed, redactedContent = sealed.redacted } }
+  end,
+  call = function(id, name, input)
+    return { toolUse = { toolUseId = id, name = name, input = input } }
+  end,
+  result = function(id, content, is_error, target)
+    local status = is_error and is_claude(target) and "error" or nil
+    return { toolResult = { toolUseId = id, content = content, status = status } }
+  end,
+})
 
 ---@param request dsh.Request
 ---@return boolean
@@ -106,16 +72,9 @@ local function build(request, target)
   return ("/model/%s/converse-stream"):format(http.escape(config.model)),
     {
       system = (request.system or ""):find("%S") and { { text = request.system }, mark } or nil,
-      messages = request:encode(target.encode, {
-        merge = "user",
-        last = function(message)
-          local wire = encode(message, target)
-          if wire then
-            wire.content[#wire.content + 1] = mark
-          end
-          return wire
-        end,
-      }),
+      messages = claude.messages(request, target, function(blocks)
+        blocks[#blocks + 1] = mark
+      end),
       toolConfig = tools and { tools = tools },
       inferenceConfig = {
         maxTokens = max_tokens,
@@ -153,8 +112,8 @@ local function reader(out, target)
       out.reason = claude.stop_reason(event.stopReason or "end_turn")
     elseif name == "metadata" and event.usage then
       out.usage = {
-        inputTokens = event.usage.inputTokens or 0,
-        outputTokens = event.usage.outputTokens or 0,
+        inputTokens = event.usage.inputTokens,
+        outputTokens = event.usage.outputTokens,
         cacheReadTokens = event.usage.cacheReadInputTokens,
         cacheWriteTokens = event.usage.cacheWriteInputTokens,
       }

@@ -1,20 +1,19 @@
 -- Gemini's own format, at Google AI Studio and on Vertex AI.
 
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 --- Gemini refuses a call with no signature. This one is for calls that another model made.
 local UNSIGNED = "skip_thought_signature_validator"
 --- Gemini 2 takes a budget of tokens in place of a level.
 local BUDGETS = { off = 0, minimal = 512, low = 2048, medium = 8192 }
 local LARGEST_BUDGET = 24576
-local FILTERS = {
-  SAFETY = true,
-  RECITATION = true,
-  BLOCKLIST = true,
-  PROHIBITED_CONTENT = true,
-  SPII = true,
-  IMAGE_SAFETY = true,
-}
+-- stylua: ignore
+local FILTERS = tables.set({
+  "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION", "MODEL_ARMOR",
+  "PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION",
+})
+local ENDINGS = { STOP = "stop", MAX_TOKENS = "max-tokens", CONTINUATION = "max-tokens" }
 
 ---@param tool table
 ---@return table
@@ -67,12 +66,12 @@ local function encode(message, target)
       results[#results + 1] = {
         functionResponse = { id = call_id(target, block.toolCallId), name = block.name, response = response },
       }
-      table.move(images, 1, #images, #shown + 1, shown)
+      tables.append(shown, images)
     end
   end
   local text, images = target:content(message.content)
   local parts = {}
-  for _, image in ipairs(table.move(images, 1, #images, #shown + 1, shown)) do
+  for _, image in ipairs(tables.append(shown, images)) do
     parts[#parts + 1] = { inlineData = { mimeType = image.mediaType, data = image.data } }
   end
   parts[#parts + 1] = text:find("%S") and { text = text } or nil
@@ -155,18 +154,18 @@ local function reader(out, target)
       read_part(out, target, fields(part))
     end
     if usage.promptTokenCount then
-      out.usage = {
-        inputTokens = usage.promptTokenCount - (usage.cachedContentTokenCount or 0),
+      out:gross_usage({
+        inputTokens = usage.promptTokenCount,
         outputTokens = (usage.candidatesTokenCount or 0) + (usage.thoughtsTokenCount or 0),
         cacheReadTokens = usage.cachedContentTokenCount,
         reasoningTokens = usage.thoughtsTokenCount,
-      }
+      })
     end
     local reason, blocked = candidate.finishReason, fields(event.promptFeedback).blockReason
     if blocked or FILTERS[reason] then
       require("llm.errors").filtered(blocked or reason)
-    elseif reason == "STOP" or reason == "MAX_TOKENS" then
-      out.reason = reason == "STOP" and "stop" or "max-tokens"
+    elseif ENDINGS[reason] then
+      out.reason = ENDINGS[reason]
     elseif reason and reason ~= "FINISH_REASON_UNSPECIFIED" then
       error({ reported = ("the reply stopped: %s %s"):format(reason, candidate.finishMessage or "") })
     end

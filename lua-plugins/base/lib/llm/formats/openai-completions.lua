@@ -2,6 +2,7 @@
 -- small ways; a provider's `compat` says how.
 
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 ---@param tool table
 ---@return table
@@ -120,7 +121,7 @@ local function encode(message, target)
   for _, block in ipairs(message.content) do
     if block.type == "tool-result" then
       local text, images = target:result(block)
-      table.move(images, 1, #images, #shown + 1, shown)
+      tables.append(shown, images)
       local name = target.compat.requiresToolResultName and block.name or nil
       wire[#wire + 1] =
         { role = "tool", tool_call_id = target:call_id(block.toolCallId), name = name, content = text }
@@ -143,7 +144,9 @@ end
 return {
   request = build,
   encode = encode,
-  reader = require("llm.completions-reader"),
+  reader = function(...)
+    return require("llm.completions-reader")(...)
+  end,
   decoding = { skip = { "id", "object", "created", "model", "service_tier", "obfuscation" } },
   models_path = "/models",
 }

@@ -100,24 +100,22 @@ end
 
 ---@param out dsh.Writer
 ---@param response table
-local function finish(out, response)
-  local usage, why = response.usage, (response.incomplete_details or {}).reason
-  if why == "content_filter" then
+---@param is_cut boolean
+local function finish(out, response, is_cut)
+  local usage = response.usage
+  if (response.incomplete_details or {}).reason == "content_filter" then
     require("llm.errors").filtered()
   elseif usage then
     local input = usage.input_tokens_details or {}
-    out.usage = {
-      inputTokens = math.max(
-        0,
-        (usage.input_tokens or 0) - (input.cached_tokens or 0) - (input.cache_write_tokens or 0)
-      ),
-      outputTokens = usage.output_tokens or 0,
+    out:gross_usage({
+      inputTokens = usage.input_tokens,
+      outputTokens = usage.output_tokens,
       cacheReadTokens = input.cached_tokens,
       cacheWriteTokens = input.cache_write_tokens,
       reasoningTokens = (usage.output_tokens_details or {}).reasoning_tokens,
-    }
+    })
   end
-  out.reason = response.status == "incomplete" and "max-tokens" or "stop"
+  out.reason = (is_cut or response.status == "incomplete") and "max-tokens" or "stop"
 end
 
 ---@param out dsh.Writer
@@ -156,11 +154,8 @@ local function reader(out, target)
       local kept =
         { type = "reasoning", id = item.id, summary = item.summary or json.array(), content = item.content }
       kept.encrypted_content = item.encrypted_content
-      local replayable = item.encrypted_content or (item.content or {})[1]
-      out:close(
-        replayable and target:seal({ item = kept, late = state ~= latest or nil }) or nil,
-        "reasoning"
-      )
+      local sealed = target:seal({ item = kept, late = state ~= latest or nil })
+      out:close((item.encrypted_content or (item.content or {})[1]) and sealed or nil, "reasoning")
     elseif item.type == "message" and state == latest then
       for _, part in ipairs(not state.streamed and item.content or {}) do
         out:text(part.text or part.refusal)
@@ -185,19 +180,15 @@ local function reader(out, target)
     elseif kind == "response.output_item.added" then
       open(event)
     elseif kind == "response.output_item.done" then
-      close(
-        find(event)
-          or latest.streamed and not latest.call and event.item.type == "message" and latest
-          or open(event),
-        event.item
-      )
+      local is_latest = latest.streamed and not latest.call and event.item.type == "message"
+      close(find(event) or is_latest and latest or open(event), event.item)
     elseif kind == "response.completed" or kind == "response.incomplete" then
-      finish(out, event.response or {})
+      finish(out, event.response or {}, kind == "response.incomplete")
       return true
-    elseif kind == "response.failed" or kind == "error" then
-      error({
-        reported = event.response and { error = event.response.error or "the response failed" } or event,
-      })
+    elseif kind == "response.failed" then
+      error({ reported = { error = (event.response or {}).error or "the response failed" } })
+    elseif kind == "error" then
+      error({ reported = event })
     end
   end
 end

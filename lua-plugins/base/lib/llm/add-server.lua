@@ -1,0 +1,78 @@
+-- Asks a server for its models, saves it as a provider, and makes one of them the default.
+
+local models = require("llm.models")
+local new_provider = require("llm.provider").new
+local task = require("dsh.task")
+
+--- A server's other models stay out of settings past this many. They work all the same.
+local SAVED_MODELS = 20
+
+---@param ctx dsh.Context
+---@return string
+local function free_id(ctx)
+  local id, number = "local", 1
+  while ctx.llm.provider(id) do
+    number = number + 1
+    id = "local-" .. number
+  end
+  return id
+end
+
+---@param ctx dsh.Context
+---@param url string
+---@param ui dsh.Ui
+---@param agent? dsh.Agent
+---@param known? { id?: string, api?: string, key?: string, model?: string } With `model`, the server is not asked.
+---@return string?
+return function(ctx, url, ui, agent, known)
+  known = known or {}
+  url = (url:find("://") and url or "http://" .. url):gsub("/+$", "")
+  local id, found, err = known.id or free_id(ctx), known.model and { { id = known.model } }, nil
+  local spec = { api = known.api or "openai-completions", baseURL = url }
+  local problem = ctx.llm.provider(id) and ("there is a provider called %s already"):format(id)
+    or require("llm.declaration").problem(id, spec)
+  if problem then
+    error(task.failure("INVALID_ARGS", "no server was added: " .. problem))
+  end
+  if known.key then
+    local given = {
+      input = function()
+        return known.key
+      end,
+    }
+    new_provider(ctx, id, spec).login(given)
+  end
+  for _, base in ipairs(found and {} or url:find("://.*/") and { url } or { url .. "/v1", url }) do
+    spec.baseURL = base
+    local provider = new_provider(ctx, id, spec)
+    found, err = provider.discover()
+    if err and err.code == "AUTH" and not known.key then
+      provider.login(ui)
+      found, err = provider.discover()
+    end
+    if not (err and (err.code == "NOT_FOUND" or err.code == "INVALID_RESPONSE")) then
+      break
+    end
+  end
+  local chosen = found and models.pick(found, ui)
+  if known.key and not chosen then
+    -- The next server to get this id must not be sent this one's key.
+    new_provider(ctx, id, spec).logout()
+  end
+  if not found then
+    local cause =
+      tostring(err):gsub("^" .. id:gsub("%-", "%%-") .. ": ", ""):gsub(" Check the provider's.*", "")
+    error(task.failure(assert(err).code, "no server was added: " .. cause))
+  elseif not chosen then
+    return nil
+  end
+  spec.models = {}
+  for position, model in ipairs(found) do
+    if position <= SAVED_MODELS or model.id == chosen then
+      spec.models[#spec.models + 1] = require("dsh.json").ordered(model, { "id" })
+    end
+  end
+  assert(ctx.settings.set({ "llm-pi-ai", "providers", id }, spec))
+  local saved = ("Saved the server as %q in %s. "):format(id, ctx.settings.path)
+  return saved .. models.adopt(ctx, { provider = id, model = chosen }, agent)
+end

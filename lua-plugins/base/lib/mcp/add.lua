@@ -1,0 +1,59 @@
+-- `dsh mcp add`: from a command line to a row of the home patch.
+local json = require("dsh.json")
+local tables = require("dsh.tables")
+
+---The lines of a map in a row's config.
+---@param lines string[]
+---@param key string
+---@param entries string[]?
+---@param render fun(entry: string): string?, string?
+local function add_map(lines, key, entries, render)
+  lines[#lines + 1] = entries and key .. ":"
+  for _, entry in ipairs(entries or {}) do
+    local name, value = render(entry)
+    if not name then
+      error(key == "env" and "--env takes NAME=VALUE or NAME" or "--header takes 'NAME: VALUE'", 0)
+    end
+    lines[#lines + 1] = ("  %s: %s"):format(json.encode(name), value)
+  end
+end
+
+---@param servers dsh.McpServer[]
+---@param words string[]
+---@param options table<string, any>
+---@return string
+return function(servers, words, options)
+  local name, first, args = words[2], words[3], { table.unpack(words, 4) }
+  local url = first and first:find("^https?://") and first or nil
+  if not first or url and args[1] then
+    error("usage: dsh mcp add NAME URL, or dsh mcp add NAME -- COMMAND [ARGUMENT...]", 0)
+  elseif url and options.env or not url and options.header then
+    error("--env is for a command, and --header for a URL", 0)
+  elseif tables.find(servers, "name", name) then
+    error(('there is a server "%s" already; `dsh mcp remove %s` takes it out'):format(name, name), 0)
+  end
+  local _, problem = require("mcp.config").check({ serverName = name, command = first })
+  if problem or url and not require("dsh.http").parse_url(url) then
+    error(problem or "that is not a valid URL", 0)
+  end
+  -- The row serves every project, so a path must not depend on where dsh runs.
+  local command = first:find("/") and require("dsh.fs").absolute(first) or first
+  local lines = {
+    "serverName: " .. json.encode(name),
+    "transport: " .. (url and "streamable-http" or "stdio"),
+    url and "url: " .. json.encode(url) or "command: " .. json.encode(command),
+  }
+  lines[#lines + 1] = args[1] and "args: " .. json.encode(args)
+  lines[#lines + 1] = options.ask and "approval: ask"
+  add_map(lines, "env", options.env, function(entry)
+    local key, value = entry:match("^([%a_][%w_]*)=(.*)$")
+    return key or entry:match("^[%a_][%w_]*$"), key and json.encode(value) or "!env " .. entry
+  end)
+  add_map(lines, "headers", options.header, function(entry)
+    local key, value = entry:match("^%s*([%w_-]+)%s*:%s*(.-)%s*$")
+    return key, key and json.encode(value)
+  end)
+  local patch = require("mcp.patch")
+  patch.add("mcp-" .. name, lines)
+  return ("Added %s to %s. In a session, /mcp shows how it is doing."):format(name, patch.path)
+end
