@@ -84,13 +84,13 @@ local Session = {}
 ---@return dsh.Failure? err
 function log.create(path, header) end
 
----Takes over a log, and closes whatever a crash left open in it.
+---Takes over a log, and closes whatever a crash left open in it. Waits if the log is over 4 MB.
 ---@param path string
 ---@return dsh.Session? session
 ---@return dsh.Failure? err `SESSION_IN_USE`, `SESSION_DAMAGED`, `SESSION_TOO_NEW` or `SESSION_NOT_FOUND`.
 function log.open(path) end
 
----Starts a log at `path` with the finished turns of `source` that lie before the event `before`.
+---Starts a log at `path` with the finished turns of `source` that lie before the event `before`. Waits like `open`.
 ---@param source string
 ---@param path string
 ---@param header dsh.SessionHeader
@@ -104,7 +104,8 @@ function log.fork(source, path, header, before) end
 ---@return dsh.Failure? err
 function log.header(path) end
 
----Streams a log's events, without taking it over. Raises at a damaged line.
+---Streams a log's events, without taking it over. Raises at a damaged line. In a long log, other tasks
+---run between events, unless the caller cannot wait.
 ---@param path string
 ---@param options? dsh.EventFilter
 ---@return fun(): dsh.Event?

@@ -63,7 +63,7 @@ function logs.search(paths, phrase, limit, each) end
 ---@return dsh.Failure? err
 function logs.verify(path) end
 
----Rebuilds the request that a `request/sent` or `request/side` event logged.
+---Rebuilds the request that a `request/sent` or `request/side` event logged. Waits if the log is over 4 MB.
 ---@param path string
 ---@param seq integer
 ---@return dsh.LoggedRequest? request

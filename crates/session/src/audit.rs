@@ -35,7 +35,8 @@ pub fn verify(path: &Path) -> Result<Verified> {
         }
     };
     while reader.next_with(&mut check)?.is_some() {}
-    Ok(Verified { events: state.next_seq(), requests, open_turn: state.in_turn(), torn_bytes: reader.rest() })
+    let torn_bytes = reader.position() - reader.whole_length();
+    Ok(Verified { events: state.next_seq(), requests, open_turn: state.in_turn(), torn_bytes })
 }
 
 /// The request that the event `seq` logged.

@@ -8,6 +8,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 pub const FORMAT_VERSION: u32 = 1;
+/// Of one line. None longer is written, and so a reader need hold no more of a file that is no log.
+pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
 
 /// The event types that this crate understands. Only the engine writes those that shape the conversation.
 pub mod kind {
@@ -103,6 +105,18 @@ impl SurfaceOp {
 pub(crate) fn kind_of(line: &[u8]) -> Option<&[u8]> {
     let rest = line.strip_prefix(br#"{"type":""#)?;
     memchr::memchr2(b'"', b'\\', rest).filter(|&end| rest[end] == b'"').map(|end| &rest[..end])
+}
+
+/// The type and the number of the event on a line, likewise.
+pub(crate) fn heading_of(line: &[u8]) -> Option<(&[u8], u64)> {
+    let kind = kind_of(line)?;
+    let rest = line[br#"{"type":""#.len() + kind.len()..].strip_prefix(br#"","seq":"#)?;
+    Some((kind, str::from_utf8(&rest[..memchr::memchr(b',', rest)?]).ok()?.parse().ok()?))
+}
+
+/// An editor may have put a byte order mark before a log's header.
+pub(crate) fn without_mark(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
 }
 
 pub(crate) fn now_ms() -> u64 {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
 
@@ -29,7 +29,7 @@ impl Entry {
 
 #[derive(Default)]
 pub struct History {
-    entries: Vec<Rc<Entry>>,
+    entries: Vec<Arc<Entry>>,
     /// The digest of each prefix, as far as one has been asked for. A step hashes only what it adds, and
     /// a resume never hashes what compaction has hidden.
     chain: Vec<Digest>,
@@ -38,7 +38,7 @@ pub struct History {
 }
 
 impl History {
-    pub fn entries(&self) -> &[Rc<Entry>] {
+    pub fn entries(&self) -> &[Arc<Entry>] {
         &self.entries
     }
 
@@ -54,7 +54,7 @@ impl History {
         if !entry.message.is_empty() {
             self.call_ids.extend(entry.message.calls().map(|(id, _)| id.to_owned()));
             self.tokens += entry.tokens;
-            self.entries.push(Rc::new(entry));
+            self.entries.push(Arc::new(entry));
         }
     }
 
@@ -93,7 +93,7 @@ impl History {
     pub(crate) fn replace(&mut self, span: RangeInclusive<usize>, keep: &[u64], entry: Entry) {
         self.chain.truncate(*span.start());
         let kept = self.entries[span.clone()].iter().filter(|entry| keep.contains(&entry.seq)).cloned();
-        let visible: Vec<_> = kept.chain([Rc::new(entry)]).collect();
+        let visible: Vec<_> = kept.chain([Arc::new(entry)]).collect();
         self.tokens += visible.iter().map(|entry| entry.tokens).sum::<u64>();
         for hidden in self.entries.splice(span, visible) {
             self.tokens -= hidden.tokens;

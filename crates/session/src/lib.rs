@@ -26,7 +26,7 @@ pub use file::remove;
 pub use history::{Entry, History};
 pub use listing::{Summary, list, summarize};
 pub use message::{Block, Message, Role};
-pub use reader::Reader;
+pub use reader::{Filter, Reader};
 pub use repair::ToolOutcome;
 pub use request::{Request, RequestHeader, SideRequest, ToolSchema};
 pub use search::{Hit, search};

@@ -12,7 +12,7 @@ use memchr::memmem;
 use rustix::fs::{CWD, Mode, OFlags, openat};
 use serde::{Deserialize, Serialize};
 
-use crate::event::kind_of;
+use crate::event::{kind_of, without_mark};
 use crate::file::TITLE_FILE;
 use crate::{kind, parallel};
 
@@ -105,7 +105,7 @@ fn read_head(folder: BorrowedFd, path: &Path) -> io::Result<Option<Summary>> {
     if head.read_until(b'\n', &mut line)? == 0 {
         return Ok(None);
     }
-    let mut summary: Summary = serde_json::from_slice(&line)?;
+    let mut summary: Summary = serde_json::from_slice(without_mark(&line))?;
     summary.bytes = metadata.len();
     summary.updated_at = metadata.mtime() * 1000 + metadata.mtime_nsec() / 1_000_000;
     let text = match open(&path.with_file_name(TITLE_FILE)).and_then(io::read_to_string) {

@@ -1,45 +1,44 @@
 //! Streams a log's events, a line at a time. It takes no lock, so it can follow a live session.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::event::kind_of;
+use crate::event::{MAX_RECORD_BYTES, heading_of, without_mark};
 use crate::{Error, Event, FORMAT_VERSION, Header, Result};
 
+/// How much of a log's end is tried first, when its last events are wanted.
+const TAIL_BYTES: u64 = 256 << 10;
+
 pub struct Reader {
-    path: PathBuf,
-    file: BufReader<File>,
+    lines: Lines,
     header: Header,
-    line: Vec<u8>,
-    line_number: u64,
+    filter: Filter,
+    /// Whether the current line has been found wanted, and not yet handed out.
+    waiting: bool,
     whole_length: u64,
-    /// The length of all that has been read, torn lines included.
-    position: u64,
-    types: Option<Vec<String>>,
+}
+
+/// Which events a reader hands out. The others are not parsed.
+#[derive(Default)]
+pub struct Filter {
+    pub from: u64,
+    pub types: Option<Vec<String>>,
 }
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
-        let unreadable = |source| Error::Open { path: path.into(), source };
-        let mut file = BufReader::with_capacity(64 * 1024, File::open(path).map_err(unreadable)?);
-        let mut line = Vec::new();
-        file.read_until(b'\n', &mut line).map_err(unreadable)?;
-        let damaged = |cause: String| Error::Damaged { path: path.into(), line: 1, cause };
-        let header: Header = serde_json::from_slice(&line).map_err(|error| damaged(error.to_string()))?;
+        let file = File::open(path).map_err(|source| Error::Open { path: path.into(), source })?;
+        let file = BufReader::with_capacity(64 << 10, file);
+        let mut lines = Lines { path: path.into(), file, line: Vec::new(), position: 0 };
+        lines.advance()?;
+        let header = serde_json::from_slice::<Header>(without_mark(&lines.line));
+        let header = header.map_err(|error| lines.damaged(error.to_string()))?;
+        let whole_length = lines.position;
         match header.version {
-            0 => Err(damaged("it is not a dsh-rs log".into())),
+            0 => Err(lines.damaged("it is not a dsh-rs log".into())),
             version if version > FORMAT_VERSION => Err(Error::TooNew { path: path.into(), version }),
-            _ => Ok(Self {
-                path: path.into(),
-                file,
-                header,
-                whole_length: line.len() as u64,
-                position: line.len() as u64,
-                types: None,
-                line,
-                line_number: 1,
-            }),
+            _ => Ok(Self { lines, header, filter: Filter::default(), waiting: false, whole_length }),
         }
     }
 
@@ -47,27 +46,50 @@ impl Reader {
         &self.header
     }
 
-    /// From here on, skips events of other types, without parsing them.
-    pub fn only(&mut self, types: Vec<String>) {
-        self.types = Some(types);
+    /// How much of the file has been read.
+    pub fn position(&self) -> u64 {
+        self.lines.position
     }
 
-    /// Skips all but the last `count` of the events that are yet to come.
+    pub fn only(&mut self, filter: Filter) {
+        self.filter = filter;
+    }
+
+    /// Skips all but the last `count` events, reading little more than those. Call it before any is taken.
     pub fn skip_to_last(&mut self, count: usize) -> Result<()> {
-        let mut starts = Vec::new();
-        while self.read_wanted_line()? {
-            starts.push((self.position - self.line.len() as u64, self.line_number - 1));
-        }
-        let end = (self.position, self.line_number);
-        // Torn lines at the end are no events, and must not take the place of any.
-        while let Some(&start) = starts.last() {
-            self.seek(start)?;
-            if self.read_line()? && serde_json::from_slice::<Event>(&self.line).is_ok() {
-                break;
+        let (first, end) = (self.lines.position, self.lines.seek(SeekFrom::End(0))?);
+        let mut tail = TAIL_BYTES;
+        loop {
+            // The line in which the tail begins is dropped. For the whole log, that is the header's end.
+            let begin = self.lines.seek(SeekFrom::Start(end.saturating_sub(tail).max(first - 1)))?;
+            self.lines.advance()?;
+            let mut starts = Vec::new();
+            while self.lines.advance()? {
+                starts.extend(self.filter.wants(&self.lines.line).then(|| self.lines.start()));
             }
-            starts.pop();
+            let after = self.lines.position;
+            // Torn lines at the end are no events, and must not take the place of any.
+            while let Some(&start) = starts.last() {
+                self.lines.seek(SeekFrom::Start(start))?;
+                if self.lines.advance()? && self.lines.event().is_ok() {
+                    break;
+                }
+                starts.pop();
+            }
+            if starts.len() >= count || begin < first {
+                let start = starts.get(starts.len().saturating_sub(count));
+                return self.lines.seek(SeekFrom::Start(*start.unwrap_or(&after))).map(drop);
+            }
+            tail *= 4;
         }
-        self.seek(starts.get(starts.len().saturating_sub(count)).copied().unwrap_or(end))
+    }
+
+    /// Passes over the next line if it is not wanted, so that a caller can spread a long search out.
+    pub fn skip_unwanted(&mut self) -> Result<bool> {
+        if !self.waiting {
+            self.waiting = !self.lines.advance()? || self.filter.wants(&self.lines.line);
+        }
+        Ok(!self.waiting)
     }
 
     /// Passes the next event and its line to `visit`, whose error marks that line as damaged.
@@ -77,71 +99,90 @@ impl Reader {
         &mut self,
         visit: impl FnOnce(&Event, &[u8]) -> std::result::Result<T, String>,
     ) -> Result<Option<T>> {
-        if !self.read_wanted_line()? {
-            return Ok(None);
-        }
-        let cause = match serde_json::from_slice::<Event>(&self.line) {
-            Ok(event) => match visit(&event, &self.line) {
-                Ok(value) => {
-                    self.whole_length = self.position;
-                    return Ok(Some(value));
-                }
-                Err(cause) => cause,
-            },
-            Err(error) => {
-                if !self.any_event_follows()? {
-                    return Ok(None);
-                }
-                error.to_string().replace("at line 1 column", "at column")
+        while self.skip_unwanted()? {}
+        self.waiting = false;
+        let cause = match self.lines.event() {
+            Ok(event) => {
+                let value = visit(&event, &self.lines.line).map_err(|cause| self.lines.damaged(cause))?;
+                self.whole_length = self.lines.position;
+                return Ok(Some(value));
             }
+            Err(error) => error.to_string().replace("at line 1 column", "at column"),
         };
-        Err(Error::Damaged { path: self.path.clone(), line: self.line_number, cause })
+        let start = self.lines.start();
+        // A line with no end may still be being written, and the rest of it would look like damage.
+        while self.lines.line.ends_with(b"\n") && self.lines.advance()? {
+            if self.lines.event().is_ok() {
+                return Err(damaged(&self.lines.path, start, cause));
+            }
+        }
+        Ok(None)
     }
 
     /// The length of the header and the events read so far.
     pub(crate) fn whole_length(&self) -> u64 {
         self.whole_length
     }
+}
 
-    /// How much has been read past the last event.
-    pub(crate) fn rest(&self) -> u64 {
-        self.position - self.whole_length
+impl Filter {
+    fn wants(&self, line: &[u8]) -> bool {
+        let fits = |kind: &[u8], seq| {
+            seq >= self.from
+                && self.types.as_ref().is_none_or(|all| all.iter().any(|it| it.as_bytes() == kind))
+        };
+        // A damaged line is wanted, so that it is reported.
+        let by_parsing =
+            || serde_json::from_slice(line).map_or(true, |it: Event| fits(it.kind.as_bytes(), it.seq));
+        heading_of(line).map_or_else(by_parsing, |(kind, seq)| fits(kind, seq))
     }
+}
 
-    fn seek(&mut self, place: (u64, u64)) -> Result<()> {
-        (self.position, self.line_number) = place;
-        let moved = self.file.seek(SeekFrom::Start(self.position));
-        moved.map(drop).map_err(|source| Error::Open { path: self.path.clone(), source })
-    }
+struct Lines {
+    path: PathBuf,
+    file: BufReader<File>,
+    line: Vec<u8>,
+    /// Just after `line`.
+    position: u64,
+}
 
-    fn read_wanted_line(&mut self) -> Result<bool> {
-        while self.read_line()? {
-            self.line_number += 1;
-            let Some(types) = &self.types else { return Ok(true) };
-            let is_wanted = |kind: &[u8]| types.iter().any(|wanted| wanted.as_bytes() == kind);
-            // A damaged line is wanted, so that it is reported.
-            let by_parsing =
-                || serde_json::from_slice(&self.line).map_or(true, |it: Event| is_wanted(it.kind.as_bytes()));
-            if kind_of(&self.line).map_or_else(by_parsing, is_wanted) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn any_event_follows(&mut self) -> Result<bool> {
-        while self.read_line()? {
-            if serde_json::from_slice::<Event>(&self.line).is_ok() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn read_line(&mut self) -> Result<bool> {
+impl Lines {
+    fn advance(&mut self) -> Result<bool> {
         self.line.clear();
-        let read = self.file.read_until(b'\n', &mut self.line);
+        let read = self.file.by_ref().take(MAX_RECORD_BYTES as u64 + 1).read_until(b'\n', &mut self.line);
         self.position += self.line.len() as u64;
-        read.map(|length| length > 0).map_err(|source| Error::Open { path: self.path.clone(), source })
+        match read.map_err(|source| Error::Open { path: self.path.clone(), source })? {
+            0..=MAX_RECORD_BYTES => Ok(!self.line.is_empty()),
+            _ => Err(self.damaged(format!("the line is over {} MB", MAX_RECORD_BYTES >> 20))),
+        }
+    }
+
+    fn event(&self) -> serde_json::Result<Event<'_>> {
+        serde_json::from_slice(&self.line)
+    }
+
+    fn start(&self) -> u64 {
+        self.position - self.line.len() as u64
+    }
+
+    fn seek(&mut self, to: SeekFrom) -> Result<u64> {
+        self.position =
+            self.file.seek(to).map_err(|source| Error::Open { path: self.path.clone(), source })?;
+        Ok(self.position)
+    }
+
+    fn damaged(&self, cause: String) -> Error {
+        damaged(&self.path, self.start(), cause)
+    }
+}
+
+/// Lines are counted only now, since a reader may have begun in the middle.
+fn damaged(path: &Path, offset: u64, cause: String) -> Error {
+    let count = |file: File| -> io::Result<u64> {
+        BufReader::new(file.take(offset)).split(b'\n').try_fold(1, |number, line| line.map(|_| number + 1))
+    };
+    match File::open(path).and_then(count) {
+        Ok(line) => Error::Damaged { path: path.into(), line, cause },
+        Err(source) => Error::Open { path: path.into(), source },
     }
 }

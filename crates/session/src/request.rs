@@ -1,6 +1,6 @@
 //! A request to a model. The only way to get one is to derive it from a log.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -33,9 +33,9 @@ pub struct ToolSchema {
 }
 
 impl RequestHeader {
-    pub(crate) fn parse(json: &str) -> serde_json::Result<Rc<Self>> {
+    pub(crate) fn parse(json: &str) -> serde_json::Result<Arc<Self>> {
         let digest = Sha256::digest(json).into();
-        Ok(Rc::new(Self { json: json.into(), digest, ..serde_json::from_str(json)? }))
+        Ok(Arc::new(Self { json: json.into(), digest, ..serde_json::from_str(json)? }))
     }
 
     pub fn json(&self) -> &str {
@@ -55,21 +55,21 @@ pub struct SideRequest {
 
 #[derive(Debug, Clone)]
 pub struct Request {
-    header: Rc<RequestHeader>,
-    entries: Vec<Rc<Entry>>,
+    header: Arc<RequestHeader>,
+    entries: Vec<Arc<Entry>>,
     digest: String,
 }
 
 impl Request {
     pub(crate) fn new(
-        header: Rc<RequestHeader>,
+        header: Arc<RequestHeader>,
         history: &mut History,
         count: usize,
         extra: &[Message],
     ) -> Self {
         let chain = extra.iter().fold(history.digest(count), |chain, message| link(&chain, message));
         let digest = Sha256::new().chain_update(header.digest).chain_update(chain).finalize();
-        let extra = extra.iter().map(|message| Rc::new(Entry::new(u64::MAX, 0, message.clone())));
+        let extra = extra.iter().map(|message| Arc::new(Entry::new(u64::MAX, 0, message.clone())));
         Self {
             header,
             entries: history.entries()[..count].iter().cloned().chain(extra).collect(),
@@ -77,11 +77,11 @@ impl Request {
         }
     }
 
-    pub fn header(&self) -> &Rc<RequestHeader> {
+    pub fn header(&self) -> &Arc<RequestHeader> {
         &self.header
     }
 
-    pub fn entries(&self) -> &[Rc<Entry>] {
+    pub fn entries(&self) -> &[Arc<Entry>] {
         &self.entries
     }
 

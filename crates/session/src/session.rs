@@ -9,11 +9,14 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 
-use crate::event::now_ms;
+use crate::event::{MAX_RECORD_BYTES, now_ms};
 use crate::file::LogFile;
 use crate::{
     Error, Event, FORMAT_VERSION, Header, Reader, Request, Result, SideRequest, State, SurfaceOp, kind,
 };
+
+/// A fork is written in pieces of about this size.
+const COPY_BYTES: usize = 256 << 10;
 
 pub struct Session {
     file: LogFile,
@@ -68,12 +71,20 @@ impl Session {
 
         let (mut reader, mut fork) = (Reader::open(source)?, Self::create(path, header)?);
         let mut copy = || {
+            let mut lines = Vec::new();
             while fork.state.next_seq() < seed_length
-                && let Some(line) =
-                    reader.next_with(|event, line| fork.state.read(event).map(|()| line.to_vec()))?
+                && let Some(()) = reader.next_with(|event, line| {
+                    lines.extend_from_slice(line.trim_ascii_end());
+                    lines.push(b'\n');
+                    fork.state.read(event)
+                })?
             {
-                fork.file.append(&[line.trim_ascii_end(), b"\n"].concat())?;
+                if lines.len() > COPY_BYTES {
+                    fork.file.append(&lines)?;
+                    lines.clear();
+                }
             }
+            fork.file.append(&lines)?;
             fork.copy_title();
             fork.repair()
         };
@@ -154,5 +165,8 @@ impl Session {
 fn line_of(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut line = serde_json::to_vec(value).map_err(Error::refused)?;
     line.push(b'\n');
+    if line.len() > MAX_RECORD_BYTES {
+        return Err(Error::refused(format!("an event may hold {} MB at most", MAX_RECORD_BYTES >> 20)));
+    }
     Ok(line)
 }

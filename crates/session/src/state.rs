@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -37,7 +37,7 @@ pub struct State {
     in_step: bool,
     open_calls: Vec<OpenCall>,
     inbox: [Vec<Message>; 2],
-    header: Option<Rc<RequestHeader>>,
+    header: Option<Arc<RequestHeader>>,
     history: History,
     latest: HashMap<String, Box<RawValue>>,
     charges: Vec<Charge>,
@@ -49,7 +49,7 @@ pub(crate) enum Change {
     Turn { open: bool },
     Step { open: bool },
     Splice(Splice),
-    Header(Rc<RequestHeader>),
+    Header(Arc<RequestHeader>),
     Append(Message),
     Reply(Message, Option<Usage>),
     Charge(Account, Option<Usage>),
@@ -109,7 +109,7 @@ impl State {
         &self.inbox[queue as usize]
     }
 
-    pub fn header(&self) -> Option<&Rc<RequestHeader>> {
+    pub fn header(&self) -> Option<&Arc<RequestHeader>> {
         self.header.as_ref()
     }
 
@@ -308,7 +308,7 @@ impl State {
     fn charge(&mut self, event: &Event, account: Account, usage: Option<Usage>) {
         let account = match self.charges.last() {
             Some(last) if *last.account == account => last.account.clone(),
-            _ => Rc::new(account),
+            _ => Arc::new(account),
         };
         let (seq, time, turn, step) = (event.seq, event.time, self.turns, self.steps);
         self.charges.push(Charge { seq, time, turn, step, account, usage });

@@ -1,6 +1,6 @@
 //! Tokens: what each reply was charged for, and how full the model's window is.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -48,7 +48,7 @@ pub struct Charge {
     pub time: u64,
     pub turn: u64,
     pub step: u64,
-    pub account: Rc<Account>,
+    pub account: Arc<Account>,
     pub usage: Option<Usage>,
 }
 

@@ -1,11 +1,12 @@
 //! The model's way to the disk: a sandbox policy, and a flag that stops the work.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dsh_sandbox::Policy;
+use rustix::fs::{FileType, Stat};
 
 use crate::error::During;
 use crate::{Cancel, Error, Result};
@@ -20,12 +21,12 @@ pub struct Access {
 pub struct Opened {
     pub(crate) file: File,
     pub(crate) path: PathBuf,
-    pub(crate) metadata: Metadata,
+    pub(crate) stat: Stat,
 }
 
 impl Opened {
     pub fn size(&self) -> u64 {
-        self.metadata.len()
+        self.stat.st_size.cast_unsigned()
     }
 
     /// The whole content, unless it is over `most` bytes.
@@ -41,25 +42,25 @@ impl Access {
 
     pub fn open(&self, path: &Path) -> Result<Opened> {
         // Looking first spares a pipe or a device from being opened at all.
-        let (path, metadata) = self.find(path)?;
-        require_regular(&path, &metadata)?;
+        let (path, stat) = self.find(path)?;
+        require_regular(&path, &stat)?;
         self.open_resolved(&path)
     }
 
     /// Opens a path that is free of links, as those of a walk are.
     pub(crate) fn open_resolved(&self, path: &Path) -> Result<Opened> {
         let file = self.policy.open_resolved(path)?;
-        let metadata = file.metadata().during("read", path)?;
-        require_regular(path, &metadata)?;
-        Ok(Opened { file, path: path.to_owned(), metadata })
+        let stat = rustix::fs::fstat(&file).during("read", path)?;
+        require_regular(path, &stat)?;
+        Ok(Opened { file, path: path.to_owned(), stat })
     }
 
     /// The resolved path and the metadata of something that exists and may be read.
-    pub(crate) fn find(&self, path: &Path) -> Result<(PathBuf, Metadata)> {
+    pub(crate) fn find(&self, path: &Path) -> Result<(PathBuf, Stat)> {
         let path = self.policy.resolve(path)?;
         self.policy.check_read(&path)?;
-        let metadata = path.symlink_metadata().during("read", &path)?;
-        Ok((path, metadata))
+        let stat = rustix::fs::lstat(&path).during("read", &path)?;
+        Ok((path, stat))
     }
 
     /// A path as results show it: relative if it is inside the working directory.
@@ -81,10 +82,14 @@ pub(crate) fn read_at_most(file: &File, path: &Path, most: u64) -> Result<Vec<u8
     Err(Error::new("FS_TOO_LARGE", format!("{} has {size} bytes, and the limit is {most}", path.display())))
 }
 
-pub(crate) fn require_regular(path: &Path, metadata: &Metadata) -> Result<()> {
-    let what = match metadata.file_type() {
-        kind if kind.is_file() => return Ok(()),
-        kind if kind.is_dir() => "is a folder; list it with glob",
+pub(crate) fn kind_of(file: &Stat) -> FileType {
+    FileType::from_raw_mode(file.st_mode)
+}
+
+pub(crate) fn require_regular(path: &Path, file: &Stat) -> Result<()> {
+    let what = match kind_of(file) {
+        FileType::RegularFile => return Ok(()),
+        FileType::Directory => "is a folder; list it with glob",
         _ => "is a pipe, socket or device, not a regular file",
     };
     Err(Error::new("FS_NOT_REGULAR_FILE", format!("{} {what}", path.display())))

@@ -73,7 +73,7 @@ pub fn change(access: &Access, path: &Path, change: &Change, options: &ChangeOpt
         return Ok(changed);
     };
     access.policy.check_read(path)?;
-    let stamp = || old.metadata().map(|metadata| Stamp::of(&metadata)).during("read", path);
+    let stamp = || rustix::fs::fstat(&old).map(|stat| Stamp::of(&stat)).during("read", path);
     let before = stamp()?;
     let (bytes, changed) = plan(path, Some(&old), change, options)?;
     // Planning takes a while on a large file, and an editor may have saved it since.

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use similar::{Algorithm, ChangeTag};
 
-use crate::text;
+use crate::text::{Shown, Text, is_binary};
 
 const CONTEXT_LINES: usize = 3;
+/// The ends that two texts share are found a block at a time.
+const BLOCK_BYTES: usize = 1024;
 /// After this long the search for the shortest diff settles for a longer one.
 const EFFORT: Duration = Duration::from_millis(500);
 
@@ -22,15 +24,22 @@ pub struct Diff {
 }
 
 pub fn diff(old: &str, new: &str, max_bytes: usize) -> Diff {
-    // A small edit of a huge file should not pay for splitting all of it into lines.
-    let (start, end) = text::common_ends(old, new);
-    let start =
-        memchr::memrchr_iter(b'\n', &old.as_bytes()[..start]).nth(CONTEXT_LINES).map_or(0, |at| at + 1);
-    let tail = &old.as_bytes()[old.len() - end..];
-    let end = memchr::memchr_iter(b'\n', tail).nth(CONTEXT_LINES).map_or(0, |at| end - at - 1);
-    let first_line = text::line_of(old, start);
-    let [old, new] =
-        [old, new].map(|all| all[start..all.len() - end].split_inclusive('\n').collect::<Vec<_>>());
+    diff_texts(old.as_bytes(), new.as_bytes(), true, max_bytes)
+}
+
+/// The diff of two files' bytes, or `None` if either is binary.
+pub(crate) fn diff_files(old: &[u8], new: &[u8], max_bytes: usize) -> Option<Diff> {
+    let (old, new) = (Text::decode(old).body, Text::decode(new).body);
+    let diff = (!is_binary(&old) && !is_binary(&new)).then(|| diff_texts(&old, &new, false, max_bytes))?;
+    // Line ends are hidden unless they are all that changed.
+    Some(if diff.added + diff.removed == 0 { diff_texts(&old, &new, true, max_bytes) } else { diff })
+}
+
+fn diff_texts(old: &[u8], new: &[u8], keep_crlf: bool, max_bytes: usize) -> Diff {
+    let (start, end) = unchanged_ends(old, new);
+    let first_line = memchr::memchr_iter(b'\n', &old[..start]).count() + 1;
+    let [old, new] = [old, new].map(|all| Shown::new(&all[start..all.len() - end], keep_crlf).text);
+    let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
 
     let deadline = Some(Instant::now() + EFFORT);
     let operations = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
@@ -56,11 +65,16 @@ pub fn diff(old: &str, new: &str, max_bytes: usize) -> Diff {
     diff
 }
 
-/// The diff of two files' bytes, or `None` if either is binary.
-pub(crate) fn diff_files(old: &[u8], new: &[u8], max_bytes: usize) -> Option<Diff> {
-    let of = |keep_crlf| Some(diff(&text::show(old, keep_crlf)?, &text::show(new, keep_crlf)?, max_bytes));
-    // Line ends are hidden unless they are all that changed.
-    of(false).and_then(|diff| if diff.added + diff.removed == 0 { of(true) } else { Some(diff) })
+/// The bytes of whole lines at each end that are not even context. A small edit of a huge file should not
+/// pay for splitting all of it into lines.
+fn unchanged_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
+    let same = |(a, b): (&[u8], &[u8])| (a == b).then_some(a.len());
+    let start: usize = old.chunks(BLOCK_BYTES).zip(new.chunks(BLOCK_BYTES)).map_while(same).sum();
+    let end: usize =
+        old[start..].rchunks(BLOCK_BYTES).zip(new[start..].rchunks(BLOCK_BYTES)).map_while(same).sum();
+    let before = memchr::memrchr_iter(b'\n', &old[..start]).nth(CONTEXT_LINES);
+    let after = memchr::memchr_iter(b'\n', &old[old.len() - end..]).nth(CONTEXT_LINES);
+    (before.map_or(0, |at| at + 1), after.map_or(0, |at| end - at - 1))
 }
 
 impl Diff {

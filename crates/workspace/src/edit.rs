@@ -56,7 +56,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], edit: &Replacement) -> Result<(
         done = to;
     }
     body.extend_from_slice(&file.body[done..]);
-    Ok((file.encode(&body), places.len()))
+    Ok((file.encode(body), places.len()))
 }
 
 /// The bytes for a file that held `bytes` and now holds `content`. The model sees neither the encoding
@@ -69,9 +69,9 @@ pub(crate) fn rewrite(path: &Path, bytes: &[u8], content: &str) -> Result<Vec<u8
     let marked = file.body.len() != bytes.len();
     let content = content.strip_prefix('\u{feff}').filter(|_| marked).unwrap_or(content);
     if file.is_crlf() && !content.contains("\r\n") {
-        return Ok(file.encode(content.replace('\n', "\r\n").as_bytes()));
+        return Ok(file.encode(content.replace('\n', "\r\n").into()));
     }
-    Ok(file.encode(content.as_bytes()))
+    Ok(file.encode(content.into()))
 }
 
 fn find(path: &Path, text: &str, edit: &Replacement) -> Result<Vec<usize>> {

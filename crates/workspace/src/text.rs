@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use memchr::memmem;
 
 /// A NUL this early in the text marks a file as binary, as it does for git.
 const BINARY_PROBE: usize = 8000;
@@ -35,16 +36,17 @@ impl<'a> Text<'a> {
     }
 
     /// The bytes of a file like this one that holds `body`.
-    pub fn encode(&self, body: &[u8]) -> Vec<u8> {
+    pub fn encode(&self, mut body: Vec<u8>) -> Vec<u8> {
         if self.encoding == UTF_8 {
-            return [self.mark, body].concat();
+            body.splice(..0, self.mark.iter().copied());
+            return body;
         }
         // encoding_rs decodes UTF-16 but, by design, does not encode it.
         let order = if self.encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
         self.mark
             .iter()
             .copied()
-            .chain(String::from_utf8_lossy(body).encode_utf16().flat_map(order))
+            .chain(String::from_utf8_lossy(&body).encode_utf16().flat_map(order))
             .collect()
     }
 
@@ -65,23 +67,30 @@ pub(crate) fn line_ends(body: &[u8]) -> impl DoubleEndedIterator<Item = &'static
 }
 
 /// Text as shown, with the place in the body of each offset.
-pub(crate) struct Shown {
-    pub text: String,
+pub(crate) struct Shown<'a> {
+    pub text: Cow<'a, str>,
     /// Offsets (in the text, in the body) just after each place where the two differ.
     anchors: Vec<(usize, usize)>,
 }
 
-impl Shown {
-    pub fn new(body: &[u8], keep_crlf: bool) -> Self {
-        let mut shown = Self { text: String::with_capacity(body.len()), anchors: vec![(0, 0)] };
+impl<'a> Shown<'a> {
+    pub fn new(body: &'a [u8], keep_crlf: bool) -> Self {
+        let crlf = memmem::Finder::new("\r\n");
+        let mut shown = Self { text: Cow::default(), anchors: vec![(0, 0)] };
+        if let Ok(text) = str::from_utf8(body)
+            && (keep_crlf || crlf.find(body).is_none())
+        {
+            return Self { text: text.into(), ..shown };
+        }
+        shown.text.to_mut().reserve(body.len());
         for chunk in body.utf8_chunks() {
             let mut rest = chunk.valid();
-            while !keep_crlf && let Some((line, next)) = rest.split_once("\r\n") {
-                shown.text.push_str(line);
+            while !keep_crlf && let Some(end) = crlf.find(rest.as_bytes()) {
+                shown.text.to_mut().push_str(&rest[..end]);
                 shown.stand_in('\n', 2);
-                rest = next;
+                rest = &rest[end + 2..];
             }
-            shown.text.push_str(rest);
+            shown.text.to_mut().push_str(rest);
             if !chunk.invalid().is_empty() {
                 shown.stand_in(char::REPLACEMENT_CHARACTER, chunk.invalid().len());
             }
@@ -97,7 +106,7 @@ impl Shown {
     fn stand_in(&mut self, character: char, for_bytes: usize) {
         let (in_text, in_body) = self.anchors[self.anchors.len() - 1];
         let end = in_body + self.text.len() - in_text + for_bytes;
-        self.text.push(character);
+        self.text.to_mut().push(character);
         self.anchors.push((self.text.len(), end));
     }
 }
@@ -105,7 +114,7 @@ impl Shown {
 /// The text of a whole file as shown, or `None` if it is binary.
 pub fn show(bytes: &[u8], keep_crlf: bool) -> Option<String> {
     let text = Text::decode(bytes);
-    (!is_binary(&text.body)).then(|| Shown::new(&text.body, keep_crlf).text)
+    (!is_binary(&text.body)).then(|| Shown::new(&text.body, keep_crlf).text.into())
 }
 
 /// The lengths of the longest start and the longest end that two texts share, which do not overlap.

@@ -1,12 +1,15 @@
 //! Walks a tree on several threads, as git sees it, and shares out work on what was found.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
 
 use ignore::{DirEntry, WalkBuilder, WalkState};
+use rustix::fs::{AtFlags, Mode, OFlags, Stat};
 
 use crate::{Access, Error, Result};
 
@@ -49,14 +52,14 @@ pub(crate) fn is_version_control(name: &OsStr) -> bool {
 pub(crate) fn collect<T: Send>(
     access: &Access,
     walker: &WalkBuilder,
-    visit: impl Fn(DirEntry, &mut Vec<T>) -> Result<()> + Sync,
+    visit: impl Fn(DirEntry, &mut Folder, &mut Vec<T>) -> Result<()> + Sync,
 ) -> Result<Vec<T>> {
     let all = Mutex::new(Ok(Vec::new()));
     walker.build_parallel().run(|| {
-        let (all, visit, mut found) = (&all, &visit, Vec::new());
+        let (all, visit, mut folder, mut found) = (&all, &visit, Folder::default(), Vec::new());
         Box::new(move |entry| {
             let Ok(entry) = entry else { return WalkState::Continue };
-            let visited = access.cancel.check().and_then(|()| visit(entry, &mut found));
+            let visited = access.cancel.check().and_then(|()| visit(entry, &mut folder, &mut found));
             if visited.is_ok() && found.is_empty() {
                 return WalkState::Continue;
             }
@@ -69,6 +72,24 @@ pub(crate) fn collect<T: Send>(
         })
     });
     all.into_inner().map_err(|_| Error::new("FS_IO", "the walk failed"))?
+}
+
+/// The folder of a thread's latest entry, held open. Following a whole path would be half the cost of a stat.
+#[derive(Default)]
+pub(crate) struct Folder(Option<(OsString, OwnedFd)>);
+
+impl Folder {
+    /// Describes the entry itself, and not what it links to.
+    pub fn stat(&mut self, entry: &DirEntry) -> Option<Stat> {
+        let path = entry.path().as_os_str().as_bytes();
+        let (folder, name) = path.split_at(memchr::memrchr(b'/', path)? + 1);
+        let folder = OsStr::from_bytes(folder);
+        if self.0.as_ref().is_none_or(|(held, _)| held != folder) {
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            self.0 = Some((folder.into(), rustix::fs::open(folder, flags, Mode::empty()).ok()?));
+        }
+        rustix::fs::statat(&self.0.as_ref()?.1, name, AtFlags::SYMLINK_NOFOLLOW).ok()
+    }
 }
 
 /// Calls a worker with each index below `count`, rising, on several threads, until one returns false.

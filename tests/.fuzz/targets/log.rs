@@ -6,7 +6,7 @@ mod scratch;
 
 use std::path::Path;
 
-use dsh_session::{Block, Reader, Session, summarize, verify};
+use dsh_session::{Block, Filter, Reader, Session, summarize, verify};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let path = scratch::write("session.jsonl", bytes);
@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((kind, _)) = after.get(bytes.len() % after.len().max(1)) else { return };
     let mut wanted: Vec<_> = after.iter().filter(|(other, _)| other == kind).cloned().collect();
     let last_two = events(&path, |reader| {
-        reader.only(vec![kind.clone()]);
+        reader.only(Filter { from: 0, types: Some(vec![kind.clone()]) });
         reader.skip_to_last(2).unwrap();
     });
     assert_eq!(last_two.unwrap(), wanted.split_off(wanted.len().saturating_sub(2)));

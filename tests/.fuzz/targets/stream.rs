@@ -7,7 +7,7 @@ mod scratch;
 use std::collections::HashSet;
 
 use dsh_engine::{Chunk, Engine, Finish};
-use dsh_session::{Block, Reader, Session, kind, verify};
+use dsh_session::{Block, Filter, Reader, Session, kind, verify};
 use serde_json::{from_value, json, value::to_raw_value};
 
 const WORDS: [&str; 8] = ["", "a", "b", " ", "{\"é\":", "1}", "\n\0", "二"];
@@ -102,7 +102,7 @@ fn assemble(chunks: &[Chunk]) -> (Option<Vec<Block>>, Vec<Chunk>) {
         chunk: Chunk,
     }
     let mut reader = Reader::open(&path).unwrap();
-    reader.only(vec![kind::CHUNK.into()]);
+    reader.only(Filter { from: 0, types: Some(vec![kind::CHUNK.into()]) });
     let next =
         || reader.next_with(|event, _| Ok(serde_json::from_str::<Data>(event.data.get()).unwrap().chunk));
     let logged = std::iter::repeat_with(next).map_while(Result::unwrap).collect();

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use dsh_engine::Sent;
 use dsh_runtime::json::{self, Raw};
@@ -26,11 +27,11 @@ pub(super) struct Encodings(Rc<RefCell<Cache>>);
 #[derive(Default)]
 struct Cache {
     messages: Vec<(Function, Vec<Encoded>)>,
-    tools: Option<(Function, Rc<RequestHeader>, Raw)>,
+    tools: Option<(Function, Arc<RequestHeader>, Raw)>,
 }
 
 struct Encoded {
-    from: Vec<Rc<Entry>>,
+    from: Vec<Arc<Entry>>,
     json: Rc<[u8]>,
 }
 
@@ -63,7 +64,7 @@ impl UserData for Request {
 }
 
 impl Request {
-    fn header(&self) -> &Rc<RequestHeader> {
+    fn header(&self) -> &Arc<RequestHeader> {
         self.sent.request.header()
     }
 
@@ -90,8 +91,8 @@ impl Request {
                 .map(|(_, known)| known)
                 .unwrap_or_default()
         };
-        let is_same = |(known, run): &(&Encoded, &&[Rc<Entry>])| {
-            known.from.iter().map(Rc::as_ptr).eq(run.iter().map(Rc::as_ptr))
+        let is_same = |(known, run): &(&Encoded, &&[Arc<Entry>])| {
+            known.from.iter().map(Arc::as_ptr).eq(run.iter().map(Arc::as_ptr))
         };
         known.truncate(known.iter().zip(&runs).take_while(is_same).count());
         for (index, run) in runs.iter().enumerate().skip(known.len()) {
@@ -114,7 +115,7 @@ impl Request {
         }
         if let Some((known, of, tools)) = &this.encodings.0.borrow().tools
             && *known == encoder
-            && Rc::ptr_eq(of, header)
+            && Arc::ptr_eq(of, header)
         {
             return Ok(Some(tools.clone()));
         }
@@ -136,7 +137,7 @@ fn tool_table(lua: &Lua, tool: &ToolSchema, parameters: Value) -> mlua::Result<T
 }
 
 /// Encodes the last of `runs`. Its results get the `name` of their tool, from the reply before them.
-fn encode_last(lua: &Lua, encoder: &Function, runs: &[&[Rc<Entry>]]) -> mlua::Result<Rc<[u8]>> {
+fn encode_last(lua: &Lua, encoder: &Function, runs: &[&[Arc<Entry>]]) -> mlua::Result<Rc<[u8]>> {
     let run = runs[runs.len() - 1];
     let mut message: Cow<Message> = run[0].message.repaired();
     for entry in &run[1..] {

@@ -7,14 +7,14 @@ use dsh_runtime::{Failure, blocking};
 use mlua::{Lua, Table, Value};
 use serde::Serialize;
 
-use super::failure;
+use super::{breathe, failure, fold};
+
+/// How many summaries become Lua tables before other tasks get a turn.
+const BATCH: usize = 1000;
 
 type Outcome<T> = mlua::Result<Result<T, Failure>>;
 
 pub fn register(lua: &Lua) -> mlua::Result<Table> {
-    let list = |lua, (folders, name): (Vec<PathBuf>, String)| {
-        off_thread(lua, move || Ok(dsh_session::list(&folders, &name)))
-    };
     let search = |lua, (paths, phrase, limit, each): (Vec<PathBuf>, String, usize, usize)| {
         off_thread(lua, move || dsh_session::search(&paths, &phrase, limit, each))
     };
@@ -27,8 +27,20 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
         ("verify", lua.create_async_function(verify)?),
         ("remove", lua.create_async_function(remove)?),
         ("summarize", lua.create_function(summarize)?),
-        ("request", lua.create_function(request)?),
+        ("request", lua.create_async_function(request)?),
     ])
+}
+
+async fn list(lua: Lua, (folders, name): (Vec<PathBuf>, String)) -> mlua::Result<Table> {
+    let found = blocking(move || dsh_session::list(&folders, &name)).await?;
+    let list = lua.create_table_with_capacity(found.len(), 0)?;
+    for (summary, count) in found.into_iter().zip(1..) {
+        list.raw_push(json::to_lua(&lua, &summary)?)?;
+        if count % BATCH == 0 {
+            breathe(&lua).await?;
+        }
+    }
+    Ok(list)
 }
 
 async fn off_thread<T: Serialize + Send + 'static>(
@@ -41,8 +53,8 @@ async fn off_thread<T: Serialize + Send + 'static>(
     }
 }
 
-fn request(lua: &Lua, (path, seq): (PathBuf, u64)) -> Outcome<Table> {
-    let request = match dsh_session::request_at(&path, seq) {
+async fn request(lua: Lua, (path, seq): (PathBuf, u64)) -> Outcome<Table> {
+    let request = match fold(path, move |path| dsh_session::request_at(path, seq)).await? {
         Ok(request) => request,
         Err(error) => return Ok(Err(failure(error))),
     };
@@ -55,9 +67,9 @@ fn request(lua: &Lua, (path, seq): (PathBuf, u64)) -> Outcome<Table> {
     let messages = Vec::from_iter(request.entries().iter().map(|entry| entry.message.repaired()));
     let table = lua.create_table()?;
     table.set("digest", request.digest())?;
-    table.set("config", json::to_lua(lua, &header.config)?)?;
+    table.set("config", json::to_lua(&lua, &header.config)?)?;
     table.set("system", header.system.as_deref())?;
     table.set("tools", tools)?;
-    table.set("messages", json::to_lua(lua, &messages)?)?;
+    table.set("messages", json::to_lua(&lua, &messages)?)?;
     Ok(Ok(table))
 }

@@ -126,7 +126,7 @@ fn require(folder: BorrowedFd, name: &OsStr, expected: &[State], path: &Path) ->
             let mut file = File::from(fs::openat(folder, name, NO_LINK, Mode::empty()).during("read", path)?);
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes).during("read", path)?;
-            file_state(hash(Kind::Blob, &bytes)?, &file.metadata().during("read", path)?)
+            file_state(hash(Kind::Blob, &bytes)?, &fs::fstat(&file).during("read", path)?)
         }
         _ => State::Uncovered,
     };

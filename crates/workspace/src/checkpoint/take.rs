@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
-use std::fs::Metadata;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gix_hash::ObjectId;
 use gix_object::Kind;
+use rustix::fs::Stat;
 use serde::Deserialize;
 
 use super::store::Store;
 use super::tree::{self, Listing, State};
+use crate::access::kind_of;
 use crate::error::During;
 use crate::stamp::Stamp;
 use crate::{Access, Error, Result, walk};
@@ -33,7 +33,7 @@ enum Found {
     /// With every name in it, covered or not.
     Folder(Vec<OsString>),
     Link,
-    File(Metadata),
+    File(Stat),
 }
 
 /// Records the workspace in the store at `folder`, and returns the checkpoint's id.
@@ -61,7 +61,7 @@ pub fn take(access: &Access, folder: &Path, limits: &Limits) -> Result<String> {
                     stamps.insert(stamp, blob);
                     states.push((path, file_state(blob, file)));
                 }
-                None => fresh.push((path, file.len(), OnceLock::new())),
+                None => fresh.push((path, file.st_size.cast_unsigned(), OnceLock::new())),
             },
         }
     }
@@ -107,21 +107,23 @@ fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
     let (files, bytes) = (AtomicU64::new(0), AtomicU64::new(0));
     let too_large = |what| Err(Error::new("CHECKPOINT_TOO_LARGE", format!("the workspace has over {what}")));
     // `.ignore` hides files from searches; they are still the project's.
-    walk::collect(access, walk::walker(access, root, home)?.ignore(false), |entry, all| {
+    walk::collect(access, walk::walker(access, root, home)?.ignore(false), |entry, folder, all| {
         if files.fetch_add(1, Relaxed) > limits.max_files {
             return too_large(format!("{} files and folders", limits.max_files));
         }
         let found = match entry.file_type() {
             Some(kind) if kind.is_dir() => names_in(entry.path()).map(Found::Folder),
             Some(kind) if kind.is_symlink() => Some(Found::Link),
-            _ => entry
-                .metadata()
-                .ok()
-                .filter(|f| f.is_file() && f.len() <= limits.max_file_bytes)
+            _ => folder
+                .stat(&entry)
+                .filter(|file| {
+                    kind_of(file).is_file() && file.st_size.cast_unsigned() <= limits.max_file_bytes
+                })
                 .map(Found::File),
         };
         if let Some(Found::File(file)) = &found
-            && bytes.fetch_add(file.len(), Relaxed) + file.len() > limits.max_bytes
+            && let size = file.st_size.cast_unsigned()
+            && bytes.fetch_add(size, Relaxed) + size > limits.max_bytes
         {
             return too_large(format!("{} MB of files", limits.max_bytes >> 20));
         }
@@ -141,13 +143,13 @@ fn names_in(folder: &Path) -> Option<Vec<OsString>> {
 fn copy(access: &Access, store: &Store, path: &Path, limits: &Limits) -> Result<(State, Option<Stamp>)> {
     access.cancel.check()?;
     let Ok(opened) = access.open_resolved(path) else { return Ok((State::Uncovered, None)) };
-    let stamp = Stamp::settled(&opened.metadata);
+    let stamp = Stamp::settled(&opened.stat);
     let Ok(bytes) = opened.bytes(limits.max_file_bytes) else { return Ok((State::Uncovered, None)) };
-    Ok((file_state(store.put(Kind::Blob, &bytes)?, &opened.metadata), stamp))
+    Ok((file_state(store.put(Kind::Blob, &bytes)?, &opened.stat), stamp))
 }
 
-pub(super) fn file_state(blob: ObjectId, file: &Metadata) -> State {
-    State::File { blob, mode: file.mode() & 0o777 }
+pub(super) fn file_state(blob: ObjectId, file: &Stat) -> State {
+    State::File { blob, mode: (file.st_mode & 0o777) as _ }
 }
 
 fn place(folders: &mut BTreeMap<&std::ffi::OsStr, Listing>, path: &Path, state: State) {

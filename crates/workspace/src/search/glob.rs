@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
+use crate::access::kind_of;
 use crate::{Access, Error, Result, walk};
 
 #[derive(Deserialize)]
@@ -33,24 +34,28 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
         Err(error) if error.code == "FS_NOT_FOUND" => return Ok(Files { paths: Vec::new(), total: 0 }),
         found => found?.0,
     };
-    let mut found = walk::collect(access, &walk::walker(access, &root, None)?, |entry, found| {
+    let mut found = walk::collect(access, &walk::walker(access, &root, None)?, |entry, folder, found| {
         // A link to a file counts as a file, since `read` follows it.
         if pattern.matches(&[&root], entry.path())
-            && let Ok(metadata) = entry.path().metadata()
-            && metadata.is_file()
+            && let Some(file) = if entry.path_is_symlink() {
+                rustix::fs::stat(entry.path()).ok()
+            } else {
+                folder.stat(&entry)
+            }
+            && kind_of(&file).is_file()
         {
-            found.push((Reverse(metadata.modified().ok()), entry.into_path()));
+            found.push((Reverse((file.st_mtime, file.st_mtime_nsec)), entry.into_path().into_os_string()));
         }
         Ok(())
     })?;
     found.sort_unstable();
-    let paths = found.iter().take(query.limit).map(|(_, path)| access.display(path)).collect();
+    let paths = found.iter().take(query.limit).map(|(_, path)| access.display(path.as_ref())).collect();
     Ok(Files { paths, total: found.len() })
 }
 
 /// A glob as in `.gitignore`: with no slash it matches names at any depth, and otherwise whole paths.
 pub(super) struct Pattern {
-    matcher: GlobMatcher,
+    matcher: GlobSet,
     whole_path: bool,
     negated: bool,
 }
@@ -61,7 +66,9 @@ impl Pattern {
         let invalid = |error| Error::new("INVALID_ARGS", format!("{error}"));
         let mut builder = GlobBuilder::new(text.trim_start_matches("./"));
         let glob = builder.literal_separator(true).empty_alternates(true).build().map_err(invalid)?;
-        Ok(Self { matcher: glob.compile_matcher(), whole_path: text.contains('/'), negated })
+        // Unlike a lone matcher, a set reports a pattern that is too large, and does not panic.
+        let matcher = GlobSet::new([glob]).map_err(invalid)?;
+        Ok(Self { matcher, whole_path: text.contains('/'), negated })
     }
 
     /// A whole path may be written from any of `roots`.

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::glob::Pattern;
 use super::index::INDEX;
 use super::trigrams::Needs;
-use crate::access::require_regular;
+use crate::access::{kind_of, require_regular};
 use crate::error::During;
-use crate::stamp::{Stamp, has_local_times};
+use crate::stamp::{Device, Stamp};
 use crate::text::Text;
 use crate::{Access, Error, Opened, Result, walk};
 
@@ -64,11 +64,11 @@ pub fn grep(access: &Access, query: &GrepQuery) -> Result<Matches> {
                 format!("invalid pattern (Rust regex syntax, one line at a time): {error}"),
             )
         })?;
-    let (root, metadata) = access.find(&query.path)?;
-    let candidates = if metadata.is_dir() {
+    let (root, stat) = access.find(&query.path)?;
+    let candidates = if kind_of(&stat).is_dir() {
         candidates(access, query, &root)?
     } else {
-        require_regular(&root, &metadata)?;
+        require_regular(&root, &stat)?;
         vec![(root.clone(), false)]
     };
 
@@ -111,13 +111,15 @@ fn candidates(access: &Access, query: &GrepQuery, root: &Path) -> Result<Vec<(Pa
     let include = query.include.as_deref().filter(|glob| !glob.is_empty()).map(Pattern::new).transpose()?;
     let needs = Needs::of_pattern(&query.pattern);
     INDEX.begin_search();
-    let mut found = walk::collect(access, &walk::walker(access, root, None)?, |entry, found| {
+    let is_first = INDEX.is_empty();
+    let mut found = walk::collect(access, &walk::walker(access, root, None)?, |entry, folder, found| {
         if entry.file_type().is_some_and(|kind| kind.is_file())
             && include
                 .as_ref()
                 .is_none_or(|include| include.matches(&[root, access.policy.workdir()], entry.path()))
         {
-            let verdict = entry.metadata().ok().and_then(|file| INDEX.may_match(&file, &needs));
+            let file = if is_first { None } else { folder.stat(&entry) };
+            let verdict = file.and_then(|file| INDEX.may_match(&file, &needs));
             if verdict != Some(false) {
                 found.push((entry.into_path(), verdict.is_some()));
             }
@@ -135,6 +137,7 @@ struct Search<'a> {
     matcher: RegexMatcher,
     searcher: Searcher,
     buffer: Vec<u8>,
+    device: Device,
 }
 
 impl<'a> Search<'a> {
@@ -144,29 +147,30 @@ impl<'a> Search<'a> {
             .binary_detection(BinaryDetection::quit(0))
             .heap_limit(Some(MAX_LINE_IN_MEMORY))
             .build();
-        Self { access, query, matcher, searcher, buffer: Vec::new() }
+        Self { access, query, matcher, searcher, buffer: Vec::new(), device: Device::default() }
     }
 
     /// The file's matches, up to one past the limit, or `None` if it is binary.
     fn file(&mut self, path: &Path, indexed: bool) -> Result<Option<Vec<Match>>> {
-        let Opened { file, metadata, .. } = self.access.open_resolved(path)?;
-        let Self { access, query, matcher, searcher, buffer } = self;
+        let opened = self.access.open_resolved(path)?;
+        let (size, Opened { file, stat, .. }) = (opened.size(), opened);
+        let Self { access, query, matcher, searcher, buffer, device } = self;
         let mut lines = Lines { access, query, matcher, path, found: Some(Vec::new()) };
         // Files of /proc claim to be empty, whatever they hold.
-        if !(1..=MAX_INDEXED_BYTES).contains(&metadata.len()) {
+        if !(1..=MAX_INDEXED_BYTES).contains(&size) {
             searcher
                 .search_reader(&*matcher, access.cancel.reader(file), &mut lines)
                 .during("search", path)?;
             return Ok(lines.found);
         }
-        let stamp = Stamp::settled(&metadata).filter(|_| !indexed && has_local_times(&file));
+        let stamp = Stamp::settled(&stat).filter(|_| !indexed && device.has_local_times(&file, &stat));
         buffer.clear();
-        buffer.reserve(metadata.len() as usize + 1);
-        (&file).take(metadata.len()).read_to_end(buffer).during("search", path)?;
+        buffer.reserve(size as usize + 1);
+        (&file).take(size).read_to_end(buffer).during("search", path)?;
         let body = Text::decode(buffer).body;
         let text = memchr::memchr(0, &body).is_none().then_some(&*body);
         if let Some(stamp) = stamp {
-            INDEX.learn(&metadata, stamp, text);
+            INDEX.learn(&stat, stamp, text);
         }
         let Some(text) = text else { return Ok(None) };
         searcher.search_slice(&*matcher, text, &mut lines).during("search", path)?;

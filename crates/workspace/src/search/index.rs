@@ -4,10 +4,10 @@
 //! nothing needs watching. Only the reading is saved.
 
 use std::collections::HashMap;
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, PoisonError, RwLock};
+
+use rustix::fs::Stat;
 
 use super::trigrams::{Needs, Signature};
 use crate::stamp::Stamp;
@@ -52,17 +52,20 @@ impl Index {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.known.read().is_ok_and(|known| known.files.is_empty())
+    }
+
     /// Whether the file may match, or `None` if it is new or has changed.
-    pub fn may_match(&self, file: &Metadata, needs: &Needs) -> Option<bool> {
+    pub fn may_match(&self, file: &Stat, needs: &Needs) -> Option<bool> {
         let known = self.known.read().ok()?;
-        let entry =
-            known.files.get(&(file.dev(), file.ino())).filter(|entry| entry.stamp == Stamp::of(file))?;
+        let entry = known.files.get(&identity(file)).filter(|entry| entry.stamp == Stamp::of(file))?;
         entry.last_search.store(self.searches.load(Relaxed), Relaxed);
         Some(entry.signature.as_ref().is_some_and(|signature| signature.may_match(needs)))
     }
 
     /// Records a file whose `stamp` was settled before `text` was read. `None` stands for binary content.
-    pub fn learn(&self, file: &Metadata, stamp: Stamp, text: Option<&[u8]>) {
+    pub fn learn(&self, file: &Stat, stamp: Stamp, text: Option<&[u8]>) {
         if !self.has_room() {
             return;
         }
@@ -70,12 +73,16 @@ impl Index {
         let entry = Entry { stamp, signature: text.map(Signature::of), last_search };
         let known = &mut *self.known.write().unwrap_or_else(PoisonError::into_inner);
         known.size += entry.size();
-        known.size -= known.files.insert((file.dev(), file.ino()), entry).map_or(0, |old| old.size());
+        known.size -= known.files.insert(identity(file), entry).map_or(0, |old| old.size());
     }
 
     fn has_room(&self) -> bool {
         self.known.read().is_ok_and(|known| known.size < self.budget)
     }
+}
+
+fn identity(file: &Stat) -> (u64, u64) {
+    (file.st_dev as _, file.st_ino)
 }
 
 impl Entry {
@@ -92,8 +99,9 @@ mod tests {
     #[test]
     fn a_full_index_stops_growing_then_forgets_idle_files() {
         let folder = tempfile::tempdir().unwrap();
-        let files: Vec<Metadata> = (0..50)
-            .map(|n| std::fs::File::create(folder.path().join(n.to_string())).unwrap().metadata().unwrap())
+        let files: Vec<Stat> = (0..50)
+            .map(|n| std::fs::File::create(folder.path().join(n.to_string())).unwrap())
+            .map(|file| rustix::fs::fstat(file).unwrap())
             .collect();
         let (index, needs) = (Index::new(2000), Needs::of_pattern("absent"));
         let learn = |file| index.learn(file, Stamp::of(file), Some(b"some text"));

@@ -12,12 +12,11 @@ pub(super) struct Signature(Box<[u64]>);
 
 impl Signature {
     pub fn of(text: &[u8]) -> Self {
-        let bits = (text.len() * 2).next_power_of_two().clamp(FEWEST_BITS, MOST_BITS);
-        let mut words = vec![0u64; bits / 64];
-        for hash in hashes(text) {
-            let bit = hash as usize & (bits - 1);
-            words[bit / 64] |= 1 << (bit % 64);
-        }
+        // A byte for each bit at first: a plain store is twice as quick as setting a bit.
+        let mut seen = vec![0u8; text.len().next_power_of_two().clamp(FEWEST_BITS, MOST_BITS)];
+        let mask = seen.len() - 1;
+        hashes(text).for_each(|hash| seen[hash as usize & mask] = 1);
+        let mut words: Vec<u64> = seen.as_chunks().0.iter().map(pack).collect();
         // Text repeats itself, so fold the filter in half for as long as it stays sparse enough to be useful.
         while words.len() * 64 > FEWEST_BITS {
             let (low, high) = words.split_at(words.len() / 2);
@@ -42,6 +41,14 @@ impl Signature {
             Needs::Any(parts) => parts.iter().any(|part| self.may_match(part)),
         }
     }
+}
+
+/// Makes a bit of each byte, which is 0 or 1.
+fn pack(bytes: &[u8; 64]) -> u64 {
+    // The product has the low bit of each of eight bytes in its top byte.
+    let eight =
+        |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]).wrapping_mul(0x0102_0408_1020_4080);
+    u64::from_le_bytes(std::array::from_fn(|index| (eight(index) >> 56) as u8))
 }
 
 /// What a text must hold for a pattern to match in it.
@@ -97,6 +104,7 @@ fn either_case(hir: &Hir) -> Option<u8> {
 
 fn hashes(text: &[u8]) -> impl Iterator<Item = u32> {
     // Setting bit 5 folds case. It also merges some punctuation, which costs only a little precision.
-    text.array_windows()
-        .map(|&[a, b, c]| (u32::from_le_bytes([a, b, c, 0]) | 0x20_2020).wrapping_mul(0x9e37_79b1) >> 12)
+    let hash = |bytes| (u32::from_le_bytes(bytes) & 0xff_ffff | 0x20_2020).wrapping_mul(0x9e37_79b1) >> 12;
+    // Four bytes are one load, and three are two.
+    text.array_windows().copied().chain(text.last_chunk().map(|&[a, b, c]| [a, b, c, 0])).map(hash)
 }
