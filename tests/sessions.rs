@@ -3,6 +3,7 @@
 mod commands;
 mod compaction;
 mod durability;
+mod long_logs;
 mod meter;
 mod replay;
 mod telemetry;

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::access::kind_of;
 use crate::{Access, Error, Result, walk};
 
+const MAX_GLOB_BYTES: usize = 8192;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GlobQuery {
@@ -62,6 +64,8 @@ pub(super) struct Pattern {
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self> {
+        // The parser recurses on braces.
+        super::limit_length("glob", text, MAX_GLOB_BYTES)?;
         let (negated, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
         let invalid = |error| Error::new("INVALID_ARGS", format!("{error}"));
         let mut builder = GlobBuilder::new(text.trim_start_matches("./"));

@@ -21,6 +21,7 @@ use crate::{Access, Error, Opened, Result, walk};
 
 /// A larger file is streamed each time, and not indexed.
 const MAX_INDEXED_BYTES: u64 = 4 << 20;
+const MAX_PATTERN_BYTES: usize = 64 << 10;
 const MAX_LINE_IN_MEMORY: usize = 256 << 20;
 
 #[derive(Deserialize)]
@@ -57,6 +58,7 @@ pub struct Match {
 }
 
 pub fn grep(access: &Access, query: &GrepQuery) -> Result<Matches> {
+    super::limit_length("pattern", &query.pattern, MAX_PATTERN_BYTES)?;
     let matcher =
         RegexMatcherBuilder::new().multi_line(true).crlf(true).build(&query.pattern).map_err(|error| {
             Error::new(

@@ -190,9 +190,15 @@ fn globs_match_as_in_gitignore_and_list_the_newest_first() {
 #[test]
 fn a_bad_pattern_says_what_is_wrong() {
     let scratch = Scratch::new();
-    for (pattern, include, words) in
-        [("(", None, "unclosed group"), ("a\\nb", None, "one line"), ("a", Some("["), "glob")]
-    {
+    let (long, deep) = ("*?".repeat(100_000), format!("{}a{}", "{".repeat(4000), "}".repeat(4000)));
+    for (pattern, include, words) in [
+        ("(", None, "unclosed group"),
+        ("a\\nb", None, "one line"),
+        ("a", Some("["), "glob"),
+        ("a", Some(long.as_str()), "limit is 8192"),
+        ("a", Some(&deep[..]), "glob"),
+        (&"(".repeat(100_000), None, "limit is 65536"),
+    ] {
         assert!(search(&scratch, pattern, "", include, 9).err().unwrap().message.contains(words));
     }
 }
