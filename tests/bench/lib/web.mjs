@@ -6,7 +6,9 @@ import { KEY, scratch, serveModel, startChromium, startDsh } from "../../interop
 const EVENTS = Number(process.env.EVENTS ?? 10000);
 const EVENTS_A_STEP = 10;
 const rank = (times, share) => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)];
-const report = (what, ms) => console.log(`${what.padEnd(56)}${ms.toFixed(1).padStart(8)} ms`);
+const report = (work, times, target = "") =>
+  console.log(`| ${work} | ${times.map((ms) => `${ms.toFixed(0)} ms`).join(", ")} | ${target} |`);
+console.log("| Work | Result | Target |\n|---|---|---|");
 
 async function median(runs, measure) {
   const times = [];
@@ -26,7 +28,7 @@ const listening = await median(11, async () => {
   await stop(dsh);
   return took;
 });
-report("from the launch to listening", listening);
+report("From launch to listening", [listening], "30 ms");
 
 let step = 0;
 const DEEPSEEK_BASE_URL = await serveModel(() => {
@@ -66,7 +68,7 @@ const opening = await median(5, async () => {
   dsh = await startDsh({});
   return open(`${dsh.link}&session=${session}`, "#transcript .call");
 });
-report(`a new process opens a session of ${events} events`, opening);
+report(`Opening a session of ${events.toLocaleString("en")} events in Chromium`, [opening], "500 ms");
 
 const frames = await page.evaluate(async () => {
   const times = [await new Promise(requestAnimationFrame)];
@@ -76,13 +78,8 @@ const frames = await page.evaluate(async () => {
   }
   return times.slice(1).map((time, index) => time - times[index]);
 });
-report("a frame of scrolling up through earlier pages, median", rank(frames, 0.5));
-report("the same, 99th percentile", rank(frames, 0.99));
-for (const view of ["trajectory", "records"]) {
-  report(
-    `its ${view}`,
-    await median(3, () => open(`${dsh.link}&session=${session}&view=${view}`, "#view table")),
-  );
-}
+report("A frame of scrolling up through it: median, 99th percentile", [rank(frames, 0.5), rank(frames, 0.99)]);
+const view = (name) => median(3, () => open(`${dsh.link}&session=${session}&view=${name}`, "#view table"));
+report("Its trajectory, its records", [await view("trajectory"), await view("records")]);
 await browser.close();
 await stop(dsh);
