@@ -67,9 +67,9 @@ bench *names:
 dist profile="release":
     .ci/dist {{ quote(profile) }} {{ quote(target) }}
 
-# Installs HEAD in each of the four ways, deletes the checkout, and gives each dsh a task.
+# Installs HEAD in each way of docs/install.md, deletes the checkout, and gives each dsh a task.
 installs profile="release":
-    tests/install/four-ways {{ quote(profile) }}
+    tests/install/every-way {{ quote(profile) }}
 
 # Fuzzes one parser: log, patch, stream or edit. Needs `cargo install cargo-fuzz` and a C++ compiler.
 fuzz name seconds="600":

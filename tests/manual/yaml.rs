@@ -40,8 +40,8 @@ pub fn preset(file: &str, yaml: &str) {
     project.write(folder.join("preset.yml"), "name: Reader");
     project.write(folder.join(file), yaml);
     project.headless_with(&["--preset", "reader"], "Go.").ok();
-    let has_bash = project.model.last().tool_names().contains(&"bash");
-    assert_eq!(has_bash, file == "preset.yml");
+    let only_reads = project.model.last().tool_names() == ["glob", "grep", "read"];
+    assert_eq!(only_reads, file == "cordis.patch.yml");
 }
 
 pub fn credentials(yaml: &str) {
