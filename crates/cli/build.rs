@@ -38,15 +38,16 @@ fn main() -> io::Result<()> {
         let is_code = file.ends_with(".lua") && !file.contains("/types/");
         if is_code && let Ok(chunk) = lua.load(&source).set_name("").into_function() {
             fs::write(out.join(format!("{index}.luac")), chunk.dump(false))?;
-            precompiled.push((source.len(), format!("(&FILE_{index}, include_bytes!(\"{index}.luac\")),\n")));
+            let fields =
+                format!("path: {file:?}, source: &FILE_{index}, bytecode: include_bytes!(\"{index}.luac\")");
+            precompiled.push((source.len(), format!("Compiled {{ {fields} }},\n")));
         }
     }
     precompiled.sort();
-    let (count, pairs) =
-        (precompiled.len(), String::from_iter(precompiled.into_iter().map(|(_, pair)| pair)));
+    let precompiled = String::from_iter(precompiled.into_iter().map(|(_, entry)| entry));
     let code = format!(
         "{contents}static EMBEDDED: Embedded = &[\n{embedded}];\n\
-         static PRECOMPILED: [(&[u8], &[u8]); {count}] = [\n{pairs}];\n"
+         static PRECOMPILED: &[Compiled] = &[\n{precompiled}];\n"
     );
     fs::write(out.join("embedded.rs"), code)
 }

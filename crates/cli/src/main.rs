@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use dsh_config::{Composer, Embedded, Files, Options, Project, is_name};
+use dsh_host::Compiled;
 use dsh_trust::{Cause, Trust};
 use flags::{Action, Flags};
 
@@ -50,7 +51,7 @@ fn launch() -> Result<i32> {
 }
 
 fn run(composer: Composer, trust: Arc<Trust>, args: Vec<String>) -> i32 {
-    dsh_host::run(dsh_host::Launch { composer, trust, args, precompiled: &PRECOMPILED })
+    dsh_host::run(dsh_host::Launch { composer, trust, args, precompiled: PRECOMPILED })
 }
 
 fn composer(flags: &mut Flags) -> Result<(Composer, Arc<Trust>)> {

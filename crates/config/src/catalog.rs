@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::unknown;
 use crate::files::{Child, locate};
@@ -47,25 +48,27 @@ pub struct PluginFile {
     pub original: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Bundled {
     pub file: PathBuf,
     pub bundle: PathBuf,
 }
 
-pub(crate) struct Catalog<'a> {
-    files: &'a Files,
-    bundled: BTreeMap<String, Bundled>,
+#[derive(Clone)]
+pub(crate) struct Catalog {
+    files: Files,
+    bundled: Arc<BTreeMap<String, Bundled>>,
     scanned: Vec<PathBuf>,
     /// Built-in bundles outside the profile are scanned only when a name is not found without them.
     complete: bool,
     pub drop_ins: BTreeMap<String, PathBuf>,
 }
 
-impl<'a> Catalog<'a> {
-    pub fn new(files: &'a Files) -> Self {
+impl Catalog {
+    pub fn new(files: Files) -> Self {
         Self {
             files,
-            bundled: BTreeMap::new(),
+            bundled: Arc::default(),
             scanned: Vec::new(),
             complete: false,
             drop_ins: BTreeMap::new(),
@@ -81,13 +84,15 @@ impl<'a> Catalog<'a> {
         let mut children = self.files.list(bundle)?;
         children.retain(|child| !["lib", "tests"].contains(&child.name.as_str()));
         for child in children {
-            let found = match plugin(self.files, bundle, &child) {
+            let found = match plugin(&self.files, bundle, &child) {
                 Some(found) => vec![found],
-                None if child.is_folder => plugins_in(self.files, &bundle.join(&child.name))?,
+                None if child.is_folder => plugins_in(&self.files, &bundle.join(&child.name))?,
                 None => continue,
             };
             for (name, file) in found {
-                self.bundled.entry(name).or_insert_with(|| Bundled { file, bundle: bundle.into() });
+                Arc::make_mut(&mut self.bundled)
+                    .entry(name)
+                    .or_insert_with(|| Bundled { file, bundle: bundle.into() });
             }
         }
         Ok(())
@@ -117,7 +122,7 @@ impl<'a> Catalog<'a> {
         if std::mem::replace(&mut self.complete, true) {
             return Ok(());
         }
-        built_in_bundles(self.files).iter().try_for_each(|bundle| self.scan(bundle))
+        built_in_bundles(&self.files).iter().try_for_each(|bundle| self.scan(bundle))
     }
 
     /// `dsh plugin edit` keeps the text that it copied in `.originals/`, beside the copy.

@@ -6,6 +6,7 @@ mod layers;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::catalog::{Catalog, Plugin, PluginFile, plugins_in};
 use crate::env::{self, Environment};
@@ -19,43 +20,72 @@ pub(crate) enum Extent<'a> {
     All { preset: Option<&'a str> },
 }
 
-pub(crate) struct Pass<'a> {
-    options: &'a Options,
+/// The layers below the preset, as they were when read. A preset is composed over them without reading them again.
+pub struct Stack(Pass);
+
+impl Stack {
+    /// Every row, after `preset` and the settings.
+    pub fn compose(&self, preset: Option<&str>) -> Result<Composition> {
+        self.0.clone().compose(preset, |_| true)
+    }
+
+    /// Only the rows that `preset` inserts or patches, themselves or through a group.
+    pub fn changed_by(&self, preset: &str) -> Result<Composition> {
+        let layer = preset_layer(preset);
+        let is_changed = |entry: &Entry| entry.origin == layer || entry.patched_by.contains(&layer);
+        self.0.clone().compose(Some(preset), is_changed)
+    }
+}
+
+fn preset_layer(name: &str) -> String {
+    format!("preset {name}")
+}
+
+#[derive(Clone)]
+pub(crate) struct Pass {
+    options: Arc<Options>,
     tree: Tree,
-    catalog: Catalog<'a>,
-    foreign: Foreign<'a>,
-    /// The name of the preset's layer, once it is applied.
-    preset_layer: Option<String>,
+    catalog: Catalog,
+    foreign: Foreign,
     result: Composition,
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(options: &'a Options) -> Self {
-        let (catalog, foreign) = (Catalog::new(&options.files), Foreign::new(options));
+impl Pass {
+    pub fn new(options: &Arc<Options>) -> Self {
+        let (catalog, foreign) = (Catalog::new(options.files.clone()), Foreign::new(options.clone()));
         Self {
-            options,
+            options: options.clone(),
             tree: Tree::default(),
             catalog,
             foreign,
-            preset_layer: None,
             result: Composition::default(),
         }
     }
 
-    pub fn compose(mut self, preset: Option<&str>) -> Result<Composition> {
-        let outcome = self.apply_layers(Extent::All { preset }).and_then(|()| self.flatten());
+    pub fn stack(mut self) -> Result<Stack> {
+        let outcome = self.apply_shared_layers();
+        self.conclude(outcome).map(Stack)
+    }
+
+    fn compose(mut self, preset: Option<&str>, is_wanted: impl Fn(&Entry) -> bool) -> Result<Composition> {
+        let outcome = self.apply_last_layers(preset).and_then(|()| self.flatten(is_wanted));
+        self.conclude(outcome).map(|pass| pass.result)
+    }
+
+    /// A failure carries what was looked at, since the mend will come in one of those files.
+    fn conclude(mut self, outcome: Result<()>) -> Result<Self> {
         self.result.watched.retain(|path| !path.starts_with(BUILT_IN));
-        self.result.watched.sort();
+        self.result.watched.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         self.result.watched.dedup();
         match outcome {
-            Ok(()) => Ok(self.result),
+            Ok(()) => Ok(self),
             Err(error) => Err(Error { watched: self.result.watched, ..error }),
         }
     }
 
     pub fn dump(mut self, extent: Extent) -> Result<String> {
         self.apply_layers(extent)?;
-        self.flatten()?;
+        self.flatten(|_| true)?;
         Ok(dump::render(&self.tree, &self.result))
     }
 
@@ -69,12 +99,12 @@ impl<'a> Pass<'a> {
     }
 
     /// Turns the tree into rows: groups hand down their keys, variables are read and plugins found.
-    fn flatten(&mut self) -> Result<()> {
+    fn flatten(&mut self, is_wanted: impl Fn(&Entry) -> bool) -> Result<()> {
         self.result.watched.push(self.options.home.join(env::FILE));
         let environment = Environment::load(&self.options.home)
             .or_else(|error| self.tolerate(error).map(|()| Environment::default()))?;
         let tree = std::mem::take(&mut self.tree);
-        for entry in tree.in_order() {
+        for entry in tree.in_order().into_iter().filter(|entry| tree.lineage(entry).any(&is_wanted)) {
             let row = self.row(&tree, entry, &environment)?;
             self.result.rows.extend(row);
         }
@@ -122,9 +152,6 @@ impl<'a> Pass<'a> {
             isolate,
             origin: entry.origin.clone(),
             patched_by: entry.patched_by.clone(),
-            in_preset: self.preset_layer.as_ref().is_some_and(|layer| {
-                tree.lineage(entry).any(|holder| holder.origin == *layer || holder.patched_by.contains(layer))
-            }),
             config_origins,
             location: entry.at.to_string(),
         }))

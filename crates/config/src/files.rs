@@ -1,5 +1,6 @@
 //! One view of the disk and of the files embedded in the binary.
 
+use std::borrow::Cow;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
@@ -67,10 +68,10 @@ impl Files {
         self.checkout.as_deref().unwrap_or(Path::new(BUILT_IN))
     }
 
-    pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+    pub fn read(&self, path: &Path) -> io::Result<Cow<'static, [u8]>> {
         match embedded_name(path) {
-            Some(name) => self.find(&name).map(<[u8]>::to_vec).ok_or(ErrorKind::NotFound.into()),
-            None => self.through_guard(path).unwrap_or_else(|| once_saved(path).and_then(|_| fs::read(path))),
+            Some(name) => self.find(&name).map(Cow::Borrowed).ok_or(ErrorKind::NotFound.into()),
+            None => self.through_guard(path).unwrap_or_else(|| read_saved(path)).map(Cow::Owned),
         }
     }
 
@@ -242,6 +243,15 @@ fn list_on_disk(folder: &Path) -> io::Result<Vec<Child>> {
             Ok(Child { name: entry.file_name().to_string_lossy().into_owned(), is_folder })
         })
         .collect()
+}
+
+fn read_saved(path: &Path) -> io::Result<Vec<u8>> {
+    // A start reads a hundred plugins. Through `take`, none is asked for its size first.
+    let mut bytes = Vec::with_capacity(16 << 10);
+    match fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)? {
+        0 => once_saved(path).and_then(|_| fs::read(path)),
+        _ => Ok(bytes),
+    }
 }
 
 /// Saving in place empties a file first, so one that was emptied a moment ago is given the time to fill.

@@ -19,13 +19,13 @@ mod tree;
 pub mod yaml;
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
 pub use catalog::PluginFile;
+pub use compose::Stack;
 use compose::{Extent, Pass};
 pub use credentials::Credentials;
 pub use error::{Error, Location, Result};
@@ -57,7 +57,7 @@ pub struct Project {
 }
 
 /// The program that the layers describe.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Composition {
     pub rows: Vec<Row>,
     /// Where `require` looks, in order.
@@ -80,15 +80,17 @@ pub struct Row {
     /// Always an object: the row's config under its settings section, with `!env` resolved.
     pub config: serde_json::Value,
     pub disabled: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inject: Vec<String>,
     /// Service name to realm label.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub isolate: BTreeMap<String, String>,
     /// The layer that inserted the row.
     pub origin: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub patched_by: Vec<String>,
-    /// Whether the preset inserted or patched the row, or a group around it.
-    pub in_preset: bool,
     /// Top-level config key to the `file:line` that set it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub config_origins: BTreeMap<String, String>,
     /// The `file:line` that inserted the row.
     pub location: String,
@@ -96,17 +98,22 @@ pub struct Row {
 
 #[derive(Clone)]
 pub struct Composer {
-    options: Options,
+    options: Arc<Options>,
 }
 
 impl Composer {
     pub fn new(options: Options) -> Self {
-        Self { options }
+        Self { options: Arc::new(options) }
     }
 
     /// Applies every layer, then `preset`, then the settings.
     pub fn compose(&self, preset: Option<&str>) -> Result<Composition> {
-        Pass::new(&self.options).compose(preset)
+        self.stack()?.compose(preset)
+    }
+
+    /// Reads the layers that every preset shares.
+    pub fn stack(&self) -> Result<Stack> {
+        Pass::new(&self.options).stack()
     }
 
     /// The composition as YAML that loads again, with `!env` unevaluated and secrets hidden.
@@ -122,12 +129,12 @@ impl Composer {
     /// A copy that loads no plugin, bundle, patch or preset of the user's. Valid settings still apply, so that
     /// the user's model stays within reach.
     pub fn safe_mode(&self) -> Self {
-        Self::new(Options { safe_mode: true, ..self.options.clone() })
+        Self::new(Options { safe_mode: true, ..self.options().clone() })
     }
 
     /// Every plugin that a row can name. Neither a broken patch nor safe mode hides one: it may need editing.
     pub fn plugins(&self) -> Result<Vec<PluginFile>> {
-        Pass::new(&Options { safe_mode: false, ..self.options.clone() }).plugins()
+        Pass::new(&Arc::new(Options { safe_mode: false, ..self.options().clone() })).plugins()
     }
 
     /// Has later compositions apply a built-in bundle after the profile's own. False if there is none so named.
@@ -151,11 +158,6 @@ impl Composer {
     /// A variable of the process, or else of `$DSH_HOME/.env`.
     pub fn env(&self, name: &str) -> Result<Option<String>> {
         Ok(env::Environment::load(self.home())?.get(name))
-    }
-
-    /// Reads from disk, or from the embedded copy for a path under [`BUILT_IN`].
-    pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.options.files.read(path)
     }
 
     pub fn options(&self) -> &Options {

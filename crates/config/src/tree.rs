@@ -8,6 +8,7 @@ use crate::catalog::Plugin;
 use crate::yaml::{self, Map, Node, Value, Variables};
 use crate::{Location, Result};
 
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub id: String,
     /// The plugin and where it was named. A group has none.
@@ -64,7 +65,7 @@ impl Entry {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Tree {
     pub entries: IndexMap<String, Entry>,
 }

@@ -71,7 +71,7 @@ fn read(lua: &Lua, path: PathBuf) -> Outcome<Value> {
 }
 
 fn read_code(lua: &Lua, path: PathBuf) -> mlua::Result<Option<mlua::BString>> {
-    Ok(composer(lua).read(&path).ok().map(Into::into))
+    Ok(composer(lua).files().read(&path).ok().map(|bytes| bytes.into_owned().into()))
 }
 
 fn add_bundle(lua: &Lua, name: String) -> mlua::Result<()> {

@@ -1,12 +1,13 @@
 //! Joins the composer to the runtime, and runs them.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::io;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use dsh_config::{Composer, Composition};
+use dsh_config::{Composer, Composition, Stack};
 use dsh_runtime::{Failure, Host, Precompiled, json};
 use dsh_trust::Trust;
 use mlua::{Lua, Table};
@@ -51,27 +52,44 @@ pub(crate) struct Launched {
     pub args: Vec<String>,
     /// Why the user's configuration is not the one in use.
     pub fault: Option<String>,
+    /// The layers behind the running rows. Presets are composed over these, even while an edit has broken one.
+    stack: RefCell<Stack>,
     first: RefCell<Option<Composition>>,
 }
 
 impl Launched {
     /// Broken manifests still start the built-ins, since the commands that mend them are plugins.
     fn new(Launch { composer: chosen, trust, args, .. }: Launch) -> anyhow::Result<Self> {
-        let (composer, first, fault) = match chosen.compose(None) {
-            Ok(first) => (chosen.clone(), first, None),
+        let (composer, (stack, first), fault) = match compose_profile(&chosen) {
+            Ok(composed) => (chosen.clone(), composed, None),
             Err(fault) => {
                 let safe = chosen.safe_mode();
-                let first =
-                    Composition { warnings: Vec::new(), ..safe.compose(None).map_err(|_| fault.clone())? };
-                (safe, first, Some(fault.message))
+                let (stack, first) = compose_profile(&safe).map_err(|_| fault.clone())?;
+                (safe, (stack, Composition { warnings: Vec::new(), ..first }), Some(fault.message))
             }
         };
-        Ok(Self { composer, chosen, trust, args, fault, first: RefCell::new(Some(first)) })
+        Ok(Self { composer, chosen, trust, args, fault, stack: stack.into(), first: Some(first).into() })
+    }
+
+    fn compose(&self, preset: Option<&str>) -> dsh_config::Result<Composition> {
+        if let Some(preset) = preset {
+            return self.stack.borrow().changed_by(preset);
+        } else if let Some(first) = self.first.take() {
+            return Ok(first);
+        }
+        let (stack, composition) = compose_profile(&self.composer)?;
+        self.stack.replace(stack);
+        Ok(composition)
     }
 
     pub fn of(lua: &Lua) -> Rc<Self> {
         lua.app_data_ref::<Rc<Self>>().expect("set before any ability is built").clone()
     }
+}
+
+fn compose_profile(composer: &Composer) -> dsh_config::Result<(Stack, Composition)> {
+    let stack = composer.stack()?;
+    stack.compose(None).map(|composition| (stack, composition))
 }
 
 struct Abilities(Rc<Launched>);
@@ -86,12 +104,8 @@ impl Host for Abilities {
     }
 
     fn compose(&self, lua: &Lua, preset: Option<&str>) -> mlua::Result<Result<mlua::Value, Failure>> {
-        match self.0.first.take().map_or_else(|| self.0.composer.compose(preset), Ok) {
-            Ok(mut composition) => {
-                // The rest are already running.
-                composition.rows.retain(|row| preset.is_none() || row.in_preset);
-                json::to_lua(lua, &composition).map(Ok)
-            }
+        match self.0.compose(preset) {
+            Ok(composition) => json::to_lua(lua, &composition).map(Ok),
             Err(error) => {
                 let watched: Vec<_> = error.watched.iter().map(|path| path.to_string_lossy()).collect();
                 Ok(Err(Failure::new("CONFIG", &error).with("watched", watched)))
@@ -99,7 +113,7 @@ impl Host for Abilities {
         }
     }
 
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.0.composer.read(path)
+    fn read(&self, path: &Path) -> io::Result<Cow<'static, [u8]>> {
+        self.0.composer.files().read(path)
     }
 }

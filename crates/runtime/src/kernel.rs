@@ -1,12 +1,13 @@
 //! Creates the Lua state and starts the kernel in it.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use mlua::{AnyUserData, Function, Lua, LuaOptions, LuaString, StdLib, Table};
+use mlua::{AnyUserData, Function, Lua, LuaOptions, StdLib, Table};
 
-use crate::{Failure, Precompiled, bytecode, failure, interrupt, json, signals, task, watch};
+use crate::{Failure, Precompiled, failure, interrupt, json, signals, source, task, watch};
 
 /// What the kernel needs from the program around it.
 pub trait Host {
@@ -15,15 +16,11 @@ pub trait Host {
     /// The rows that should be running, as `dsh.Composition`. For a preset, only those that it touches.
     fn compose(&self, lua: &Lua, preset: Option<&str>) -> mlua::Result<Result<mlua::Value, Failure>>;
     /// The source of a plugin or module.
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
-}
-
-macro_rules! sources {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../lua/", $name, ".lua")))),*] };
+    fn read(&self, path: &Path) -> io::Result<Cow<'static, [u8]>>;
 }
 
 /// In dependency order, so that `require` between them is a table lookup.
-const MODULES: [(&str, &str); 16] = sources![
+const MODULES: &[&str] = &[
     "kernel/ambient",
     "kernel/errors",
     "dsh/tables",
@@ -39,7 +36,7 @@ const MODULES: [(&str, &str); 16] = sources![
     "kernel/rows",
     "kernel/steady",
     "kernel/scopes",
-    "kernel/main"
+    "kernel/main",
 ];
 const ADOPT: &str = "dsh.adopt";
 
@@ -50,19 +47,16 @@ pub async fn run(host: Rc<dyn Host>, precompiled: Precompiled) -> mlua::Result<i
     // Start-up makes little garbage. The kernel restarts the collector once the rows are up.
     lua.gc_stop();
     let loaded: Table = lua.globals().get::<Table>("package")?.get("loaded")?;
-    let native = native(&lua, host)?;
-    let find_bytecode = move |lua: &Lua, (source, name): (LuaString, LuaString)| {
-        let found = bytecode::find(precompiled, &source.as_bytes(), &name.as_bytes());
-        found.map(|bytecode| lua.create_string(bytecode)).transpose()
-    };
-    native.set("bytecode", lua.create_function(find_bytecode)?)?;
+    let native = native(&lua, host.clone())?;
+    source::register(&lua, &native, host, precompiled)?;
     loaded.set("kernel.native", &native)?;
     loaded.set("dsh.json", json::register(&lua)?)?;
-    for (path, source) in MODULES {
-        let name = format!("{}{path}.lua", interrupt::KERNEL_CHUNK);
-        let compiled = bytecode::find(precompiled, source.as_bytes(), name.as_bytes());
-        let chunk = lua.load(compiled.as_deref().unwrap_or(source.as_bytes())).set_name(name);
-        loaded.set(path.replace('/', "."), chunk.call::<mlua::Value>(())?)?;
+    for module in MODULES {
+        let path = format!("crates/runtime/lua/{module}.lua");
+        let file = precompiled.iter().find(|file| file.path == path);
+        let file = file.ok_or_else(|| mlua::Error::runtime(format!("{path} did not compile")))?;
+        let chunk = file.load(&lua, &format!("{}{module}.lua", interrupt::KERNEL_CHUNK), lua.globals())?;
+        loaded.set(module.replace('/', "."), chunk.call::<mlua::Value>(())?)?;
     }
     lua.set_named_registry_value(ADOPT, loaded.get::<Table>("kernel.version")?.get::<Function>("adopt")?)?;
     task::run(lua.clone(), loaded.get("kernel.main")?).await?;
@@ -89,22 +83,14 @@ fn native(lua: &Lua, host: Rc<dyn Host>) -> mlua::Result<Table> {
         lua.create_function(|_, (a, b): (String, String)| Ok(strsim::osa_distance(&a, &b)))?,
     )?;
 
-    let (abilities, rows, files) = (host.clone(), host.clone(), host);
+    let (abilities, rows) = (host.clone(), host);
     let ability = move |lua: &Lua, name: String| match &*name {
         "watch" => watch::register(lua).map(Some),
         _ => abilities.ability(lua, &name),
     };
     let compose = move |lua: &Lua, preset: Option<String>| rows.compose(lua, preset.as_deref());
-    let read = move |lua: &Lua, path: PathBuf| match files.read(&path) {
-        Ok(source) => lua.create_string(source).map(Ok),
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            Ok(Err(Failure::new("NOT_FOUND", "no such file")))
-        }
-        Err(error) => Ok(Err(Failure::new("UNREADABLE", error))),
-    };
     native.set("ability", lua.create_function(ability)?)?;
     native.set("compose", lua.create_function(compose)?)?;
     native.set("grace_ms", lua.create_function(|_, path: PathBuf| Ok(watch::grace_ms(&path)))?)?;
-    native.set("read", lua.create_function(read)?)?;
     Ok(native)
 }

@@ -16,7 +16,6 @@
 ---@field isolate? table<string, string>
 ---@field origin string
 ---@field patched_by? string[]
----@field in_preset? boolean Whether the preset inserted or patched it.
 ---@field config_origins? table<string, string>
 ---@field location string
 
@@ -25,6 +24,9 @@
 ---@field module_roots string[]
 ---@field watched string[]
 ---@field warnings string[]
+
+---A file's text, or a number for one that was compiled with the program. Equal content gives equal values.
+---@alias kernel.Source string|integer
 
 ---@class kernel.native
 ---@field spawn fun(body: fun()): { cancel: fun(self) }
@@ -42,9 +44,10 @@
 ---@field distance fun(a: string, b: string): integer
 ---@field ability fun(name: string): any
 ---@field compose fun(preset?: string): dsh.Composition?, dsh.Failure?
----@field read fun(path: string): string?, dsh.Failure?
+---@field read fun(path: string): kernel.Source?, string?
+---@field text fun(source: kernel.Source?): string?
+---@field load fun(source: integer, name: string, globals: table): function
 ---@field grace_ms fun(path: string): number? How long a missing or empty file may yet take to come back.
----@field bytecode fun(source: string, name: string): string?
 ---@field exit_code integer
 local native = {}
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::catalog::built_in_bundles;
 use crate::files::locate;
@@ -9,22 +10,23 @@ use crate::manifest::{self, PATCH};
 use crate::patch::declared_names;
 use crate::{Options, Profile, yaml};
 
-pub(super) struct Foreign<'a> {
-    options: &'a Options,
+#[derive(Clone)]
+pub(super) struct Foreign {
+    options: Arc<Options>,
     /// Folders whose patch is still unread. They are listed at the first question and read one by one.
     unread: Option<Vec<PathBuf>>,
     names: HashSet<String>,
 }
 
-impl<'a> Foreign<'a> {
-    pub fn new(options: &'a Options) -> Self {
+impl Foreign {
+    pub fn new(options: Arc<Options>) -> Self {
         Self { options, unread: None, names: HashSet::new() }
     }
 
     /// Whether any bundle, profile or preset has a row or settings section of that name.
     pub fn contains(&mut self, name: &str) -> bool {
         while !self.names.contains(name) {
-            let Some(folder) = self.unread.get_or_insert_with(|| folders(self.options)).pop() else {
+            let Some(folder) = self.unread.get_or_insert_with(|| folders(&self.options)).pop() else {
                 return false;
             };
             // Another profile's mistakes are reported when that profile runs.

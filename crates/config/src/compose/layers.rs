@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
-use super::{Extent, Pass};
+use super::{Extent, Pass, preset_layer};
 use crate::catalog::{Plugin, plugins_in};
 use crate::error::unknown;
 use crate::files::locate;
@@ -23,14 +23,22 @@ enum Serves {
     EveryProfile,
 }
 
-impl Pass<'_> {
+impl Pass {
     pub(super) fn apply_layers(&mut self, extent: Extent) -> Result<()> {
-        let options = self.options;
+        match extent {
+            Extent::Bundles => self.profile().and_then(|(_, profile)| self.bundles(&profile)),
+            Extent::All { preset } => {
+                self.apply_shared_layers().and_then(|()| self.apply_last_layers(preset))
+            }
+        }
+    }
+
+    pub(super) fn apply_shared_layers(&mut self) -> Result<()> {
+        let options = &self.options.clone();
         let (name, profile) = self.profile()?;
         self.bundles(&profile)?;
-        let Extent::All { preset } = extent else { return Ok(()) };
 
-        let [built_in, own] = manifest::profile_roots(options).map(|root| root.join(name).join(PATCH));
+        let [built_in, own] = manifest::profile_roots(options).map(|root| root.join(&name).join(PATCH));
         if !options.safe_mode {
             self.add_module_roots([options.home.join("lib")]);
             for dependency in profile.dependencies.iter().filter(|(name, _)| !profile.bundles.contains(name))
@@ -51,16 +59,20 @@ impl Pass<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    pub(super) fn apply_last_layers(&mut self, preset: Option<&str>) -> Result<()> {
         preset.map_or(Ok(()), |name| self.preset(name))?;
         self.settings().or_else(|error| self.tolerate(error))
     }
-}
 
-impl<'a> Pass<'a> {
-    fn profile(&mut self) -> Result<(&'a str, Profile)> {
-        let name = self.options.profile.as_str();
-        match self.named_profile(name) {
-            Err(_) if self.options.safe_mode => Ok((FALLBACK_PROFILE, self.named_profile(FALLBACK_PROFILE)?)),
+    fn profile(&mut self) -> Result<(String, Profile)> {
+        let name = self.options.profile.clone();
+        match self.named_profile(&name) {
+            Err(_) if self.options.safe_mode => {
+                Ok((FALLBACK_PROFILE.into(), self.named_profile(FALLBACK_PROFILE)?))
+            }
             profile => Ok((name, profile?)),
         }
     }
@@ -68,19 +80,19 @@ impl<'a> Pass<'a> {
     /// The built-in profile of that name, extended by the user's.
     fn named_profile(&mut self, name: &str) -> Result<Profile> {
         let mut whole: Option<Profile> = None;
-        for root in manifest::profile_roots(self.options).iter().filter(|_| is_name(name)) {
+        for root in manifest::profile_roots(&self.options).iter().filter(|_| is_name(name)) {
             if whole.is_some() && self.options.safe_mode {
                 break;
             }
             self.result.watched.push(root.join(name).join(PROFILE));
-            if let Some(part) = Profile::load(self.options, &root.join(name))? {
+            if let Some(part) = Profile::load(&self.options, &root.join(name))? {
                 let whole = whole.get_or_insert_default();
                 whole.bundles.extend(part.bundles);
                 whole.listed_at.extend(part.listed_at);
                 whole.dependencies.extend(part.dependencies);
             }
         }
-        let known = || manifest::profile_names(self.options);
+        let known = || manifest::profile_names(&self.options);
         let profile = whole.ok_or_else(|| Error::new(unknown("profile", name, known())))?;
         if self.options.safe_mode && !profile.bundles.iter().any(|name| self.built_in_bundle(name).is_some())
         {
@@ -121,7 +133,7 @@ impl<'a> Pass<'a> {
 
     /// An installed bundle, or one given by its path: its folder and its name.
     fn own_bundle(&mut self, profile: &Profile, name: &str, at: &Location) -> Result<(PathBuf, String)> {
-        let files = &self.options.files;
+        let files = &self.options.files.clone();
         let folder = match profile.dependencies.get(name) {
             Some(dependency) => self.installed(name, dependency)?,
             None if name.contains('/') => locate(at.folder(), name),
@@ -203,8 +215,7 @@ impl<'a> Pass<'a> {
     }
 
     fn project(&mut self) -> Result<()> {
-        let Some(project) = self.options.project.as_ref().filter(|own| own.folder != self.options.home)
-        else {
+        let Some(project) = self.options.project.clone().filter(|own| own.folder != self.options.home) else {
             return Ok(());
         };
         let (plugins, patch) = (project.folder.join("plugins"), project.folder.join(PATCH));
@@ -222,10 +233,10 @@ impl<'a> Pass<'a> {
     }
 
     fn preset(&mut self, name: &str) -> Result<()> {
-        let roots = manifest::preset_roots(self.options);
+        let roots = manifest::preset_roots(&self.options);
         self.result.watched.extend(roots.iter().map(|root| root.join(name).join(PRESET)));
-        let folder = Preset::find(self.options, name)?.folder;
-        let layer = self.preset_layer.insert(format!("preset {name}")).clone();
+        let folder = Preset::find(&self.options, name)?.folder;
+        let layer = preset_layer(name);
         let upstream = folder.join("agent.cordis.yml");
         if !self.patch(&folder.join(PATCH), &layer, Serves::EveryProfile)?
             && self.options.files.is_file(&upstream)

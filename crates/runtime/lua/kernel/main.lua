@@ -128,7 +128,7 @@ function app.code(id, preset)
   local plugin, code = row and row.active and row.active.plugin, {}
   if plugin then
     modules.any(plugin.module, function(module)
-      code[module.path] = module.source
+      code[module.path] = native.text(module.source)
     end)
   end
   return plugin and code

@@ -7,7 +7,7 @@ local native = require("kernel.native")
 
 ---@class kernel.Module
 ---@field path string
----@field source string? Absent when the file could not be read.
+---@field source kernel.Source? Absent when the file could not be read.
 ---@field base string The folder that dotted names start from.
 ---@field required table<string, kernel.Module>
 ---@field missed kernel.Module[] Where a failed `require` looked, so that creating the file mends it.
@@ -111,6 +111,22 @@ local function require_from(from, name)
   return module.value
 end
 
+---@param source kernel.Source
+---@param path string
+---@param globals table
+---@return function
+local function compile(source, path, globals)
+  if type(source) == "number" then
+    return native.load(source, "@" .. path, globals)
+  elseif source:find("^\xFF\xFE") or source:find("^\xFE\xFF") then
+    error(path .. ":1: this file is UTF-16; save it as UTF-8", 0)
+  end
+  -- Editors add a byte-order mark, and scripts a #! line. Lua skips both only in files that it opens itself.
+  local text = source:find("^[\xEF#]") and source:gsub("^\xEF\xBB\xBF", ""):gsub("^#!", "--") or source
+  local chunk, problem = load(text, "@" .. path, "t", globals)
+  return chunk or error(problem, 0)
+end
+
 ---@param module kernel.Module
 ---@return any
 local function execute(module)
@@ -123,18 +139,11 @@ local function execute(module)
     return require_from(module, name)
   end
   errors.files[path] = true
-  -- Editors add a byte-order mark, and scripts a #! line. Lua skips both only in files that it opens itself.
-  local text = source:find("^[\xEF#]") and source:gsub("^\xEF\xBB\xBF", ""):gsub("^#!", "--") or source
-  if text:find("^\xFF\xFE") or text:find("^\xFE\xFF") then
-    error(path .. ":1: this file is UTF-16; save it as UTF-8", 0)
-  end
-  local bytecode = native.bytecode(text, "@" .. path)
-  local chunk, problem = load(bytecode or text, "@" .. path, bytecode and "b" or "t", globals)
-  local value = (chunk or error(problem, 0))()
+  local value = compile(source, path, globals)()
 
   -- A helper that is required only on first use must fail the reload now, and not a call later.
   for name in pairs(required_before[path] or {}) do
-    if not module.required[name] and source:find(name, 1, true) and resolve(module, name) then
+    if not module.required[name] and native.text(source):find(name, 1, true) and resolve(module, name) then
       require_from(module, name)
     end
   end
@@ -153,7 +162,7 @@ local function run(module)
 end
 
 ---@param path string
----@param source string
+---@param source kernel.Source
 ---@param base string
 ---@return kernel.Module
 function load_module(path, source, base)
@@ -171,7 +180,7 @@ end
 ---@param given? string Its text, for a plugin that is in no file.
 ---@return kernel.Module
 function modules.open(path, given)
-  local source, failure = given, nil
+  local source, failure = given, nil ---@type kernel.Source?, string?
   if not source then
     source, failure = native.read(path)
   end
@@ -220,7 +229,7 @@ end
 ---Content decides, so a bare `touch` reloads nothing.
 ---@return fun(module: kernel.Module): boolean
 function modules.sweep()
-  local sources = {} ---@type table<string, string|false>
+  local sources = {} ---@type table<string, kernel.Source|false>
   ---@param module kernel.Module
   ---@return boolean
   local function differs(module)

@@ -36,7 +36,7 @@ local function likely_provider(row, name)
   local scope = row.scope ---@type kernel.Scope?
   while scope do
     for _, other in ipairs(scope.order) do
-      if not other.active and (native.read(other.spec.file) or ""):find(call) then
+      if not other.active and (native.text((native.read(other.spec.file))) or ""):find(call) then
         return other
       end
     end
