@@ -114,6 +114,21 @@ fn usage_errors_exit_1_before_any_request() {
     assert!(project.log_paths().is_empty());
 }
 
+/// Lua lists the launcher's flags, and Rust parses them.
+#[test]
+fn the_launcher_takes_each_flag_that_help_lists_for_it() {
+    let project = Project::new([]);
+    let help = project.run(&["--help"]).stdout;
+    assert_has(&help, "  web       The same live sessions");
+    assert!(help.lines().all(|line| line.len() <= 100), "{help}");
+    let listed = help.split_once("Launcher flags:").unwrap().1.split_whitespace();
+    let flags: Vec<_> = listed.filter(|word| word.starts_with("--")).collect();
+    assert!(flags.len() >= 9, "{flags:?}");
+    for flag in flags {
+        assert_lacks(&project.run(&["headless", flag]).stderr, "there is no flag");
+    }
+}
+
 #[test]
 fn help_exits_0() {
     let output = Project::new([]).run(&["--profile", "headless", "--help"]);

@@ -110,9 +110,34 @@ fn timers_fire_until_they_are_undone() {
 #[test]
 fn a_service_that_nobody_provides_is_reported_by_name() {
     let project = project();
-    project.probe("lonely", &["tols"], "probe.note('applied')");
-    project.headless("go").warns(&["lonely", "tols", "tools"]);
+    project.probe("lonely", &["weather"], "probe.note('applied')");
+    project.headless("go").warns(&["lonely", "weather"]);
     assert_eq!(project.count("applied"), 0);
+}
+
+/// The row may be a guard.
+#[test]
+fn a_misspelt_service_or_event_stops_the_start() {
+    let cases = [
+        ("tols", "", r#"did you mean "tools"?"#),
+        ("Tools", "", r#"did you mean "tools"?"#),
+        ("tools", "ctx.on('tools/pre_execute', print)", r#"did you mean "tools/pre-execute"?"#),
+        ("tools", "ctx.on('tool/preexecute', print)", r#"did you mean "tools/pre-execute"?"#),
+    ];
+    for (service, body, advice) in cases {
+        let project = Project::new([]);
+        project.apply("guard", &[service], body);
+        project.headless("go").fails(&["guard.lua", advice]);
+    }
+}
+
+#[test]
+fn a_misspelt_event_of_one_agent_is_named_and_events_of_ones_own_pass() {
+    let project = project();
+    let own = "for _, name in ipairs({ 'blog', 'tools/audit', 'my/result' }) do ctx.on(name, print) end";
+    let slip = "ctx.on('agent/created', function(agent) agent.ctx.on('agent/prestep', print) end)";
+    project.apply("guard", &[], &format!("{own} {slip}"));
+    project.headless("go").warns(&["guard.lua", r#"did you mean "agent/pre-step"?"#]);
 }
 
 #[test]

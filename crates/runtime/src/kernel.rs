@@ -30,6 +30,7 @@ const MODULES: &[&str] = &[
     "kernel/registry",
     "kernel/events",
     "kernel/version",
+    "kernel/spelling",
     "kernel/context",
     "kernel/modules",
     "kernel/waiting",

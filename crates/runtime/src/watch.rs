@@ -4,6 +4,7 @@
 //! A watch on the file would survive only the first, so folders are watched, and a change is held
 //! back while a file is half written or briefly missing.
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -29,10 +30,7 @@ const POLL: Duration = Duration::from_secs(1);
 const CLOCK_SLACK: Duration = Duration::from_millis(10);
 
 pub(crate) fn register(lua: &Lua) -> mlua::Result<Table> {
-    lua.create_table_from([(
-        "new",
-        lua.create_function(|_, ()| Handle::new().map_err(mlua::Error::external))?,
-    )])
+    lua.create_table_from([("new", lua.create_function(|_, ()| Ok(Handle::new()))?)])
 }
 
 enum Message {
@@ -44,24 +42,29 @@ enum Message {
 
 struct Handle {
     messages: Sender<Message>,
+    /// Here until the first `watch` starts the thread that reads it.
+    inbox: Cell<Option<Receiver<Message>>>,
     saved: Arc<Notify>,
 }
 
 impl Handle {
-    fn new() -> std::io::Result<Self> {
+    fn new() -> Self {
         let (messages, inbox) = mpsc::channel();
-        let saved = Arc::<Notify>::default();
-        let (events, notify) = (messages.clone(), saved.clone());
-        std::thread::Builder::new()
-            .name("watch".into())
-            .spawn(move || Saves::new(events).report(&inbox, &notify))?;
-        Ok(Self { messages, saved })
+        Self { messages, inbox: Some(inbox).into(), saved: Arc::default() }
+    }
+
+    fn start(&self) -> std::io::Result<()> {
+        let Some(inbox) = self.inbox.take() else { return Ok(()) };
+        let (events, saved) = (self.messages.clone(), self.saved.clone());
+        let thread = std::thread::Builder::new().name("watch".into());
+        thread.spawn(move || Saves::new(events).report(&inbox, &saved)).map(drop)
     }
 }
 
 impl UserData for Handle {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method("watch", |_, this, (paths, age_ms): (Vec<PathBuf>, Option<f64>)| {
+            this.start()?;
             let age = Duration::try_from_secs_f64(age_ms.unwrap_or(0.0) / 1000.0).unwrap_or_default();
             Ok(this.messages.send(Message::Watch(paths, SystemTime::now() - age - CLOCK_SLACK)).is_ok())
         });
@@ -159,12 +162,13 @@ impl Saves {
 
     /// Watches the folder that holds each path, or would hold it, and each path that is a folder.
     fn follow(&mut self) {
-        self.targets = self.asked.iter().flat_map(|path| link_chain(path)).collect();
+        let mut real = RealFolders::default();
+        self.targets = self.asked.iter().flat_map(|path| real.link_chain(path)).collect();
         let Some(watcher) = &mut self.watcher else { return };
-        let holders =
-            self.targets.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
-        let themselves =
-            self.targets.iter().map(PathBuf::as_path).filter(|path| !path.is_symlink() && path.is_dir());
+        let parents: HashSet<&Path> = self.targets.iter().filter_map(|path| path.parent()).collect();
+        let holders = parents.into_iter().filter_map(|path| path.ancestors().find(|folder| folder.is_dir()));
+        let is_folder = |path: &&Path| path.symlink_metadata().is_ok_and(|found| found.is_dir());
+        let themselves = self.targets.iter().map(PathBuf::as_path).filter(is_folder);
         let wanted: HashSet<PathBuf> = holders.chain(themselves).map(Path::to_owned).collect();
         for gone in self.folders.difference(&wanted) {
             watcher.unwatch(gone).ok();
@@ -185,7 +189,7 @@ pub(crate) fn grace_ms(path: &Path) -> Option<f64> {
         _ if !path.is_absolute() => return None,
         Ok(found) if found.len() > 0 || found.is_dir() => return None,
         Ok(empty) => empty,
-        Err(_) => link_chain(path).last()?.parent()?.metadata().ok()?,
+        Err(_) => RealFolders::default().link_chain(path).last()?.parent()?.metadata().ok()?,
     };
     let age = touched.modified().ok()?.elapsed().unwrap_or_default();
     Some(MISSING.saturating_sub(age).max(QUIET).as_secs_f64() * 1000.0)
@@ -199,16 +203,24 @@ fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// `path` under its real folder, then whatever it links to. Embedded files have relative paths and no chain.
-fn link_chain(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let follow = |link: &PathBuf| under_real_folder(&link.parent()?.join(link.read_link().ok()?));
-    std::iter::successors(path.is_absolute().then(|| under_real_folder(path)).flatten(), follow).take(16)
-}
+/// Remembers where folders really are, since a few of them hold all the files.
+#[derive(Default)]
+struct RealFolders(HashMap<PathBuf, Option<PathBuf>>);
 
-fn under_real_folder(path: &Path) -> Option<PathBuf> {
-    path.ancestors()
-        .skip(1)
-        .find_map(|folder| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?)))
+impl RealFolders {
+    /// `path` under its real folder, then whatever it links to. Embedded files have relative paths and no chain.
+    fn link_chain(&mut self, path: &Path) -> Vec<PathBuf> {
+        let first = path.is_absolute().then(|| self.place(path)).flatten();
+        let follow = |link: &PathBuf| self.place(&link.parent()?.join(link.read_link().ok()?));
+        std::iter::successors(first, follow).take(16).collect()
+    }
+
+    fn place(&mut self, path: &Path) -> Option<PathBuf> {
+        path.ancestors().skip(1).find_map(|folder| {
+            let real = self.0.entry(folder.into()).or_insert_with(|| folder.canonicalize().ok());
+            Some(real.as_ref()?.join(path.strip_prefix(folder).ok()?))
+        })
+    }
 }
 
 /// Covers the gap between reading a file and watching it.

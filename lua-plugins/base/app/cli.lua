@@ -13,43 +13,24 @@
 
 local app = require("dsh.app")
 local flags = require("cli.flags")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
----The launcher takes these out before any Lua runs. They are here for help and completions.
----@type dsh.Flag[]
-local LAUNCHER_FLAGS = {
-  {
-    name = "profile",
-    value = "NAME",
-    description = "The bundles to run; also as a first word. Default: repl.",
-  },
-  { name = "patch", value = "FILE", description = "Apply a patch over the profile. Repeatable." },
-  { name = "preset", value = "NAME", description = "The agent's preset." },
-  { name = "safe-mode", description = "Start with the built-in plugins only." },
-  { name = "checkout", value = "FOLDER", description = "Load and watch the built-ins of this checkout." },
-  { name = "dump-config", description = "Print every row, and the layers that made it." },
-  { name = "dump-default-config", description = "Print the rows of the profile's bundles alone." },
-  { name = "dump-config-schema", description = "Print a JSON Schema for patches." },
-  { name = "version", short = "V", description = "Print the version." },
-}
 local HELP = { name = "help", short = "h", description = "Show this help." }
-
----@param ... dsh.Flag[]?
----@return dsh.Flag[]
-local function joined(...)
-  local all = {}
-  for index = 1, select("#", ...) do
-    local list = select(index, ...) or {}
-    table.move(list, 1, #list, #all + 1, all)
-  end
-  return all
-end
 
 ---@class dsh.CommandLine
 ---@field frontend? dsh.Program
 ---@field commands dsh.Program[]
----@field flags dsh.Flag[] Those that rows share with every program.
+---@field flags dsh.Flag[] Those that rows share with every program, and last `--help`.
 ---@field launcher_flags dsh.Flag[]
+
+---@param ctx dsh.Context
+---@param program dsh.Program?
+---@return dsh.Flag[]
+local function flags_of(ctx, program)
+  local all = tables.append(tables.slice(program and program.flags or {}), ctx.registry("cli-flags").list())
+  return tables.append(all, { HELP })
+end
 
 ---@param ctx dsh.Context
 ---@return dsh.CommandLine
@@ -57,8 +38,8 @@ local function describe(ctx)
   return {
     frontend = ctx.registry("cli-frontend").get("frontend"),
     commands = ctx.registry("cli-commands").list(),
-    flags = joined(ctx.registry("cli-flags").list(), { HELP }),
-    launcher_flags = LAUNCHER_FLAGS,
+    flags = flags_of(ctx),
+    launcher_flags = require("cli.help").launcher_flags,
   }
 end
 
@@ -68,34 +49,15 @@ end
 ---@return table<string, any> options
 ---@return string? problem
 local function parse(ctx)
-  local line = describe(ctx)
-  local words, options, problem, first =
-    flags.parse(app.args, joined(line.frontend and line.frontend.flags, line.flags))
+  local frontend = ctx.registry("cli-frontend").get("frontend")
+  local words, options, problem, first = flags.parse(app.args, flags_of(ctx, frontend))
   local command = first and ctx.registry("cli-commands").get(app.args[first])
   if not command then
-    return line.frontend, words, options, problem
+    return frontend, words, options, problem
   end
-  words, options, problem = flags.parse(app.args, joined(command.flags, line.flags))
+  words, options, problem = flags.parse(app.args, flags_of(ctx, command))
   table.remove(words, 1)
   return command, words, options, problem
-end
-
----@param program dsh.Program
----@param line dsh.CommandLine
----@return string
-local function help(program, line)
-  local text = ("Usage: dsh %s\n\n%s\n"):format(program.usage or program.name or "", program.description)
-  if program.name then
-    return text .. flags.help("Flags", joined(program.flags, { HELP }))
-  end
-  local commands = {}
-  for index, command in ipairs(line.commands) do
-    commands[index] = { command.name, command.description:match("[^\n]*") }
-  end
-  return text
-    .. flags.columns("Commands", commands)
-    .. flags.help("Flags", joined(program.flags, line.flags))
-    .. flags.help("Launcher flags", line.launcher_flags)
 end
 
 ---@param ... string
@@ -122,9 +84,12 @@ local function why_no_frontend()
 end
 
 ---@param ctx dsh.Context
+---@param program dsh.Program?
+---@param words string[]
+---@param options table<string, any>
+---@param problem string?
 ---@return integer?
-local function main(ctx)
-  local program, words, options, problem = parse(ctx)
+local function main(ctx, program, words, options, problem)
   -- The row that failed may have been a guard, so no agent runs without it.
   if app.faults[1] and not (program and program.repairs) then
     refuse(table.unpack(app.faults))
@@ -132,7 +97,7 @@ local function main(ctx)
   elseif not program then
     return refuse(why_no_frontend())
   elseif options.help then
-    app.stdout(help(program, describe(ctx)))
+    app.stdout(require("cli.help").text(program, describe(ctx)))
     return 0
   elseif problem then
     return refuse(problem)
@@ -204,12 +169,13 @@ return {
     end)
 
     ctx.on("app/start", function()
-      parsed.options = select(3, parse(ctx))
+      local program, words, options, problem = parse(ctx)
+      parsed.options = options
       task.spawn(function()
         -- A task of its own: the stop of a program that spins passes through any `pcall`, and would skip the exit.
         local ok, result = task
           .spawn(function()
-            return main(ctx)
+            return main(ctx, program, words, options, problem)
           end)
           :join()
         if not ok then

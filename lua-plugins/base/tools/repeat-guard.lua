@@ -1,6 +1,7 @@
 -- Notices a model that is stuck: the same calls, with the same results, step after step. It is reminded, and
 -- in the end stopped. The same call with a changing result is polling, and goes on.
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 local REMINDER = "You have now made the same call %d times and got the same result. Repeating it will not help: "
   .. "try something else, or say what is in the way."
@@ -65,14 +66,9 @@ return {
         proposal.turn:finish({ kind = "error", error = { code = "REPEATED_CALL", message = message } })
         return { kind = "reject" }
       end
-      for _, count in ipairs(config.remindAt) do
-        if count == seen.count then
-          local content = { { type = "text", text = REMINDER:format(count) } }
-          table.insert(
-            proposal.messages,
-            { content = content, source = { kind = "plugin", plugin = ctx.id } }
-          )
-        end
+      if tables.contains(config.remindAt, seen.count) then
+        local content = { { type = "text", text = REMINDER:format(seen.count) } }
+        table.insert(proposal.messages, { content = content, source = { kind = "plugin", plugin = ctx.id } })
       end
       return next()
     end)

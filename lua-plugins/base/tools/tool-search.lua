@@ -4,6 +4,7 @@
 -- so the declared tools, and with them the provider's cached prefix, never change. It then runs under its
 -- own name or, for a model that can call only what is declared, through `tool_invoke`.
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 -- Not `tool_call`: Ollama finds that name in the `<tool_call>` tag that many models write, and takes every
@@ -16,10 +17,8 @@ local MOST_NAMES = 40
 ---@return boolean
 local function is_deferred(tool, always)
   local deferred = tool.deferred
-  for _, name in ipairs(deferred and always or {}) do
-    deferred = deferred and name ~= tool.name
-  end
-  return deferred == true or type(deferred) == "function" and deferred() == true
+  return (deferred == true or type(deferred) == "function" and deferred() == true)
+    and not tables.contains(always, tool.name)
 end
 
 ---The names, or if there are too many, their families: `mcp__github__* (93)`.

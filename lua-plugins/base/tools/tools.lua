@@ -11,25 +11,16 @@
 ---@field parent? dsh.Call
 ---@field admitted? dsh.Signal Fired when the policies and the user have had their say.
 
-local batch = require("tools.batch")
 local definition = require("tools.definition")
-local pipeline = require("tools.pipeline")
-
----@param list string[]?
----@return table<string, true>?
-local function set_of(list)
-  local set = list and {}
-  for _, name in ipairs(list or {}) do
-    assert(set)[name] = true
-  end
-  return set
-end
+local tables = require("dsh.tables")
 
 ---@param ctx dsh.Context
 ---@param tool dsh.Tool
+---@param limits { allow?: table<string, true>, deny?: table<string, true> }[]
+---@param agent dsh.Agent?
 ---@return boolean
-local function is_offered(ctx, tool)
-  for _, limit in ipairs(ctx.registry("tool-limits").list()) do
+local function is_offered(ctx, tool, limits, agent)
+  for _, limit in ipairs(limits) do
     if limit.allow and not limit.allow[tool.name] or limit.deny and limit.deny[tool.name] then
       return false
     end
@@ -38,7 +29,7 @@ local function is_offered(ctx, tool)
     return true
   end
   local owner = select(2, ctx.registry("tools").get(tool.name))
-  local ok, available = owner.call(tool.available, ctx.get("agent"))
+  local ok, available = owner.call(tool.available, agent)
   if not ok then
     owner.report(available, "available")
   end
@@ -51,7 +42,7 @@ end
 ---@return dsh.Call
 local function open(agent, request, id)
   local arguments = request.arguments or require("dsh.json").encode(request.args or {})
-  return pipeline.open(agent, { id = id, name = request.name, arguments = arguments })
+  return require("tools.pipeline").open(agent, { id = id, name = request.name, arguments = arguments })
 end
 
 ---@param caller dsh.Context
@@ -94,7 +85,7 @@ local function service(caller, mode, changed, next_key)
     if type(limit.allow or limit.deny) ~= "table" and next(limit) or type(limit.deny or {}) ~= "table" then
       error('tools.restrict takes lists of names, as in { deny = { "bash" } }', 2)
     end
-    local sets = { allow = set_of(limit.allow), deny = set_of(limit.deny) }
+    local sets = { allow = limit.allow and tables.set(limit.allow), deny = tables.set(limit.deny or {}) }
     return announced(caller.registry("tool-limits").add(next_key(), sets))
   end
 
@@ -112,9 +103,9 @@ local function service(caller, mode, changed, next_key)
   ---The tools on offer here and now, sorted by name.
   ---@return dsh.Tool[]
   function tools.list()
-    local offered = {}
+    local offered, limits, agent = {}, caller.registry("tool-limits").list(), caller.get("agent")
     for _, tool in ipairs(registry.list()) do
-      offered[#offered + 1] = is_offered(caller, tool) and tool or nil
+      offered[#offered + 1] = is_offered(caller, tool, limits, agent) and tool or nil
     end
     return offered
   end
@@ -124,7 +115,7 @@ local function service(caller, mode, changed, next_key)
   ---@return dsh.Context? owner
   function tools.get(name)
     local tool, owner = registry.get(name)
-    if tool and is_offered(caller, tool) then
+    if tool and is_offered(caller, tool, caller.registry("tool-limits").list(), caller.get("agent")) then
       return tool, owner
     end
   end
@@ -136,7 +127,7 @@ local function service(caller, mode, changed, next_key)
   ---@param options? { parallel?: integer }
   ---@return dsh.ToolResult[]
   function tools.run(step, calls, options)
-    return batch.run(step, calls, options and options.parallel or 10)
+    return calls[1] and require("tools.batch").run(step, calls, options and options.parallel or 10) or {}
   end
 
   ---Puts one call of a plugin's own through the same pipeline. Logging it is left to the caller.
@@ -144,7 +135,7 @@ local function service(caller, mode, changed, next_key)
   ---@param request dsh.CallRequest
   ---@return dsh.ToolResult
   function tools.call(agent, request)
-    local call = open(agent, request, request.id or next_key())
+    local pipeline, call = require("tools.pipeline"), open(agent, request, request.id or next_key())
     call.parent, call.step = request.parent, request.parent and request.parent.step
     local refusal = pipeline.admit(call)
     if request.admitted then
@@ -163,7 +154,7 @@ local function service(caller, mode, changed, next_key)
   function tools.screen(agent, request)
     local call = open(agent, request, request.id or next_key())
     call.parent, call.step, call.screened = request.parent, request.parent and request.parent.step, true
-    local refusal = pipeline.admit(call)
+    local refusal = require("tools.pipeline").admit(call)
     if refusal then
       return nil, (refusal.content[1].text:gsub("^Error: ", ""))
     end
@@ -175,7 +166,7 @@ local function service(caller, mode, changed, next_key)
   ---@param request { name: string, args?: table, arguments?: string }
   ---@return boolean
   function tools.is_concurrency_safe(agent, request)
-    return batch.is_concurrency_safe(open(agent, request, ""))
+    return require("tools.batch").is_concurrency_safe(open(agent, request, ""))
   end
 
   return tools

@@ -1,6 +1,7 @@
 -- Builds the `ctx` that a plugin's `apply` receives.
 local events = require("kernel.events")
 local registry = require("kernel.registry")
+local spelling = require("kernel.spelling")
 local task = require("dsh.task")
 
 local scope_of = events.scope_of
@@ -75,6 +76,7 @@ local function add_events(version)
   function ctx.on(event, listener, options)
     expect(event, "string", "ctx.on(event, listener)")
     expect(listener, "function", "ctx.on(event, listener)")
+    spelling.check_event(event)
     local order = options and options.order or 0
     expect(order, "number", "ctx.on(event, listener, { order = n })")
     return version:own(
@@ -111,7 +113,7 @@ local function add_services(version)
   ---@param name string
   ---@return kernel.Entry?
   local function find(name)
-    return registry.view("service", scope_of(version), version).by_key[context.service_key(version.row, name)]
+    return registry.find("service", context.service_key(version.row, name), scope_of(version), version)
   end
 
   ---Publishes a service. A table goes to every consumer as it is. A function is called once for each, with
@@ -175,11 +177,11 @@ local function add_services(version)
         return version:own(registry.add(shelf, { key = key, value = value, order = 0, version = version }))
       end,
       get = function(key)
-        local entry = registry.view(shelf, scope_of(version), version).by_key[key]
+        local entry = registry.find(shelf, key, scope_of(version), version)
         return entry and entry.value, entry and entry.version.ctx
       end,
       list = function()
-        return registry.values(registry.view(shelf, scope_of(version), version))
+        return registry.values(shelf, scope_of(version), version)
       end,
     }
     return registries[name]

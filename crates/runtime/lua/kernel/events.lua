@@ -103,7 +103,7 @@ local logging = false
 ---Goes to stderr when nobody listens, and when a listener is what is logging.
 ---@param record dsh.LogRecord
 function events.log(record)
-  if logging or not registry.view("event:log", events.root).entries[1] then
+  if logging or not registry.listeners("event:log", events.root)[1] then
     local traceback = record.traceback and record.traceback .. "\n" or ""
     io.stderr:write(("[%s] %s\n%s"):format(record.plugin, record.text, traceback))
     return
@@ -161,7 +161,7 @@ end
 ---@param name string
 ---@param ... any
 function events.emit(scope, from, name, ...)
-  local entries = registry.view(SHELF[name], scope, from).entries
+  local entries = registry.listeners(SHELF[name], scope, from)
   local progress = entries[1] and { called = 0 }
   -- One coroutine serves every listener, unless one waits: the rest then go on without it.
   while progress and entries[progress.called + 1] do
@@ -175,7 +175,7 @@ end
 ---@param ... any
 function events.parallel(scope, from, name, ...)
   local arguments, calls = table.pack(...), {}
-  for index, entry in ipairs(registry.view(SHELF[name], scope, from).entries) do
+  for index, entry in ipairs(registry.listeners(SHELF[name], scope, from)) do
     calls[index] = function()
       notify(entry, scope, name, table.unpack(arguments, 1, arguments.n))
     end
@@ -189,7 +189,7 @@ end
 ---@param ... any
 ---@return any
 function events.serial(scope, from, name, ...)
-  for _, entry in ipairs(registry.view(SHELF[name], scope, from).entries) do
+  for _, entry in ipairs(registry.listeners(SHELF[name], scope, from)) do
     local result = notify(entry, scope, name, ...)
     if result then
       return result
@@ -206,7 +206,7 @@ end
 ---@param check? fun(result: any): string?
 ---@return any
 function events.waterfall(scope, from, name, first, last, on_error, check)
-  local entries = registry.view(SHELF[name], scope, from).entries
+  local entries = registry.listeners(SHELF[name], scope, from)
 
   ---@param index integer
   ---@param value any

@@ -68,13 +68,12 @@ function app.rows()
   local live = {}
   for _, scope in ipairs(scopes.all()) do
     local provided = {} ---@type table<kernel.Row, string[]>
-    for name, entry in pairs(registry.view("service", scope).by_key) do
+    for _, entry in ipairs(registry.entries("service", scope)) do
       provided[entry.version.row] = provided[entry.version.row] or {}
-      table.insert(provided[entry.version.row], name)
+      table.insert(provided[entry.version.row], entry.key)
     end
     for _, row in ipairs(scope.order) do
       local spec, provides = row.spec, provided[row] or {}
-      table.sort(provides)
       live[#live + 1] = {
         id = row.id,
         name = spec.name,
@@ -204,7 +203,7 @@ local function boot()
   end
   if exited.fired then
     return
-  elseif not registry.view("event:app/start", root).entries[1] then
+  elseif not registry.listeners("event:app/start", root)[1] then
     app.faults[#app.faults + 1] =
       'no row listens for "app/start", so nothing would run; the row "cli" does that'
     io.stderr:write("dsh: ", table.concat(app.faults, "\ndsh: "), "\n")

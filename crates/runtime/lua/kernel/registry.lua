@@ -2,6 +2,8 @@
 --
 -- An entry is visible only while the version that made it is active. That one rule is the staging of a
 -- reload: flipping two versions' states swaps everything they registered at once.
+local tables = require("dsh.tables")
+
 local registry = {}
 
 ---@class kernel.Entry
@@ -11,33 +13,41 @@ local registry = {}
 ---@field serial? integer
 ---@field version kernel.Version
 
----@class kernel.View
----@field entries kernel.Entry[] Those with no key, in dispatch order.
----@field by_key table<string, kernel.Entry>
----@field values? any[]
-
 ---@class kernel.Shelf
----@field entries table<kernel.Entry, true>
+---@field listeners table<kernel.Entry, true> The entries with no key.
+---@field keyed table<string, table<kernel.Entry, true>>
 ---@field views? table<kernel.Scope, kernel.View>
+
+---What has been worked out about a shelf, as one scope sees it.
+---@class kernel.View
+---@field found table<string, kernel.Entry|false>
+---@field listeners? kernel.Entry[]
+---@field values? any[]
 
 ---@type table<string, kernel.Shelf>
 local shelves = {}
 local serial = 0
 local WEAK_KEYS = { __mode = "k" }
----@type kernel.View
-local EMPTY = { entries = {}, by_key = {}, values = {} }
+local NONE = {}
 
 ---@param name string
 ---@param entry kernel.Entry
 ---@return fun() remove
 function registry.add(name, entry)
-  local shelf = shelves[name] or { entries = {} }
+  local shelf, key = shelves[name] or { listeners = {}, keyed = {} }, entry.key
+  local rivals = key and (shelf.keyed[key] or {}) or shelf.listeners
   serial = serial + 1
   entry.serial = serial
-  shelves[name], shelf.entries[entry], shelf.views = shelf, true, nil
+  shelves[name], rivals[entry], shelf.views = shelf, true, nil
   entry.version.shelves[shelf] = true
+  if key then
+    shelf.keyed[key] = rivals
+  end
   return function()
-    shelf.entries[entry], shelf.views = nil, nil
+    rivals[entry], shelf.views = nil, nil
+    if key and not next(rivals) then
+      shelf.keyed[key] = nil
+    end
   end
 end
 
@@ -51,8 +61,13 @@ end
 
 ---@param version kernel.Version
 ---@param scope kernel.Scope?
+---@param viewer kernel.Version? One that is still loading sees its own entries in place of its row's.
 ---@return boolean
-local function reaches(version, scope)
+local function is_visible(version, scope, viewer)
+  local replaces = viewer and viewer.state == "loading" and viewer.row == version.row
+  if not (replaces and version == viewer or not replaces and version.state == "active") then
+    return false
+  end
   while scope and scope ~= version.scope do
     if scope.masked[version.id] then
       return false
@@ -79,60 +94,93 @@ end
 
 ---@param shelf kernel.Shelf
 ---@param scope kernel.Scope
----@param staged kernel.Version? A version that is still loading sees its own entries in place of its row's.
+---@param viewer kernel.Version?
 ---@return kernel.View
-local function build(shelf, scope, staged)
-  local entries, by_key = {}, {}
-  for entry in pairs(shelf.entries) do
-    local version = entry.version
-    local live = version.state == "active" and not (staged and staged.row == version.row)
-    if (live or version == staged) and reaches(version, scope) then
-      local key = entry.key
-      if not key then
-        entries[#entries + 1] = entry
-      elseif not by_key[key] or earlier(by_key[key], entry) then
-        by_key[key] = entry
-      end
-    end
-  end
-  table.sort(entries, earlier)
-  return { entries = entries, by_key = by_key }
-end
-
----What can be seen from `scope`. Of two entries with one key, the nearer scope wins, then the later row.
----@param name string
----@param scope kernel.Scope
----@param viewer? kernel.Version
----@return kernel.View
-function registry.view(name, scope, viewer)
-  local shelf = shelves[name]
-  if not shelf then
-    return EMPTY
-  elseif viewer and viewer.state == "loading" and (viewer.shelves[shelf] or viewer.row.active) then
-    return build(shelf, scope, viewer)
+local function view_of(shelf, scope, viewer)
+  if viewer and viewer.state == "loading" and (viewer.shelves[shelf] or viewer.row.active) then
+    return { found = {} }
   end
   local views = shelf.views or setmetatable({}, WEAK_KEYS)
-  local view = views[scope] or build(shelf, scope)
+  local view = views[scope] or { found = {} }
   shelf.views, views[scope] = views, view
   return view
 end
 
+---The entry that `scope` sees under `key`. The nearer scope wins, then the later row.
+---@param name string
+---@param key string
+---@param scope kernel.Scope
+---@param viewer? kernel.Version
+---@return kernel.Entry?
+function registry.find(name, key, scope, viewer)
+  local shelf = shelves[name]
+  local rivals = shelf and shelf.keyed[key]
+  if not rivals then
+    return nil
+  end
+  local found = view_of(shelf, scope, viewer).found
+  local winner = found[key]
+  if winner == nil then
+    for entry in pairs(rivals) do
+      if is_visible(entry.version, scope, viewer) and (not winner or earlier(winner, entry)) then
+        winner = entry
+      end
+    end
+    found[key] = winner or false
+  end
+  return winner or nil
+end
+
+---The winning entries, sorted by key.
+---@param name string
+---@param scope kernel.Scope
+---@param viewer? kernel.Version
+---@return kernel.Entry[]
+function registry.entries(name, scope, viewer)
+  return tables.map(tables.keys((shelves[name] or NONE).keyed or NONE), function(key)
+    return registry.find(name, key, scope, viewer)
+  end)
+end
+
 ---The winning values, sorted by key. The same table comes back until something changes.
----@param view kernel.View
+---@param name string
+---@param scope kernel.Scope
+---@param viewer? kernel.Version
 ---@return any[]
-function registry.values(view)
+function registry.values(name, scope, viewer)
+  if not shelves[name] then
+    return NONE
+  end
+  local view = view_of(shelves[name], scope, viewer)
   if not view.values then
-    local values = {}
-    for key in pairs(view.by_key) do
-      values[#values + 1] = key
+    view.values = {}
+    for index, entry in ipairs(registry.entries(name, scope, viewer)) do
+      view.values[index] = entry.value
     end
-    table.sort(values)
-    for index, key in ipairs(values) do
-      values[index] = view.by_key[key].value
-    end
-    view.values = values
   end
   return view.values
+end
+
+---The entries with no key, in dispatch order.
+---@param name string
+---@param scope kernel.Scope
+---@param viewer? kernel.Version
+---@return kernel.Entry[]
+function registry.listeners(name, scope, viewer)
+  local shelf = shelves[name]
+  if not shelf then
+    return NONE
+  end
+  local view = view_of(shelf, scope, viewer)
+  if not view.listeners then
+    local visible = {}
+    for entry in pairs(shelf.listeners) do
+      visible[#visible + 1] = is_visible(entry.version, scope, viewer) and entry or nil
+    end
+    table.sort(visible, earlier)
+    view.listeners = visible
+  end
+  return view.listeners
 end
 
 return registry

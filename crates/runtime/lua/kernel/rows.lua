@@ -151,7 +151,7 @@ local function load(row)
   local ok, result = loader:run(LOAD_MS, prepare, row.spec, row.module)
   loader:retire()
   if ok then
-    row.plugin, row.error = result, nil
+    row.plugin, row.error, row.waiting = result, nil, nil
   else
     fail(row, result)
   end
@@ -316,9 +316,15 @@ end
 ---@param scope kernel.Scope
 local function report_waiting(scope)
   for _, row in ipairs(scope.order) do
-    local reason = not (row.active and row.active.plugin == row.plugin) and waiting.explain(row) or nil
-    if reason and reason ~= row.waiting then
-      events.log({ level = "warn", plugin = row.id, text = ("%s: %s"):format(row.spec.file, reason) })
+    local reason, misspelt
+    if not (row.active and row.active.plugin == row.plugin) then
+      reason, misspelt = waiting.explain(row)
+    end
+    local text = reason ~= row.waiting and reason and ("%s: %s"):format(row.spec.file, reason)
+    if text and misspelt then
+      fail(row, text)
+    elseif text then
+      events.log({ level = "warn", plugin = row.id, text = text })
     end
     row.waiting = reason
   end

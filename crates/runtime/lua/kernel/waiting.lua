@@ -6,6 +6,8 @@ local context = require("kernel.context")
 local native = require("kernel.native")
 local registry = require("kernel.registry")
 local schema = require("dsh.schema")
+local spelling = require("kernel.spelling")
+local tables = require("dsh.tables")
 
 local waiting = {}
 
@@ -13,7 +15,7 @@ local waiting = {}
 ---@param name string
 ---@return kernel.Entry?
 function waiting.provider(row, name)
-  local entry = registry.view("service", row.scope).by_key[context.service_key(row, name)]
+  local entry = registry.find("service", context.service_key(row, name), row.scope)
   return entry and entry.version.row ~= row and entry or nil
 end
 
@@ -61,6 +63,7 @@ end
 ---as that row is the one to mend.
 ---@param row kernel.Row
 ---@return string?
+---@return boolean? misspelt Whether it is a slip, and so will wait for ever.
 function waiting.explain(row)
   local name = waiting.services(row)[1]
   if not name then
@@ -73,13 +76,11 @@ function waiting.explain(row)
     local cycle = cycle_through(row)
     return cycle and ("%s, in a cycle of rows that inject each other: %s"):format(start, cycle)
   end
-  local names = {}
-  for known in pairs(registry.view("service", row.scope).by_key) do
-    names[#names + 1] = known
-  end
-  table.sort(names)
-  local nearest = schema.nearest(name, names)
-  return start .. ", which no row provides" .. (nearest and ('; did you mean "%s"?'):format(nearest) or "")
+  local names = tables.map(registry.entries("service", row.scope), "key")
+  local meant = spelling.meant(name, tables.set(names))
+  local nearest = meant or schema.nearest(name, names)
+  return start .. ", which no row provides" .. (nearest and ('; did you mean "%s"?'):format(nearest) or ""),
+    meant ~= nil
 end
 
 return waiting

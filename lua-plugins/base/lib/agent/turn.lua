@@ -1,5 +1,6 @@
 -- A turn: from a prompt to the agent's answer, a step at a time. It raises the hooks between the steps.
 local Step = require("agent.step")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 ---Why a turn ended.
@@ -87,7 +88,7 @@ local function claim(self)
   local messages = assert(self.agent.machine:claim())
   self.agent.steered = false
   if messages[1] then
-    table.move(messages, 1, #messages, #self.claimed + 1, self.claimed)
+    tables.append(self.claimed, messages)
     self.agent.ctx.emit("agent/inbox/claimed", self.agent, messages)
   end
 end
@@ -133,13 +134,12 @@ local function next_step(self)
 
   local assembly = agent:assemble()
   local number = self.step and self.step.number + 1 or 1
-  local messages = table.move(self.claimed, 1, #self.claimed, 1, {})
+  local messages = tables.slice(self.claimed)
   local proposal = { agent = agent, turn = self, step = number, messages = messages, assembly = assembly }
   local decision = ctx.waterfall("agent/pre-step", proposal, enter, nil, check_decision)
-  messages = decision.messages or proposal.messages
   if decision.kind == "reject" then
     self:finish({ kind = "blocked", reason = decision.reason })
-  elseif number == 1 and not messages[1] then
+  elseif number == 1 and not decision.messages[1] then
     self:finish({ kind = "completed" })
   end
   if self.ending then
@@ -147,7 +147,7 @@ local function next_step(self)
   end
   self.claimed = {}
   self.step = Step.new(self, number, assembly)
-  assert(agent.machine:begin_step(messages))
+  assert(agent.machine:begin_step(decision.messages))
   return self.step
 end
 

@@ -1,4 +1,4 @@
--- Parses the command line against declared flags, and writes their help.
+-- Parses the command line against declared flags.
 local schema = require("dsh.schema")
 
 ---@class dsh.Flag
@@ -78,34 +78,6 @@ function flags.parse(arguments, declared)
     problem, index = problem or unknown, index + 1
   end
   return table.move(arguments, index + 1, #arguments, #words + 1, words), options, problem, first_word
-end
-
----Two aligned columns under a heading.
----@param heading string
----@param lines [string, string][]
----@return string
-function flags.columns(heading, lines)
-  local width, text = 0, { "\n" .. heading .. ":\n" }
-  for _, line in ipairs(lines) do
-    width = math.max(width, #line[1])
-  end
-  for _, line in ipairs(lines) do
-    text[#text + 1] = "  " .. line[1] .. (" "):rep(width - #line[1] + 2) .. line[2] .. "\n"
-  end
-  return lines[1] and table.concat(text) or ""
-end
-
----@param heading string
----@param declared dsh.Flag[]
----@return string
-function flags.help(heading, declared)
-  local lines = {}
-  for index, flag in ipairs(declared) do
-    local value = flag.value and (flag.optional and " [%s]" or " %s"):format(flag.value) or ""
-    lines[index] =
-      { (flag.short and "-" .. flag.short .. ", --" or "    --") .. flag.name .. value, flag.description }
-  end
-  return flags.columns(heading, lines)
 end
 
 return flags

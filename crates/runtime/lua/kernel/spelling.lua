@@ -1,0 +1,53 @@
+-- Refuses a name that is a slip away from a known one. A guard that listens to no event, or waits for no
+-- service, would otherwise let everything through without a word.
+local ambient = require("kernel.ambient")
+local native = require("kernel.native")
+
+local spelling = {}
+
+---The editor's annotations are the one list of the built-ins' events.
+local EVENTS_FILE = "<built-in>/crates/host/types/events.lua"
+local events ---@type table<string, true>?
+
+---The known name that `name` was meant to be. A short name must be closer, since it has more neighbours.
+---@param name string
+---@param known table<string, any>
+---@return string?
+function spelling.meant(name, known)
+  local best, least = nil, #name < 4 and 0 or #name < 9 and 2 or 3
+  for candidate in pairs(not known[name] and utf8.len(name) and #name < 100 and known or {}) do
+    local distance = native.distance(name:lower(), candidate:lower())
+    if distance < least or best and distance == least and candidate < best then
+      best, least = candidate, distance
+    end
+  end
+  return best
+end
+
+---Raises in the caller's caller if `name` is nearly the name of a built-in event.
+---@param name string
+function spelling.check_event(name)
+  local owner = ambient.owners[coroutine.running()]
+  local row = owner and (owner.row or owner) --[[@as kernel.Row?]]
+  -- Code that was compiled with the program has been checked, and a start has no time to read the list.
+  if not (row and row.module and type(row.module.source) == "string") then
+    return
+  elseif not events then
+    events = {}
+    for event in assert(native.text((native.read(EVENTS_FILE)))):gmatch('on fun%(event: "([^"]+)"') do
+      events[event] = true
+    end
+  end
+  local meant = name:find("[^%w]") and spelling.meant(name, events)
+  if meant then
+    error(
+      ('there is no event "%s"; did you mean "%s"? One of your own needs a less similar name'):format(
+        name,
+        meant
+      ),
+      3
+    )
+  end
+end
+
+return spelling
