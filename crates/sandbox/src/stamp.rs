@@ -10,7 +10,7 @@ pub const MAX_TEXT_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, Default)]
 pub struct Stamps {
-    present: Vec<(PathBuf, Depth, Option<Stamp>)>,
+    present: BTreeMap<(PathBuf, Depth), Option<Stamp>>,
     /// Most of the paths that a policy rests on do not exist. One look at a folder vouches for all that it lacks.
     missing: BTreeMap<PathBuf, Missing>,
 }
@@ -22,7 +22,7 @@ struct Missing {
     checked: Mutex<Option<Stamp>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Depth {
     Identity,
     Content,
@@ -48,7 +48,7 @@ impl Stamps {
     }
 
     pub fn are_current(&self) -> bool {
-        self.present.iter().all(|(path, depth, then)| stamp(path, *depth) == *then)
+        self.present.iter().all(|((path, depth), then)| stamp(path, *depth) == *then)
             && self.missing.iter().all(|(folder, missing)| missing.still_from(folder))
     }
 
@@ -58,7 +58,7 @@ impl Stamps {
         if let Some((folder, entry)) = outermost.and_then(|entry| entry.parent().zip(Some(entry))) {
             self.missing.entry(folder.into()).or_default().entries.insert(entry.into());
         } else {
-            self.present.push((path.to_owned(), depth, found));
+            self.present.entry((path.to_owned(), depth)).or_insert(found);
         }
     }
 }

@@ -156,9 +156,19 @@ return {
   name = "bash-sandbox",
   inject = { "sandbox" },
   config = {
-    program = { type = "string", default = "bash" },
-    timeoutMs = { type = "integer", minimum = 1, default = 60000 },
-    maxTimeoutMs = { type = "integer", minimum = 1, default = 600000 },
+    program = { type = "string", default = "bash", description = "The shell." },
+    timeoutMs = {
+      type = "integer",
+      minimum = 1,
+      default = 60000,
+      description = "After this, a command becomes a job.",
+    },
+    maxTimeoutMs = {
+      type = "integer",
+      minimum = 1,
+      default = 600000,
+      description = "The most that a call may ask for.",
+    },
     maxOutputBytes = {
       type = "integer",
       minimum = 100,

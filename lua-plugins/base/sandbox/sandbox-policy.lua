@@ -159,9 +159,10 @@ return {
       type = "string",
       enum = { "read-only", "workspace-write", "danger-full-access" },
       default = "workspace-write",
+      description = "Unless a permission preset chooses one.",
     },
     workspaceRoot = { type = "string", description = "By default, the agent's working directory." },
-    writableRoots = list_of_strings("More folders that workspace-write may write."),
+    writableRoots = list_of_strings("More folders or devices that workspace-write may write."),
     unreadable = list_of_strings("More paths that the model may not read, as globs."),
     readable = list_of_strings("Exceptions to what is unreadable."),
     passEnv = list_of_strings("Variables that commands get although their names suggest a key."),
@@ -174,9 +175,15 @@ return {
       type = "string",
       enum = { "auto", "namespaces", "bwrap", "landlock", "seatbelt" },
       default = "auto",
+      description = "auto takes the first that works.",
     },
     acceptGaps = list_of_strings("What a weaker backend may leave unenforced; see `dsh doctor`."),
-    landlockAbi = { type = "integer", minimum = 0, maximum = 255, description = "Use no newer Landlock." },
+    landlockAbi = {
+      type = "integer",
+      minimum = 0,
+      maximum = 255,
+      description = "Use no newer Landlock, to try how an older kernel behaves.",
+    },
   },
   apply = function(ctx, config)
     local latest = setmetatable({}, { __mode = "k" })

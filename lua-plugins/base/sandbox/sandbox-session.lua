@@ -11,7 +11,7 @@ local RULES = {
   ["danger-full-access"] = "Sandbox: danger-full-access. Nothing is confined.",
 }
 local IN_HOME = "the workspace holds your home folder, where a new start-up file would run outside the sandbox, so "
-  .. "each change needs approval. Start in a project's folder, or accept that risk with --allow write:."
+  .. "each change needs approval. Start in a project's folder, or accept that risk with `--allow write:.`"
 
 ---The sandbox as of the last step or change. Making one afresh asks every `sandbox/access` listener.
 ---@param ctx dsh.Context
