@@ -153,6 +153,50 @@ fn a_stateless_server_gets_no_handshake_and_may_ask_the_user() {
     assert_eq!((count(&server, "initialize"), server.last().header("mcp-name")), (0, Some("work")));
 }
 
+#[test]
+fn a_server_cannot_ask_or_describe_without_limit() {
+    let server = site(|request| {
+        let params = &request.body["params"];
+        let count = params["arguments"]["fields"].as_u64().unwrap_or_default();
+        let fields = Value::from_iter((0..count).map(|n| (n.to_string(), json!({ "type": "string" }))));
+        let form =
+            json!({ "message": "Who?", "requestedSchema": { "type": "object", "properties": fields } });
+        let (wordy, tool) = ("思".repeat(2000), page(&["work"])["tools"][0].take());
+        let result = match request.header("mcp-method") {
+            Some("server/discover") => {
+                json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} }, "instructions": wordy })
+            }
+            Some("tools/list") => json!({ "tools": [merged(tool, json!({ "description": wordy }))] }),
+            _ => {
+                json!({ "resultType": "input_required", "inputRequests": { "who": { "method": "elicitation/create", "params": form } } })
+            }
+        };
+        answer(
+            request,
+            merged(json!({ "resultType": "complete", "ttlMs": 0, "cacheScope": "private" }), result),
+        )
+    });
+    let project = Project::new([]);
+    project.patch(row("new", json!({ "url": server.url() })));
+    for fields in [20, 21] {
+        let (result, stderr) = project.attempt(&[], "mcp__new__work", json!({ "fields": fields }));
+        assert_has(&result, "asked for input more than 10 times");
+        assert_eq!(stderr.contains("its form has over 20 fields"), fields > 20);
+    }
+    assert_eq!(project.model.last().raw.matches('思').count(), 2 * (4000 / 3));
+}
+
+#[test]
+fn a_sign_in_service_s_answer_has_a_limit() {
+    let server = site(|request| match request.path.as_str() {
+        "/about" => status(200, " ".repeat((1 << 20) + 1)),
+        _ => protected(request),
+    });
+    let project = Project::new([]);
+    project.patch(row("far", json!({ "url": format!("{}/mcp", origin(&server)) })));
+    project.run(&["mcp", "login", "far"]).fails(&["over the limit of 1048576 bytes"]);
+}
+
 fn origin(server: &Model) -> String {
     server.url().split('/').take(3).collect::<Vec<_>>().join("/")
 }

@@ -123,6 +123,16 @@ fn a_server_is_told_a_setting_that_is_false_and_never_sees_a_huge_file() {
 }
 
 #[test]
+fn only_the_latest_files_stay_open_and_a_result_shows_the_first_diagnostics() {
+    let project = configured(SERVER);
+    let others = (1..=32).map(|n| write(&format!("{n}.toy"), "fine"));
+    let results =
+        results(&project, &[], [write("0.toy", &"bad_one\n".repeat(501))].into_iter().chain(others));
+    assert_has(&results[0], "0.toy:20:1: error: bad_one\n(and 480 more)");
+    assert_eq!(project.read("closed"), "0.toy\n");
+}
+
+#[test]
 fn a_server_that_dies_or_floods_costs_one_message_and_is_replaced() {
     let cases = [
         ("then_die", "it exited with status 3, saying: out of cheese"),

@@ -124,6 +124,8 @@ fn models_lists_what_is_usable_and_asks_a_server_only_when_told() {
     assert!(project.model.requests().is_empty());
     assert_eq!(project.run(&["models", "mock"]).ok().stdout, "  mock/small  33K tokens\n  mock/tiny\n");
     assert_eq!(project.model.last().path, "/models");
+    project.model.push([status(200, " ".repeat(17 << 20))]);
+    project.run(&["models", "mock"]).fails(&["over the limit"]);
 
     let mut new = Project::new([]);
     new.env.remove("DEEPSEEK_API_KEY");

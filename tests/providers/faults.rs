@@ -187,7 +187,7 @@ fn a_wait_for_a_retry_yields_to_an_interrupt() {
 fn what_waiting_cannot_mend_fails_at_once_with_its_cause() {
     let limited = |value| Api::Chat.refusal(429, "Slow down").header("retry-after", value);
     let html = |code| Reply { status: Some(code), ..raw("<html><title>Router login</title>") };
-    let cases: [(Reply, &[&str]); 9] = [
+    let cases: [(Reply, &[&str]); 10] = [
         (limited("864000"), &["RATE_LIMIT", "240 h"]),
         (limited("Fri, 31 Dec 2100 00:00:00 GMT"), &["RATE_LIMIT", "asks for a wait"]),
         (
@@ -201,6 +201,7 @@ fn what_waiting_cannot_mend_fails_at_once_with_its_cause() {
             &["model not found", "/chat/completions", "baseURL"],
         ),
         (status(400, "null"), &["INVALID_REQUEST", "HTTP 400"]),
+        (Reply { status: Some(400), ..raw("x".repeat(2 << 20)).stall() }, &["INVALID_REQUEST", "HTTP 400"]),
         (html(403), &["AUTH", "HTTP 403: Router login"]),
         (html(200), &["NOT_A_STREAM", "Router login", "baseURL"]),
     ];

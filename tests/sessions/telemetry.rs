@@ -87,3 +87,24 @@ fn a_collector_that_fails_costs_a_warning_and_not_the_turn() {
     assert_eq!(output.answer(), "SECRET-REPLY");
     assert_has(&output.stderr, "spans are being dropped: the collector answered HTTP 503");
 }
+
+#[test]
+fn a_long_text_is_cut_and_a_flood_of_spans_is_dropped_with_a_warning() {
+    let collector = Model::serve(Collector, |_| Some(status(200, "{}")));
+    let mut project = Project::new([say("x".repeat(20_000))]);
+    project.set_env("DSH_TELEMETRY_MODE", "FULL");
+    project.set_env("DSH_TELEMETRY_OTLP_URL", collector.url() + "/v1/traces");
+    project.headless("Go.").ok();
+    assert_has(
+        &collector.requests().iter().map(|batch| &*batch.raw).collect::<String>(),
+        "3616 bytes left out",
+    );
+
+    let flood = r#"local exporter = require("telemetry.exporter").new(ctx, { url = words[1], serviceName = "flood" })
+        for _ = 1, 5000 do exporter.add({ name = "s", start = 1, finish = 2, attributes = {} }) end
+        exporter.flush()"#;
+    project.script(&[], flood);
+    let before = collector.count();
+    project.run(&["try", &(collector.url() + "/v1/traces")]).warns(&["over 4096 were waiting"]);
+    assert_eq!(spans(&collector.requests()[before..]).len(), 4096);
+}

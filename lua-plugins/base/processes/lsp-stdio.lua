@@ -16,7 +16,11 @@ return {
         type = "object",
         properties = {
           command = { type = "string" },
-          args = { type = "array", items = { type = "string" } },
+          args = {
+            type = "array",
+            items = { type = "string" },
+            description = "$TMPDIR in one is a folder that the server can always write.",
+          },
           env = { type = "object", values = { type = "string" } },
           extensionToLanguage = { type = "object", values = { type = "string" } },
           initializationOptions = {},

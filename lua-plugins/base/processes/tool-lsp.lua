@@ -30,7 +30,7 @@ return {
       type = "integer",
       minimum = 1,
       default = 8000,
-      description = "The same, if it is starting or at work.",
+      description = "In place of waitMs, for a server that is starting or at work.",
     },
   },
   apply = function(ctx, config)

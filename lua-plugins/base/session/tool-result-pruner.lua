@@ -9,7 +9,7 @@
 return {
   name = "tool-result-pruner",
   config = {
-    thresholdChars = { type = "integer", default = 8192, minimum = 256, description = "Longer ones are cut." },
+    thresholdChars = { type = "integer", default = 8192, minimum = 256, description = "Bytes; more are cut." },
     headChars = { type = "integer", default = 4096, minimum = 0, description = "Kept from the start." },
     tailChars = { type = "integer", default = 1024, minimum = 0, description = "Kept from the end." },
   },

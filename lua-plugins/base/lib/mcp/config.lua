@@ -43,7 +43,7 @@ local config = {}
 
 ---@type dsh.Fields
 config.FIELDS = {
-  serverName = { type = "string", required = true, description = "Its tools are mcp__NAME__TOOL." },
+  serverName = { type = "string", required = true, description = "Up to 32 letters, digits, _ and -." },
   transport = {
     type = "string",
     enum = { "stdio", "streamable-http" },
@@ -61,16 +61,33 @@ config.FIELDS = {
       clientId = { type = "string", description = "If the client was registered beforehand." },
       clientSecret = { type = "string" },
       clientMetadataUrl = { type = "string", description = "A Client ID Metadata Document of your own." },
-      scope = { type = "string" },
-      callbackPort = { type = "integer", minimum = 1, maximum = 65535 },
-      grant = { type = "string", enum = { "authorization_code", "client_credentials" } },
+      scope = { type = "string", description = "In place of what the server names." },
+      callbackPort = {
+        type = "integer",
+        minimum = 1,
+        maximum = 65535,
+        description = "Of that client's redirect, http://localhost:PORT/callback.",
+      },
+      grant = {
+        type = "string",
+        enum = { "authorization_code", "client_credentials" },
+        description = "The latter needs clientId and clientSecret, and no browser.",
+      },
     },
   },
   approval = { type = "string", enum = { "ask", "allow" }, description = "For tools not marked read-only." },
-  protocol = { type = "string", enum = { "auto", "handshake" }, default = "auto" },
-  toolCallTimeoutMs = milliseconds(60000),
+  protocol = {
+    type = "string",
+    enum = { "auto", "handshake" },
+    default = "auto",
+    description = "handshake skips the probe for the stateless revision, which costs 10 s if it is ignored.",
+  },
+  toolCallTimeoutMs = milliseconds(
+    60000,
+    "For one request. It stops while the server waits for your answer."
+  ),
   startupWaitMs = milliseconds(15000, "How long after its start a request may wait for it."),
-  connectTimeoutMs = milliseconds(60000),
+  connectTimeoutMs = milliseconds(60000, "When to give up on a server that has not answered."),
   failOnStartupError = { type = "boolean", default = false, description = "Run no turn without it." },
   reconnect = {
     type = "object",
