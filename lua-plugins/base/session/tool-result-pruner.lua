@@ -26,30 +26,7 @@ return {
     ---@param window integer In a small one, the limits shrink in step.
     ---@return dsh.Pruning[]
     function pruner.plan(messages, window)
-      local format, log = require("session.format"), require("dsh.log")
-      local scale, plan = math.min(1, window / 2 / config.thresholdChars), {}
-      local head, tail = math.floor(config.headChars * scale), math.floor(config.tailChars * scale)
-      for _, message in ipairs(messages) do
-        local result = message.content[1]
-        local text = result.type == "tool-result" and format.text(result.content) or ""
-        if #text > config.thresholdChars * scale then
-          local short = { { type = "text", text = format.ends(text, head, tail) } }
-          local content = {
-            {
-              type = "tool-result",
-              toolCallId = result.toolCallId,
-              isError = result.isError,
-              content = short,
-            },
-          }
-          plan[#plan + 1] = {
-            seq = message.seq,
-            message = { content = content, source = message.source },
-            saving = message.tokens - log.estimate(content),
-          }
-        end
-      end
-      return plan
+      return require("compaction.prune")(config, messages, window)
     end
 
     ctx.provide("pruner", pruner)

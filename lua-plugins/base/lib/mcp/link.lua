@@ -43,7 +43,7 @@ local function connect(self, handshake)
     self.process, err = require("dsh.process").spawn({
       argv = { config.command, table.unpack(config.args or {}) },
       cwd = require("dsh.fs").absolute(config.cwd or ".", self.server.cwd),
-      env = config.env,
+      env = config.env --[[@as table]],
       stdin = "pipe",
       stdout = "pipe",
       max_bytes = 2 * OUTPUT_BYTES,
