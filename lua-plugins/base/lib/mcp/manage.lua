@@ -35,7 +35,7 @@ local function listing(servers, describe)
   for index, server in ipairs(servers) do
     lines[index] = { server.name, describe(server) }
   end
-  return lines[1] and terminal.clean(require("cli.flags").columns("MCP servers", lines):sub(2, -2)) or NONE
+  return lines[1] and terminal.clean(require("session.format").columns(lines, "ll")) or NONE
 end
 
 ---@param server dsh.McpServer
