@@ -19,7 +19,8 @@ local function print_table(ctx, title, rows)
   for _, row in ipairs(rows) do
     local name = "  " .. style.accent(text.brief(row[1]))
     if #row[1] > width then
-      lines[#lines + 1], name = name, ""
+      tables.append(lines, text.hang("  ", name:sub(3), columns))
+      name = ""
     end
     tables.append(lines, text.hang(text.pad(name, width + 4), text.brief(row[2]), columns))
   end

@@ -1,5 +1,6 @@
 -- How the built-in tools look. Any plugin can do the same for its own with `ctx.calls.look`.
 local format = require("session.format")
+local tables = require("dsh.tables")
 local text = require("repl.text")
 
 local DIFF_ROWS = 24
@@ -52,6 +53,13 @@ local function apply(ctx)
       file = number and file or all[index]
     end
     return { note = style.dim(all[1]:match("%d+ match%a*") or "no matches"), lines = lines }
+  end)
+  ctx.calls.look("ask_user_question", function(call)
+    local said = {}
+    for _, answer in ipairs((require("dsh.json").decode(call.text) or {}).answers or {}) do
+      tables.append(tables.append(said, answer.selected), { answer.custom })
+    end
+    return said[1] and { note = style.dim(text.brief(table.concat(said, ", "))) }
   end)
   ctx.calls.look("edit", change)
   ctx.calls.look("write", change)

@@ -39,8 +39,8 @@ function text.hang(mark, body, columns)
   return rows
 end
 
----Wraps styled lines between words. One with a word too long for that, such as a link, is left for the terminal
----to wrap, so that it can be copied whole.
+---Wraps styled lines between words, and a table's row within its last column. Any other line with a word that
+---fits no row, such as a link, is left for the terminal to wrap, so that it can be copied whole.
 ---@param lines string[]
 ---@param columns integer
 ---@return string[]
@@ -48,10 +48,11 @@ function text.flow(lines, columns)
   local rows = {}
   for _, line in ipairs(lines) do
     local wraps = #line > columns and terminal.width(line) > columns
-    for word in (wraps and line or ""):gmatch("%S+") do
-      wraps = wraps and terminal.width(word) <= columns
+    local margin = wraps and line:sub(1, columns * 2 // 3):match("^([^\27]*  )%S") or ""
+    for word in (wraps and not margin:find("%S") and line or ""):gmatch("%S+") do
+      wraps = wraps and terminal.width(word) <= columns - #margin
     end
-    tables.append(rows, wraps and terminal.wrap(line, columns) or { line })
+    tables.append(rows, wraps and text.hang(margin, line:sub(#margin + 1), columns) or { line })
   end
   return rows
 end
