@@ -122,7 +122,8 @@ fn a_first_run_without_a_key_takes_one_and_goes_on() {
 fn the_plugin_in_the_manual_works() {
     let manual = include_str!("../../docs/repl.md");
     let project = Project::new([call("grep", json!({ "pattern": "x" })), say("Reviewed.")]);
-    project.plugin("mine", manual.split("```lua").nth(1).unwrap().split("```").next().unwrap());
+    let plugin = include_str!("../../docs/front-ends.md");
+    project.plugin("mine", plugin.split("```lua").nth(1).unwrap().split("```").next().unwrap());
     project.settings(manual.split("```yaml").nth(1).unwrap().split("```").next().unwrap());
     let repl = project.repl(&[]);
     repl.press("/review\rnam\r");

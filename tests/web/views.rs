@@ -215,8 +215,13 @@ fn a_servers_models_are_fetched_and_one_is_picked() {
 
 #[test]
 fn the_manuals_example_works() {
-    let example =
-        include_str!("../../docs/web.md").split_once("```lua").unwrap().1.split_once("```").unwrap().0;
+    let example = include_str!("../../docs/front-ends.md")
+        .rsplit_once("```lua")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
     let project = Project::new([call("grep", json!({ "pattern": "needle" })), say("finished")]);
     project.write("a.txt", "needle\n");
     project.plugin("example", example);
