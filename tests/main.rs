@@ -11,6 +11,7 @@ mod deferred_tools;
 mod engine;
 mod external_subagents;
 mod files;
+mod formats;
 mod goals;
 mod headless;
 mod hooks;

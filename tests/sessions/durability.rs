@@ -1,7 +1,6 @@
 //! Sessions outlive crashes, torn writes, full disks, vanished plugins and their own release.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::*;
@@ -232,27 +231,6 @@ fn random_input_cancels_errors_and_reloads_leave_only_well_formed_logs() {
         assert!(seen.contains(&wanted), "the walk never reached {wanted}");
     }
     assert_eq!(project.run(&["session", "verify", "--json"]).ok().json().len(), logs.len());
-}
-
-/// Never regenerate this sample: add another when the format's version changes.
-#[test]
-fn the_sample_log_of_format_1_still_opens() {
-    let project = Project::new([say("still here")]);
-    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/sessions/format-1.jsonl");
-    let id = Log::read(&sample).id().to_owned();
-    project.write(project.dsh_home.join(format!("sessions/any/{id}/session.jsonl")), project.read(sample));
-    assert_eq!(project.run(&["session", "verify", &id, "--json"]).ok().json()[0]["requests"], 8);
-    assert_eq!(project.run(&["session", "search", "--json", "hello.txt"]).ok().json()[0]["kind"], "prompt");
-    assert_has(project.run(&["session", "export", &id]).answer(), "It says hello.");
-
-    assert_eq!(
-        project.headless_with(&["--resume", &id, "--model", "deepseek-official"], "Are you there?").answer(),
-        "still here"
-    );
-    let sent = project.model.last();
-    assert_has(&sent.raw, "The user asked about hello.txt");
-    assert_has(&sent.last_result(), "outcome is unknown");
-    assert_eq!(project.log().endings(), ["completed", "completed", "aborted", "interrupted", "completed"]);
 }
 
 #[test]

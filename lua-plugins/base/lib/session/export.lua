@@ -12,7 +12,7 @@ local logs = require("dsh.logs")
 ---@field aside fun(heading: string, ...: string): string Verbatim text, folded away where the format can.
 ---@field image fun(attachment: table, attachments?: dsh.Attachments): string
 
-local TYPES = { "user/message", "assistant/message", "tool/result", "turn/end" }
+local TYPES = { "user/message", "assistant/message", "tool/result", "turn/end", "session/title" }
 
 ---@param arguments string
 ---@return string
@@ -27,7 +27,7 @@ end
 ---@return string
 return function(path, name, attachments)
   local style = require("session.export-" .. name) ---@type session.Style
-  local parts, calls = {}, {}
+  local parts, calls, title = {}, {}, nil
 
   ---@param content dsh.Block[]
   ---@param write_text fun(text: string): string?
@@ -51,7 +51,9 @@ return function(path, name, attachments)
 
   for event in log.events(path, { types = TYPES }) do
     local data = event.data
-    if event.type == "turn/end" then
+    if event.type == "session/title" then
+      title = format.line(data.title, 200)
+    elseif event.type == "turn/end" then
       local reason = data.reason
       local details = reason.error and { reason.error.message } or {}
       parts[#parts + 1] = reason.kind ~= "completed"
@@ -70,5 +72,5 @@ return function(path, name, attachments)
     session.id,
     format.time(session.createdAt or session.updatedAt)
   )
-  return style.page(session.title or session.id, about, table.concat(parts, "\n\n"))
+  return style.page(title or session.title or session.id, about, table.concat(parts, "\n\n"))
 end
