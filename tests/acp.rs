@@ -201,11 +201,13 @@ fn mentions_and_a_chosen_model_reach_the_request() {
     editor.rpc.call("session/set_config_option", model);
     let prompt = json!([
         { "type": "resource_link", "name": "a b.txt", "uri": "file:///work/a%20b.txt" },
+        { "type": "text", "text": " " },
+        { "type": "resource_link", "name": "b.txt", "uri": "file:///work/b.txt" },
         { "type": "resource", "resource": { "uri": "file:///work/c.txt", "text": "unsaved text" } },
     ]);
     editor.rpc.call("session/prompt", json!({ "sessionId": editor.session, "prompt": prompt }));
     assert_eq!(project.model.last().body["model"], "other");
-    assert_has(&project.model.last().body.to_string(), "@/work/a b.txt");
+    assert_has(&project.model.last().body.to_string(), "@/work/a b.txt @/work/b.txt");
     assert_has(&project.model.last().body.to_string(), "unsaved text");
 }
 

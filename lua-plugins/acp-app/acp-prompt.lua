@@ -41,19 +41,6 @@ local function advertise(ctx, agent, hidden)
   end
 end
 
----The prompt as one line, if it opens with a slash command.
----@param ctx dsh.Context
----@param blocks dsh.Block[]
----@return string? line
----@return string? name
-local function command_line(ctx, blocks)
-  local name, texts = blocks[1].text and ctx.commands.parse(blocks[1].text), {}
-  for _, block in ipairs(name and blocks or {}) do
-    texts[#texts + 1] = block.text
-  end
-  return name and table.concat(texts), name
-end
-
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@param line string
@@ -101,16 +88,16 @@ return {
       run = function(params)
         local agent = check.agent(ctx, params.sessionId)
         local state, blocks = state_of(agent), content.from_prompt(agent, params.prompt)
-        local line, name = command_line(ctx, blocks)
+        local name = ctx.commands.parse(blocks[1].text or "")
         if state.prompt then
           error(task.failure("OUT_OF_ORDER", "this session is at work on a prompt; wait, or cancel it"), 0)
         elseif hidden[name] then
           check.refuse("/%s needs the REPL; run dsh there", name)
         end
         local prompt = {} ---@type acp.Prompt
-        if line then
+        if name then
           prompt.command = agent.ctx.spawn(function()
-            run_command(ctx, agent, line)
+            run_command(ctx, agent, blocks[1].text)
           end)
         else
           agent:followup(blocks)

@@ -1,6 +1,7 @@
 -- Content, between the protocol's blocks and ours.
 local check = require("frontend.check")
 local format = require("session.format")
+local tables = require("dsh.tables")
 
 local content = {}
 
@@ -46,10 +47,19 @@ end
 ---@return dsh.Block[]
 function content.from_prompt(agent, prompt)
   local blocks = {}
+  -- An editor cuts one sentence into blocks at each mention.
   for _, given in ipairs(prompt) do
-    local block = from_block(agent, given)
-    blocks[#blocks + 1] = (block.type ~= "text" or block.text:find("%S")) and block or nil
+    local block, last = from_block(agent, given), blocks[#blocks]
+    if block.text and last and last.parts then
+      table.insert(last.parts, block.text)
+    else
+      blocks[#blocks + 1] = block.text and { parts = { block.text } } or block
+    end
   end
+  blocks = tables.map(blocks, function(block)
+    local text = block.parts and table.concat(block.parts)
+    return not text and block or text:find("%S") and { type = "text", text = text }
+  end)
   return blocks[1] and blocks or check.refuse("the prompt is empty")
 end
 
