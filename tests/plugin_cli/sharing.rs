@@ -280,3 +280,20 @@ fn a_removal_that_would_stop_the_next_start_says_what_to_change_first() {
     plugin(&project, &["remove", "demo"]).ok();
     project.run(&["--dump-config"]).ok();
 }
+
+#[test]
+fn a_package_past_a_limit_is_refused() {
+    let project = Project::new([]);
+    bundle(&project, "demo", 1, "");
+    for (name, mib) in [("zeros", 257), ("long.tgz", 65)] {
+        fs::File::create(project.path(name)).unwrap().set_len(mib << 20).unwrap();
+    }
+    let script = "tar -cf - zeros | head -c 10240 | gzip >large.tgz
+        yes demo | head -n 20001 | tar -czf many.tgz --no-recursion -T -";
+    Running::spawn(&mut project.command("sh", &["-c", script])).wait().ok();
+    for (name, limit) in [("long", "over 64 MiB"), ("large", "256 MiB"), ("many", "20000 files")] {
+        plugin(&project, &["add", &format!("{name}.tgz")]).fails(&[limit]);
+    }
+    plugin(&project, &[&["add"][..], &["./demo"; 201]].concat()).fails(&["200 packages"]);
+    assert_eq!(snapshot(&project), BTreeMap::new());
+}

@@ -87,6 +87,7 @@ fn extract(stream: impl Read, folder: &Path) -> Result<Vec<(PathBuf, PathBuf)>> 
     for (index, entry) in tar::Archive::new(stream).entries()?.enumerate() {
         ensure!(index < MAX_ENTRIES, "it has more than the limit of {MAX_ENTRIES} files");
         let mut entry = entry.context("it is damaged")?;
+        ensure!(entry.size() < MAX_BYTES, "it unpacks to more than the limit of {} MiB", MAX_BYTES >> 20);
         let (kind, name) = (entry.header().entry_type(), entry.path()?.into_owned());
         // git notes its commit in a header, and macOS adds a "._" file of attributes for each file.
         if kind == EntryType::XGlobalHeader

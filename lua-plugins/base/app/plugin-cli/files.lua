@@ -1,6 +1,7 @@
 -- File chores that the actions share. Sources may be embedded in the binary.
 local config = require("dsh.config")
 local fs = require("dsh.fs")
+local task = require("dsh.task")
 
 local files = {}
 
@@ -44,11 +45,9 @@ end
 ---@param folder string
 ---@return table
 function files.removing(folder)
-  return setmetatable({}, {
-    __close = function()
-      require("dsh.task").shield(fs.remove, folder, { recursive = true })
-    end,
-  })
+  return task.defer(function()
+    task.shield(fs.remove, folder, { recursive = true })
+  end)
 end
 
 return files

@@ -9,8 +9,8 @@ return {
   apply = function(ctx)
     ctx.cli.command({
       name = "plugin",
-      usage = "ACTION [ARGS]",
-      description = "Write, test and share plugins; `dsh plugin` lists the actions",
+      usage = "plugin ACTION [ARGS]",
+      description = "Write, test and share plugins.\n`dsh plugin` alone lists the actions.",
       flags = {
         { name = "bundle", description = "With new: write a bundle, to share" },
         { name = "json", description = "With list: print JSON" },

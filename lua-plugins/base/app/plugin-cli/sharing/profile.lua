@@ -104,11 +104,9 @@ function profile.change(choose, mending)
     report.fail('a profile\'s name holds only letters, digits, "-", "_" and "."')
   end
   local _ <close> = assert(config.lock(app.home .. "/profiles/.packages.lock"))
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      task.shield(sweep)
-    end,
-  })
+  local _ <close> = task.defer(function()
+    task.shield(sweep)
+  end)
   local old = read()
   local plan = Plan.new(FOLDER, old.dependencies)
   local packages = plan:resolve(choose(plan))

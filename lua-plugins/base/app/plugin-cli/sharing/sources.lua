@@ -73,12 +73,19 @@ function sources.name(source)
 end
 
 ---@param source plugin_cli.Source
+---@param path string
+---@return string bytes
+local function read_file(source, path)
+  local bytes = assert(fs.read(path, { length = MAX_DOWNLOAD + 1 }))
+  return #bytes <= MAX_DOWNLOAD and bytes
+    or report.fail("%s is over %d MiB", sources.show(source.place), MAX_DOWNLOAD >> 20)
+end
+
+---@param source plugin_cli.Source
 ---@return string bytes
 local function read_tarball(source)
   if not source.place:find("^https?://") then
-    local bytes = assert(fs.read(source.place, { length = MAX_DOWNLOAD + 1 }))
-    return #bytes <= MAX_DOWNLOAD and bytes
-      or report.fail("%s is over %d MiB", source.place, MAX_DOWNLOAD >> 20)
+    return read_file(source, source.place)
   end
   local response <close> = assert(require("dsh.http").request({ url = source.place }))
   if response.status ~= 200 then
@@ -126,7 +133,7 @@ local function export_commit(source, pin, scratch)
   end
   local tarball = scratch .. "/export.tar.gz"
   assert(git("archive", "--format=tar.gz", "--prefix=package/", "--output=" .. tarball, commit))
-  return assert(fs.read(tarball)), commit
+  return read_file(source, tarball), commit
 end
 
 ---@param source plugin_cli.Source
