@@ -19,8 +19,6 @@
 ---@field agent dsh.Agent The agent to go on with: another one if the conversation went back.
 ---@field files? dsh.Restored
 
-local task = require("dsh.task")
-
 ---Tells the model that files went back while the conversation did not.
 ---@param agent dsh.Agent
 ---@return string?
@@ -53,24 +51,7 @@ return {
     ---@return dsh.RewindPlan? plan
     ---@return dsh.Failure? err
     function rewind.plan(agent, to, diff_bytes)
-      local actions, history = require("rewind.actions"), require("rewind.history")
-      if to == "undo" then
-        local span, origin = history.last_rewind(agent.session)
-        if not (span or origin) then
-          return nil, task.failure("NO_REWIND", "There is no rewind to undo in this session.")
-        end
-        local plan = actions.plan(ctx, agent, { span }, diff_bytes)
-        plan.origin = origin
-        return plan
-      end
-      for _, point in ipairs(history.points(agent.session)) do
-        if point.turn == to then
-          local plan = actions.plan(ctx, agent, history.spans(agent.session, point.seq), diff_bytes)
-          plan.point = point
-          return plan
-        end
-      end
-      return nil, task.failure("NO_SUCH_PROMPT", ("This session has no prompt %s."):format(to))
+      return require("rewind.actions").plan(ctx, agent, to, diff_bytes)
     end
 
     ---Carries out a plan. A file that has changed since the plan was made is left alone.
@@ -80,27 +61,7 @@ return {
     ---@return dsh.Rewound? rewound
     ---@return dsh.Failure? err `REWIND_CONFLICT` until `choice.conflicts` says what to do about them.
     function rewind.apply(agent, plan, choice)
-      if agent.status ~= "idle" then
-        return nil, task.failure("AGENT_BUSY", "Stop the turn, or let it finish, before you rewind.")
-      end
-      local conflicts = {}
-      for _, file in ipairs(choice.files and not choice.conflicts and plan.files or {}) do
-        conflicts[#conflicts + 1] = file.conflict and file.path or nil
-      end
-      if conflicts[1] then
-        local message = "Changed outside the agent's turns too: " .. table.concat(conflicts, ", ")
-        return nil, task.failure("REWIND_CONFLICT", message, { paths = conflicts })
-      end
-      -- In a task of its own, so that a cancel cannot leave it half done.
-      local ok, rewound = task
-        .spawn(function()
-          return require("rewind.actions").apply(ctx, agent, plan, choice)
-        end)
-        :join()
-      if not ok then
-        return nil, rewound
-      end
-      return rewound
+      return require("rewind.actions").apply(ctx, agent, plan, choice)
     end
 
     ctx.provide("rewind", rewind)

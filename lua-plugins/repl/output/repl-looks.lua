@@ -31,7 +31,7 @@ local function apply(ctx)
           and style.dim("… the log keeps no more of this change; see /diff")
         or nil
       -- Whatever follows the first line was added by a plugin, such as a language server's diagnostics.
-      for _, line in ipairs({ table.unpack(text.lines(call.text), 2) }) do
+      for _, line in ipairs(tables.slice(text.lines(call.text), 2)) do
         lines[#lines + 1] = style.warning(line)
       end
       return { lines = lines, note = tally, rows = DIFF_ROWS, wrap = true }

@@ -144,7 +144,7 @@ local function apply(ctx)
       local rows = live.reply and live.reply:preview(columns) or {}
       if live.thought then
         rows = terminal.wrap(style.thought((terminal.clean(live.thought.tail):gsub("%s+", " "))), columns)
-        rows = table.move(rows, math.max(#rows - THOUGHT_ROWS + 1, 1), #rows, 1, {})
+        rows = tables.slice(rows, #rows - THOUGHT_ROWS + 1)
       end
       return rows[1] and not (live.reply and repl.continues(live.reply)) and tables.append({ "" }, rows)
         or rows

@@ -42,12 +42,10 @@ local function race(ours, theirs)
       settled:fire(pcall(ask))
     end)
   end
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      runners[1]:cancel()
-      runners[2]:cancel()
-    end,
-  })
+  local _ <close> = task.defer(function()
+    runners[1]:cancel()
+    runners[2]:cancel()
+  end)
   local ok, answer = settled:wait()
   return (ok or error(answer, 0)) and answer
 end

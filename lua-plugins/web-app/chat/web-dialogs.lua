@@ -111,13 +111,11 @@ return {
       local entry = { id = id, html = render(dialog, id), dialog = dialog, answered = task.signal() }
       open[session], queue[#queue + 1] = queue, entry
       changed(session)
-      local _ <close> = setmetatable({}, {
-        __close = function()
-          table.remove(queue, (select(2, tables.find(queue, "id", id))))
-          open[session] = queue[1] and queue
-          changed(session)
-        end,
-      })
+      local _ <close> = task.defer(function()
+        table.remove(queue, (select(2, tables.find(queue, "id", id))))
+        open[session] = queue[1] and queue
+        changed(session)
+      end)
       return entry.answered:wait()
     end
 

@@ -1,6 +1,8 @@
 -- Plans a rewind of the files, and carries out a rewind.
 local checkpoint = require("dsh.checkpoint")
 local fs = require("dsh.fs")
+local history = require("rewind.history")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local actions = {}
@@ -11,7 +13,7 @@ local actions = {}
 ---@param spans dsh.LoggedSpan[]
 ---@param diff_bytes? integer
 ---@return dsh.RewindPlan
-function actions.plan(ctx, agent, spans, diff_bytes)
+local function plan_spans(ctx, agent, spans, diff_bytes)
   local store, usable = ctx.checkpoints.store(agent), {}
   local plan = { files = {}, uncovered = {}, gaps = {} }
   for _, span in ipairs(spans) do
@@ -64,7 +66,7 @@ end
 ---@param plan dsh.RewindPlan
 ---@param choice dsh.RewindChoice
 ---@return dsh.Rewound
-function actions.apply(ctx, agent, plan, choice)
+local function carry_out(ctx, agent, plan, choice)
   if choice.conversation and plan.origin then
     agent = ctx.agents.get(plan.origin) or ctx.agents.create({ session_id = plan.origin })
   end
@@ -82,11 +84,63 @@ function actions.apply(ctx, agent, plan, choice)
       options = agent.options,
     })
   elseif report and report.restored[1] and not (choice.conversation and plan.origin) then
-    local paths = table.move(report.restored, 1, 20, 1, {})
+    local paths = tables.slice(report.restored, 1, 20)
     local data = { afterTurn = agent.session.turns, count = #report.restored, paths = paths }
     assert(agent.session:append("rewind/restored", data))
   end
   return { agent = agent, files = report }
+end
+
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param to integer|"undo"
+---@param diff_bytes? integer
+---@return dsh.RewindPlan? plan
+---@return dsh.Failure? err
+function actions.plan(ctx, agent, to, diff_bytes)
+  if to == "undo" then
+    local span, origin = history.last_rewind(agent.session)
+    if not (span or origin) then
+      return nil, task.failure("NO_REWIND", "There is no rewind to undo in this session.")
+    end
+    return tables.merge(plan_spans(ctx, agent, { span }, diff_bytes), { origin = origin })
+  end
+  local point = tables.find(history.points(agent.session), "turn", to)
+  if not point then
+    return nil, task.failure("NO_SUCH_PROMPT", ("This session has no prompt %s."):format(to))
+  end
+  local spans = history.spans(agent.session, point.seq)
+  return tables.merge(plan_spans(ctx, agent, spans, diff_bytes), { point = point })
+end
+
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param plan dsh.RewindPlan
+---@param choice dsh.RewindChoice
+---@return dsh.Rewound? rewound
+---@return dsh.Failure? err
+function actions.apply(ctx, agent, plan, choice)
+  if agent.status ~= "idle" then
+    return nil, task.failure("AGENT_BUSY", "Stop the turn, or let it finish, before you rewind.")
+  end
+  local conflicts = {}
+  for _, file in ipairs(choice.files and not choice.conflicts and plan.files or {}) do
+    conflicts[#conflicts + 1] = file.conflict and file.path or nil
+  end
+  if conflicts[1] then
+    local message = "Changed outside the agent's turns too: " .. table.concat(conflicts, ", ")
+    return nil, task.failure("REWIND_CONFLICT", message, { paths = conflicts })
+  end
+  -- In a task of its own, so that a cancel cannot leave it half done.
+  local ok, rewound = task
+    .spawn(function()
+      return carry_out(ctx, agent, plan, choice)
+    end)
+    :join()
+  if not ok then
+    return nil, rewound
+  end
+  return rewound
 end
 
 return actions

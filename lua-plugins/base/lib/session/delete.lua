@@ -1,5 +1,6 @@
 -- Deletes a session, and those of its subagents, which hold the same work.
 local logs = require("dsh.logs")
+local tables = require("dsh.tables")
 
 ---@param ctx dsh.Context
 ---@param id string
@@ -25,8 +26,7 @@ return function(ctx, id)
     if not removed then
       return nil, err
     end
-    local below = children[session.id] or {}
-    table.move(below, 1, #below, #doomed + 1, doomed)
+    tables.append(doomed, children[session.id] or {})
     deleted[index] = session.id
   end
   return deleted

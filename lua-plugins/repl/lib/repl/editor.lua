@@ -1,5 +1,6 @@
 -- Opens the user's own editor.
 local fs = require("dsh.fs")
+local task = require("dsh.task")
 
 local editor = {}
 
@@ -21,11 +22,11 @@ end
 function editor.edit_line(terminal)
   local folder = assert(fs.temp_dir("dsh-message"))
   local path, kept = fs.join(folder, "message.md"), false
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      return kept or require("dsh.task").shield(fs.remove, folder, { recursive = true })
-    end,
-  })
+  local _ <close> = task.defer(function()
+    if not kept then
+      task.shield(fs.remove, folder, { recursive = true })
+    end
+  end)
   assert(fs.write(path, (terminal:line())))
   editor.edit(terminal, path)
   local edited = fs.text(assert(fs.read(path))) or error("What was saved is not text.", 0)

@@ -1,5 +1,6 @@
 -- The screen: a transcript that only grows, and widgets around the input that are drawn anew on change.
 local app = require("dsh.app")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 
@@ -40,7 +41,7 @@ function screen.print(state, lines, group)
     scroll[#scroll + 1] = ""
   end
   state.group = group or false
-  table.move(lines, 1, #lines, #scroll + 1, scroll)
+  tables.append(scroll, lines)
   if state.terminal then
     screen.redraw(state)
     return
@@ -113,7 +114,7 @@ end
 ---@return dsh.Frame
 local function compose(state, style, ctx)
   local frame = { above = {}, input = { prompt = style.accent("› ") }, below = {} }
-  local entries = { table.unpack(ctx.registry("repl-widgets").list()) }
+  local entries = tables.slice(ctx.registry("repl-widgets").list())
   table.sort(entries, function(a, b)
     return a.widget.order < b.widget.order
       or a.widget.order == b.widget.order and a.widget.name < b.widget.name

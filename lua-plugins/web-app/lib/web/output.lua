@@ -1,4 +1,5 @@
 -- Turns what commands, tools and plugins return into HTML.
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 local template = require("dsh.html").template
 
@@ -53,7 +54,7 @@ end
 ---@param parts dsh.WebPart[]
 ---@return dsh.WebPart[] sorted
 function output.in_order(parts)
-  local sorted = table.move(parts, 1, #parts, 1, {})
+  local sorted = tables.slice(parts)
   table.sort(sorted, function(a, b)
     return (a.order or 0) < (b.order or 0) or (a.order or 0) == (b.order or 0) and a.name < b.name
   end)
@@ -89,7 +90,7 @@ function output.paged(items, size, query, key)
   local page = math.max(math.min(math.tointeger(query[key]) or pages, pages), 1)
   local last = #items - (pages - page) * size
   local first = math.max(last - size + 1, 1)
-  return table.move(items, first, last, 1, {}),
+  return tables.slice(items, first, last),
     PAGER({
       pages = pages,
       first = first,
