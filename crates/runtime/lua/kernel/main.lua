@@ -137,10 +137,8 @@ end
 ---@param event string
 ---@return { id: string, file: string, config: any, preset?: string }[]
 function app.listeners(event)
-  local found = {}
-  for _, entry in
-    ipairs(registry.view("event:" .. event, ambient.scopes[coroutine.running()] or root).entries)
-  do
+  local found, scope = {}, ambient.scopes[coroutine.running()] or root
+  for _, entry in ipairs(registry.listeners("event:" .. event, scope)) do
     local version = entry.version
     local plugin = version.plugin
     found[#found + 1] = plugin

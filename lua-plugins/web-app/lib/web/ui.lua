@@ -9,7 +9,8 @@ local output = require("web.output")
 ---@return web.Ui
 return function(ctx, session)
   local ui = require("frontend.questions").ui(function(dialog)
-    dialog.detail = dialog.detail and output.note(dialog.detail)
+    local detail = dialog.detail --[[@as string|dsh.Output?]]
+    dialog.detail = detail and output.note(detail)
     -- The window moves only once the command has ended.
     return ctx.web_dialogs.ask(session, dialog)
   end)
