@@ -1,7 +1,8 @@
 //! The `dsh` launcher: takes its own flags, finds the built-ins and the home folder, and starts the host.
 
 mod flags;
-mod heap;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod pages;
 
 use std::env;
 use std::io::{self, ErrorKind, Write};
@@ -21,7 +22,8 @@ const DEFAULT_PROFILE: &str = "repl";
 
 fn main() {
     dsh_sandbox::keeper::run_if_asked();
-    heap::prepare();
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    pages::prepare();
     std::process::exit(launch().unwrap_or_else(|error| {
         eprintln!("dsh: {error:#}");
         1

@@ -195,7 +195,7 @@ local function boot()
   end
   collectgarbage("restart")
   -- A restart begins a collection at once. A negative step puts that off until after the first request.
-  collectgarbage("step", -1024)
+  collectgarbage("step", -4096)
   modules.on_loaded = function()
     events.emit(root, nil, "app/sources")
   end

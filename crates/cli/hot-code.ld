@@ -1,0 +1,891 @@
+/* Written by `just hot-code`. */
+SECTIONS { .text.hot : {
+*/deps/dsh-*(
+  .text._*
+  .text.m*
+)
+*/libaddr2line-*(
+  .text.*
+)
+*/libagent_client_protocol_schema-*(
+  .text._R*
+  .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_i*
+  .text._ZN10serde_c*
+  .text._ZN14*
+  .text._ZN4core3ptr5*
+  .text._ZN5serde7private2de7content28*
+  .text._ZN71*
+)
+*/libaho_corasick-*(
+  .text._ZN6m*
+)
+*/liballoc-*(
+  .text.*
+)
+*/libanyhow-*(
+  .text._R*
+)
+*/libasyncband-*(
+  .text._*
+)
+*/libatomic_waker-*(
+  .text.*
+)
+*/libaxum-*(
+  .text._R*
+  .text._ZN5*
+)
+*/libaxum_core-*(
+  .text._R*
+  .text._ZN5*
+)
+*/libbrowserslist-*(
+  .text.*
+)
+*/libbytes-*(
+  .text.*
+)
+*/libcompact_str-*(
+  .text._ZN5*
+)
+*/libcompiler_builtins-*(
+  .text.__*
+  .text.f*
+)
+*/libcore-*(
+  .text._RNvM*
+  .text._RNvNt*
+  .text._RNvNtNt*
+  .text._RNvNvM*
+  .text._RNvX*
+)
+*/libcore_detect-*(
+  .text.*
+)
+*/libcrypto_common-*(
+  .text.*
+)
+*/libdsh_auth-*(
+  .text._R*
+  .text._ZN53*
+  .text._ZN5b*
+)
+*/libdsh_config-*(
+  .text._R*
+  .text._ZN101*
+  .text._ZN102*
+  .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
+  .text._ZN104*
+  .text._ZN106*
+  .text._ZN10dsh_config11credentials11Credentials3*
+  .text._ZN10dsh_config11credentials11Credentials4*
+  .text._ZN10dsh_config3*
+  .text._ZN10dsh_config4t*
+  .text._ZN10dsh_config4yaml4N*
+  .text._ZN10dsh_config4yaml5*
+  .text._ZN10dsh_config4yaml6*
+  .text._ZN10dsh_config4yaml7*
+  .text._ZN10dsh_config5f*
+  .text._ZN10dsh_config5p*
+  .text._ZN10dsh_config7ca*
+  .text._ZN10dsh_config7compose4*
+  .text._ZN10dsh_config7compose5*
+  .text._ZN10dsh_config7compose6*
+  .text._ZN10dsh_config8*
+  .text._ZN111_$LT$a*
+  .text._ZN113*
+  .text._ZN12*
+  .text._ZN13*
+  .text._ZN14*
+  .text._ZN3*
+  .text._ZN44*
+  .text._ZN4core3o*
+  .text._ZN4core3ptr42*
+  .text._ZN4core3ptr44*
+  .text._ZN4core3ptr45drop_in_place$LT$serde_j*
+  .text._ZN4core3ptr49*
+  .text._ZN4core3ptr5*
+  .text._ZN4core3ptr7*
+  .text._ZN4core3ptr9*
+  .text._ZN4core3str2*
+  .text._ZN4core4*
+  .text._ZN4core5a*
+  .text._ZN4core5slice4sort6shared9smallsort11*
+  .text._ZN4core5slice4sort6shared9smallsort2*
+  .text._ZN53*
+  .text._ZN5alloc11collections5btree3*
+  .text._ZN5alloc11collections5btree4node21*
+  .text._ZN5alloc11collections5btree6a*
+  .text._ZN5alloc11collections9*
+  .text._ZN5alloc3vec16V*
+  .text._ZN5alloc4*
+  .text._ZN5alloc7*
+  .text._ZN62*
+  .text._ZN64*
+  .text._ZN67*
+  .text._ZN7*
+  .text._ZN86_$LT$a*
+  .text._ZN89*
+  .text._ZN8i*
+  .text._ZN94*
+  .text._ZN98_$LT$a*
+  .text._ZN99*
+  .text._ZN9h*
+  .text.u*
+)
+*/libdsh_engine-*(
+  .text.*
+)
+*/libdsh_host-*(
+  .text._R*
+  .text._ZN101*
+  .text._ZN102*
+  .text._ZN103*
+  .text._ZN104*
+  .text._ZN106_$LT$core..iter..adapters..G*
+  .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_a*
+  .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$16*
+  .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$2*
+  .text._ZN108*
+  .text._ZN109_$LT$a*
+  .text._ZN10dsh_config1*
+  .text._ZN10dsh_e*
+  .text._ZN10serde_core2de5i*
+  .text._ZN10serde_core3*
+  .text._ZN10serde_json2*
+  .text._ZN10serde_json3*
+  .text._ZN10serde_json5value3*
+  .text._ZN111*
+  .text._ZN112_$LT$al*
+  .text._ZN112_$LT$mlua..userdata..registry..UserDataRegistry$LT$T$GT$$u20$as$u20$mlua..userdata..UserDataMethods$LT$T$GT$$GT$1*
+  .text._ZN114*
+  .text._ZN118*
+  .text._ZN11dsh_r*
+  .text._ZN11dsh_sandbox4s*
+  .text._ZN11dsh_session5e*
+  .text._ZN11dsh_session5s*
+  .text._ZN11dsh_session7*
+  .text._ZN123*
+  .text._ZN13dsh_workspace4*
+  .text._ZN13dsh_workspace5*
+  .text._ZN142*
+  .text._ZN17*
+  .text._ZN181*
+  .text._ZN182*
+  .text._ZN195*
+  .text._ZN36*
+  .text._ZN3std3sys1*
+  .text._ZN3std4p*
+  .text._ZN3std6thread5*
+  .text._ZN44*
+  .text._ZN4core3ops8function5impls8*
+  .text._ZN4core3ops8function6FnOnce9*
+  .text._ZN4core3p*
+  .text._ZN4core3s*
+  .text._ZN4core4c*
+  .text._ZN4core4i*
+  .text._ZN4core5slice4sort6shared9smallsort11*
+  .text._ZN4core6*
+  .text._ZN4h*
+  .text._ZN4mlua1*
+  .text._ZN4mlua4*
+  .text._ZN4mlua5m*
+  .text._ZN4mlua5serde2de14R*
+  .text._ZN4mlua5state3*
+  .text._ZN4mlua5t*
+  .text._ZN4mlua6t*
+  .text._ZN4mlua8f*
+  .text._ZN4mlua8userdata3ref20*
+  .text._ZN4mlua8userdata4util22*
+  .text._ZN4mlua8userdata4util24*
+  .text._ZN4mlua8userdata8registry1*
+  .text._ZN4mlua8userdata8registry25UserDataRegistry$LT$T$GT$10box_method1*
+  .text._ZN4mlua8userdata8registry25UserDataRegistry$LT$T$GT$10box_method28_$u7b$$u7b$closure$u7d$$u7d$1*
+  .text._ZN4mlua8userdata8registry25UserDataRegistry$LT$T$GT$16*
+  .text._ZN4mlua8userdata8registry25UserDataRegistry$LT$T$GT$18*
+  .text._ZN57*
+  .text._ZN5a*
+  .text._ZN5b*
+  .text._ZN5serde7private2de7content17visit_content_m*
+  .text._ZN5tokio4sync5m*
+  .text._ZN5tokio4time7timeout7*
+  .text._ZN5tokio7runtime4task3*
+  .text._ZN5tokio7runtime4task4c*
+  .text._ZN5tokio7runtime4task7harness11p*
+  .text._ZN5tokio7runtime4task7harness12*
+  .text._ZN5tokio7runtime4task7harness2*
+  .text._ZN5tokio7runtime6*
+  .text._ZN5tokio7runtime7context6*
+  .text._ZN5tokio7runtime7context7r*
+  .text._ZN5tokio7runtime7r*
+  .text._ZN5tokio7runtime8*
+  .text._ZN5tokio7runtime9scheduler14current_thread1*
+  .text._ZN5tokio7runtime9scheduler14current_thread7*
+  .text._ZN5tokio7runtime9scheduler14current_thread9*
+  .text._ZN65*
+  .text._ZN67*
+  .text._ZN70*
+  .text._ZN73*
+  .text._ZN75_$LT$d*
+  .text._ZN76_$LT$h*
+  .text._ZN76_$LT$m*
+  .text._ZN78_$LT$m*
+  .text._ZN79*
+  .text._ZN7r*
+  .text._ZN80*
+  .text._ZN83_$LT$m*
+  .text._ZN86_$LT$a*
+  .text._ZN86_$LT$m*
+  .text._ZN86_$LT$serde_json..r*
+  .text._ZN87_$LT$c*
+  .text._ZN87_$LT$to*
+  .text._ZN89_$LT$st*
+  .text._ZN89_$LT$t*
+  .text._ZN8dsh_host1*
+  .text._ZN8dsh_host2*
+  .text._ZN8dsh_host3ap*
+  .text._ZN8dsh_host3l*
+  .text._ZN8dsh_host4ha*
+  .text._ZN8dsh_host4htt*
+  .text._ZN8dsh_host5t*
+  .text._ZN8dsh_host6*
+  .text._ZN8dsh_host7s*
+  .text._ZN8dsh_host9workspace6a*
+  .text._ZN8dsh_host9workspace8*
+  .text._ZN8dsh_ht*
+  .text._ZN94*
+  .text._ZN96_$LT$t*
+  .text._ZN98*
+  .text._ZN99*
+  .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6i*
+  .text._ZN9hashbrown3raw13*
+  .text.unlikely._ZN9h*
+)
+*/libdsh_http-*(
+  .text._R*
+  .text._ZN10*
+  .text._ZN3*
+  .text._ZN44*
+  .text._ZN4core3o*
+  .text._ZN4core3ptr16*
+  .text._ZN4core3ptr3*
+  .text._ZN4core3ptr46*
+  .text._ZN4h*
+  .text._ZN5a*
+  .text._ZN6*
+  .text._ZN70*
+  .text._ZN79*
+  .text._ZN7r*
+  .text._ZN8d*
+  .text._ZN9*
+  .text.u*
+)
+*/libdsh_image-*(
+  .text._RNvM*
+)
+*/libdsh_isolate-*(
+  .text._R*
+)
+*/libdsh_mcp-*(
+  .text._R*
+)
+*/libdsh_runtime-*(
+  .text._R*
+  .text._ZN100*
+  .text._ZN102*
+  .text._ZN105*
+  .text._ZN10serde_json2de2*
+  .text._ZN11*
+  .text._ZN12*
+  .text._ZN3std3*
+  .text._ZN3std4sync4mpmc1*
+  .text._ZN3std4sync4mpmc4l*
+  .text._ZN3std4sync4mpmc7*
+  .text._ZN3std4sync4o*
+  .text._ZN3std6*
+  .text._ZN44*
+  .text._ZN4core3*
+  .text._ZN4core4*
+  .text._ZN4core5slice2*
+  .text._ZN4core5slice4sort6sh*
+  .text._ZN4m*
+  .text._ZN5*
+  .text._ZN6*
+  .text._ZN7*
+  .text._ZN8*
+  .text._ZN9*
+  .text.unlikely._ZN3*
+  .text.unlikely._ZN5*
+  .text.unlikely._ZN9*
+)
+*/libdsh_sandbox-*(
+  .text._R*
+  .text._ZN101*
+  .text._ZN102*
+  .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
+  .text._ZN108*
+  .text._ZN111*
+  .text._ZN114*
+  .text._ZN11dsh_sandbox10*
+  .text._ZN11dsh_sandbox3*
+  .text._ZN11dsh_sandbox4s*
+  .text._ZN11dsh_sandbox5*
+  .text._ZN11dsh_sandbox6keeper1*
+  .text._ZN11dsh_sandbox6p*
+  .text._ZN11dsh_sandbox7s*
+  .text._ZN11dsh_sandbox8activity1*
+  .text._ZN11dsh_sandbox8activity9*
+  .text._ZN14*
+  .text._ZN3*
+  .text._ZN4core3ops8function5*
+  .text._ZN4core3ptr15*
+  .text._ZN4core3ptr3*
+  .text._ZN4core3ptr42*
+  .text._ZN4core3ptr53*
+  .text._ZN4core3ptr63*
+  .text._ZN4core3s*
+  .text._ZN4core4i*
+  .text._ZN4core5slice4sort6shared9smallsort11*
+  .text._ZN53*
+  .text._ZN5alloc11collections5btree3map25B*
+  .text._ZN5alloc11collections5btree3map5*
+  .text._ZN5alloc11collections5btree4node21*
+  .text._ZN5alloc3v*
+  .text._ZN6*
+  .text._ZN70*
+  .text._ZN86_$LT$a*
+  .text._ZN89*
+  .text._ZN98_$LT$alloc..v*
+  .text.unlikely._ZN3*
+  .text.unlikely._ZN5*
+)
+*/libdsh_session-*(
+  .text._R*
+  .text._ZN10*
+  .text._ZN11*
+  .text._ZN12*
+  .text._ZN18*
+  .text._ZN3std2io10*
+  .text._ZN3std6thread6scoped5*
+  .text._ZN45*
+  .text._ZN4core3ptr107*
+  .text._ZN4core3ptr12*
+  .text._ZN4core3ptr3*
+  .text._ZN4core3ptr42*
+  .text._ZN4core3ptr45drop_in_place$LT$serde_json..v*
+  .text._ZN4core3ptr48*
+  .text._ZN4core3ptr50drop_in_place$LT$dsh_session..m*
+  .text._ZN4core3ptr58*
+  .text._ZN4core3ptr62*
+  .text._ZN4core3ptr94*
+  .text._ZN4core3ptr97*
+  .text._ZN4core3s*
+  .text._ZN4core4*
+  .text._ZN5*
+  .text._ZN6*
+  .text._ZN7*
+  .text._ZN8*
+  .text._ZN9*
+  .text.unlikely._ZN10serde_json2de21Deserializer$LT$R$GT$10*
+  .text.unlikely._ZN5*
+  .text.unlikely._ZN9*
+)
+*/libdsh_terminal-*(
+  .text._R*
+)
+*/libdsh_trust-*(
+  .text.*
+)
+*/libdsh_web-*(
+  .text._R*
+)
+*/libdsh_workspace-*(
+  .text._RNvX*
+  .text._ZN13dsh_workspace4r*
+  .text._ZN13dsh_workspace6a*
+  .text._ZN14e*
+  .text._ZN3std2*
+  .text._ZN6memchr4*
+  .text._ZN74*
+  .text._ZN77*
+  .text._ZN80_$LT$e*
+  .text.unlikely._ZN5*
+)
+*/libencoding_rs_io-*(
+  .text.*
+)
+*/libfastrand-*(
+  .text.*
+)
+*/libfiletime-*(
+  .text.*
+)
+*/libfutures_task-*(
+  .text.*
+)
+*/libgetrandom-*(
+  .text.*
+)
+*/libgimli-*(
+  .text._RN*
+  .text.u*
+)
+*/libgix_error-*(
+  .text._R*
+)
+*/libgix_fs-*(
+  .text.*
+)
+*/libgix_object-*(
+  .text._ZN4*
+)
+*/libgix_odb-*(
+  .text._R*
+)
+*/libgix_path-*(
+  .text._R*
+  .text._ZN3*
+)
+*/libgix_zlib-*(
+  .text._R*
+)
+*/libglobset-*(
+  .text._R*
+  .text._ZN7globset14*
+)
+*/libgrep_regex-*(
+  .text._R*
+)
+*/libhashbrown-*(
+  .text.*
+)
+*/libhtmd-*(
+  .text._R*
+  .text._ZN5alloc3vec1*
+)
+*/libhttp-*(
+  .text.*
+)
+*/libhttparse-*(
+  .text._ZN8*
+)
+*/libhttpdate-*(
+  .text._ZN4*
+)
+*/libhyper-*(
+  .text._*
+)
+*/libhyper_rustls-*(
+  .text.*
+)
+*/libhyper_util-*(
+  .text._Z*
+)
+*/libicu_provider-*(
+  .text.*
+)
+*/libidna-*(
+  .text._ZN4core3*
+  .text._ZN4idna2*
+  .text._ZN4idna5uts465*
+)
+*/libidna_adapter-*(
+  .text.*
+)
+*/libignore-*(
+  .text._R*
+)
+*/libimage-*(
+  .text._R*
+)
+*/libimage_webp-*(
+  .text._ZN7*
+)
+*/libinotify-*(
+  .text.*
+)
+*/libitoa-*(
+  .text.*
+)
+*/libjiff-*(
+  .text._R*
+  .text._ZN3*
+  .text._ZN4c*
+  .text._ZN5a*
+  .text._ZN86*
+)
+*/libmarkup5ever_rcdom-*(
+  .text._R*
+)
+*/libmemchr-*(
+  .text.*
+)
+*/libminijinja-*(
+  .text._R*
+)
+*/libmio-*(
+  .text.*
+)
+*/libmlua-*(
+  .text.*
+)
+*/libmlua_sys-*(
+  .text.*
+)
+*/libmoxcms-*(
+  .text._ZN5*
+)
+*/libnotify-*(
+  .text._R*
+  .text._ZN3m*
+  .text._ZN3std2*
+  .text._ZN3std3*
+  .text._ZN3std4p*
+  .text._ZN3std4sync4mpmc1*
+  .text._ZN3std4sync4mpmc4l*
+  .text._ZN3std4sync4mpmc7*
+  .text._ZN3std4sync6*
+  .text._ZN3std6*
+  .text._ZN4c*
+  .text._ZN5*
+  .text._ZN65*
+  .text._ZN67*
+  .text._ZN68*
+  .text._ZN6notify5*
+  .text._ZN6notify7inotify14*
+  .text._ZN6notify7inotify2*
+  .text._ZN6notify7inotify9EventLoop14*
+  .text._ZN6notify7inotify9EventLoop16*
+  .text._ZN6notify7inotify9EventLoop9*
+  .text._ZN7*
+  .text._ZN8*
+  .text._ZN9*
+  .text.unlikely._Z*
+)
+*/libnotify_types-*(
+  .text.*
+)
+*/libnucleo_matcher-*(
+  .text._ZN6memchr4*
+)
+*/liboxc_allocator-*(
+  .text._*
+)
+*/liboxc_ast-*(
+  .text._R*
+)
+*/liboxc_diagnostics-*(
+  .text.*
+)
+*/liboxc_parser-*(
+  .text._R*
+  .text._ZN6memchr4*
+)
+*/liboxc_regular_expression-*(
+  .text._R*
+)
+*/liboxc_semantic-*(
+  .text._R*
+)
+*/liboxc_transformer-*(
+  .text._R*
+)
+*/libpercent_encoding-*(
+  .text.*
+)
+*/libpng-*(
+  .text._R*
+  .text._ZN4core4*
+)
+*/libpulldown_cmark-*(
+  .text._R*
+)
+*/libquick_xml-*(
+  .text._R*
+)
+*/librable-*(
+  .text._R*
+  .text._ZN5alloc7*
+)
+*/libregex_automata-*(
+  .text._R*
+  .text._ZN6memchr4*
+)
+*/libregex_syntax-*(
+  .text._R*
+)
+*/libreqsign_aws_core-*(
+  .text._RNvX*
+  .text._ZN10serde_json2de2*
+  .text._ZN4core3ptr10*
+  .text._ZN4core3ptr4*
+  .text._ZN4core3ptr9*
+  .text._ZN4http6header4name1*
+  .text._ZN53*
+  .text._ZN5b*
+  .text._ZN67*
+  .text._ZN7*
+  .text._ZN8*
+  .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_s*
+  .text._ZN9hashbrown3raw1*
+)
+*/libreqsign_core-*(
+  .text._R*
+  .text._ZN11*
+  .text._ZN4core4*
+  .text._ZN4h*
+  .text._ZN5*
+  .text._ZN67*
+  .text._ZN7*
+)
+*/libreqsign_google-*(
+  .text._R*
+  .text._ZN100*
+  .text._ZN108*
+  .text._ZN10s*
+  .text._ZN17*
+  .text._ZN4core3o*
+  .text._ZN4core3ptr4*
+  .text._ZN4h*
+  .text._ZN5alloc11collections5btree3*
+  .text._ZN5alloc11collections5btree8*
+  .text._ZN80_$LT$serde_j*
+  .text._ZN88*
+  .text._ZN99_$LT$a*
+)
+*/libreqwest-*(
+  .text._R*
+  .text._ZN10*
+  .text._ZN11*
+  .text._ZN121*
+  .text._ZN123*
+  .text._ZN130*
+  .text._ZN14*
+  .text._ZN15*
+  .text._ZN16*
+  .text._ZN17*
+  .text._ZN20*
+  .text._ZN36*
+  .text._ZN3std4*
+  .text._ZN4*
+  .text._ZN5*
+  .text._ZN6*
+  .text._ZN7*
+  .text._ZN81*
+  .text._ZN85*
+  .text._ZN86*
+  .text._ZN87_$LT$h*
+  .text._ZN87_$LT$t*
+  .text._ZN88*
+  .text._ZN89*
+  .text._ZN9*
+  .text.u*
+)
+*/libring-*(
+  .text._ZN44*
+  .text._ZN4c*
+  .text._ZN5*
+  .text._ZN7*
+  .text.unlikely._ZN5*
+)
+*/librmcp-*(
+  .text._R*
+  .text._ZN104*
+  .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_stri*
+  .text._ZN107*
+  .text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15*
+  .text._ZN10serde_core3ser12*
+  .text._ZN10serde_core3ser17*
+  .text._ZN10serde_core7*
+  .text._ZN10serde_json2de21Deserializer$LT$R$GT$1*
+  .text._ZN10serde_json3*
+  .text._ZN4core3o*
+  .text._ZN4core3ptr10*
+  .text._ZN4core3ptr58*
+  .text._ZN4h*
+  .text._ZN5alloc11collections5btree4node12*
+  .text._ZN5alloc3vec16Vec$LT$T$C$A$GT$1*
+  .text._ZN5alloc7*
+  .text._ZN5serde7private2de7content24*
+  .text._ZN67_$LT$$*
+  .text._ZN68*
+  .text._ZN7*
+  .text._ZN80_$LT$s*
+  .text._ZN86_$LT$a*
+  .text._ZN88*
+  .text._ZN8i*
+  .text._ZN96_$LT$s*
+  .text._ZN97_$LT$i*
+  .text._ZN97_$LT$serde..private..de..FlatMapDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15*
+  .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_a*
+  .text._ZN99_$LT$serde..private..de..content..MapDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_v*
+)
+*/librquickjs_core-*(
+  .text._R*
+)
+*/librustc_hash-*(
+  .text.*
+)
+*/librustls-*(
+  .text._R*
+  .text._ZN3*
+  .text._ZN4core3o*
+  .text._ZN4core3ptr56*
+  .text._ZN4core4*
+  .text._ZN5alloc11collections9*
+  .text._ZN67_$LT$a*
+  .text._ZN6rustls4msgs5e*
+  .text._ZN6rustls5tls1316*
+  .text._ZN6rustls6client11client_conn10R*
+  .text._ZN6rustls6client11client_conn12*
+  .text._ZN6rustls6client5h*
+  .text._ZN6rustls6client7*
+  .text._ZN6rustls6crypto1*
+  .text._ZN6rustls6crypto4ring1*
+  .text._ZN6rustls6s*
+  .text._ZN6rustls8*
+  .text._ZN71_$LT$c*
+  .text._ZN77_$LT$a*
+  .text._ZN86_$LT$rustls..c*
+  .text._ZN94*
+  .text._ZN9h*
+)
+*/librustls_native_certs-*(
+  .text._R*
+  .text._ZN3*
+  .text._ZN9*
+)
+*/librustls_pki_types-*(
+  .text._R*
+)
+*/librustyline-*(
+  .text._R*
+)
+*/libsaphyr_parser-*(
+  .text.*
+)
+*/libserde-*(
+  .text._ZN7*
+)
+*/libserde_core-*(
+  .text.*
+)
+*/libserde_json-*(
+  .text._R*
+  .text._ZN10serde_json2de21Deserializer$LT$R$GT$14i*
+  .text._ZN10serde_json3raw8RawValue10*
+  .text._ZN10serde_json3raw8RawValue13*
+  .text._ZN10serde_json4*
+  .text._ZN10serde_json5v*
+  .text._ZN5*
+  .text._ZN6*
+  .text._ZN70*
+  .text._ZN8*
+  .text._ZN9h*
+  .text.u*
+)
+*/libserde_value-*(
+  .text._R*
+)
+*/libserde_yaml-*(
+  .text._R*
+)
+*/libsha1dc-*(
+  .text._ZN4*
+)
+*/libsha2-*(
+  .text.*
+)
+*/libsignal_hook_registry-*(
+  .text.*
+)
+*/libsocket2-*(
+  .text.*
+)
+*/libsse_stream-*(
+  .text._Z*
+)
+*/libstd-*(
+  .text._RINvMN*
+  .text._RINvMs_*
+  .text._RINvNt*
+  .text._RINvNtNtNtN*
+  .text._RINvNv*
+  .text._RNCI*
+  .text._RNCNvNtN*
+  .text._RNv*
+  .text._RNvMNt*
+  .text._RNvMs0*
+  .text._RNvMs16*
+  .text._RNvMs2*
+  .text._RNvMs3*
+  .text._RNvMs5*
+  .text._RNvMs8_Nt*
+  .text._RNvMsC*
+  .text._RNvMsF*
+  .text._RNvMs_NtNt*
+  .text._RNvMs_NtNtNt*
+  .text._RNvMsi*
+  .text._RNvMsl*
+  .text._RNvMsn*
+  .text._RNvMso*
+  .text._RNvMsr*
+  .text._RNvN*
+  .text._RNvX*
+  .text._RNvYN*
+  .text.u*
+)
+*/libstd_detect-*(
+  .text.*
+)
+*/libsyntect-*(
+  .text._R*
+)
+*/libtar-*(
+  .text._R*
+)
+*/libtempfile-*(
+  .text._R*
+)
+*/libterminput-*(
+  .text._ZN4*
+)
+*/libtokio-*(
+  .text.*
+)
+*/libtower_http-*(
+  .text.*
+)
+*/liburl-*(
+  .text._*
+)
+*/libuuid-*(
+  .text.*
+)
+*/libvt100-*(
+  .text._ZN4core5*
+)
+*/libwalkdir-*(
+  .text._ZN4core3*
+  .text._ZN6*
+  .text._ZN8*
+)
+*/libwant-*(
+  .text.*
+)
+*/libwebpki-*(
+  .text._ZN67*
+)
+*/libweezl-*(
+  .text._ZN7*
+)
+*/libxxhash_rust-*(
+  .text.*
+)
+*/libzerotrie-*(
+  .text.*
+)
+*/libzerovec-*(
+  .text.*
+)
+} } INSERT BEFORE .text;
