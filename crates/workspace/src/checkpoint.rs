@@ -5,6 +5,7 @@
 //! permissions, and a path that exists but is not covered is an empty submodule entry. Without the
 //! second, a file that merely stopped being ignored would look new, and a rewind would delete it.
 
+mod pack;
 mod plan;
 mod prune;
 mod restore;

@@ -1,15 +1,15 @@
 //! Drops old checkpoints, and the objects that only they need.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use gix_hash::ObjectId;
 use serde::Deserialize;
 
-use super::store::{REFS, Store};
+use super::pack::Pack;
+use super::store::{PACKS, REFS, Store, entries};
 use super::tree::{self, State};
 use crate::error::During;
 use crate::{Cancel, Result};
@@ -17,6 +17,9 @@ use crate::{Cancel, Result};
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Its modification time is when the store was last pruned.
 const MARKER: &str = "HEAD";
+/// Each checkpoint opens every pack, so pruning merges the small ones before they are more than this.
+const MOST_SMALL_PACKS: usize = 64;
+const SMALL_PACK_BYTES: u64 = 4 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,11 +29,12 @@ pub struct Retention {
     pub max_bytes: u64,
 }
 
-/// Prunes each store in `root` that is idle and due: once a day, or when it has grown by an eighth of the limit.
+/// Prunes each store in `root` that is idle and due: a day older, an eighth of the limit larger, or in many packs.
 pub fn prune(root: &Path, retention: &Retention, cancel: &Cancel) -> Result<()> {
     for store in entries(root).filter_map(|folder| Store::open_alone(&folder)) {
         let Some(since) = age(&store.folder.join(MARKER)) else { continue };
-        if since > DAY || store.growth() > retention.max_bytes / 8 {
+        let small_packs = entries(&store.folder.join(PACKS)).filter(|file| is_small_pack(file)).count();
+        if since > DAY || store.growth() > retention.max_bytes / 8 || small_packs > MOST_SMALL_PACKS {
             prune_store(&store, retention, cancel)?;
         }
     }
@@ -40,14 +44,13 @@ pub fn prune(root: &Path, retention: &Retention, cancel: &Cancel) -> Result<()> 
 fn prune_store(store: &Store, retention: &Retention, cancel: &Cancel) -> Result<()> {
     let mut refs: Vec<_> = entries(&store.folder.join(REFS)).map(|path| (age(&path), path)).collect();
     refs.sort_unstable();
+    let stored: HashMap<_, _> = store.packs().iter().flat_map(Pack::entries).collect();
     let (mut needed, mut size) = (HashSet::new(), 0);
     for (age, path) in refs {
         let young = age.is_some_and(|age| age.div_duration_f64(DAY) <= retention.days);
         let wanted = young && size <= retention.max_bytes;
         if wanted && let Some(more) = objects_of(store, &path, &needed, cancel)? {
-            let on_disk =
-                |id: &ObjectId| store.objects.object_path(id).metadata().map_or(0, |f| f.blocks() * 512);
-            size += more.iter().map(on_disk).sum::<u64>();
+            size += more.iter().filter_map(|id| stored.get(id)).map(|entry| entry.len() as u64).sum::<u64>();
             if size <= retention.max_bytes || needed.is_empty() {
                 needed.extend(more);
                 continue;
@@ -56,22 +59,39 @@ fn prune_store(store: &Store, retention: &Retention, cancel: &Cancel) -> Result<
         fs::remove_file(&path).during("remove", &path)?;
     }
 
-    // A stamp promises that its blob is stored, so stamps go before objects do.
-    let mut stamps = store.stamps();
-    stamps.retain(|_, blob| needed.contains(blob));
-    store.save_stamps(&stamps)?;
-    let needed: HashSet<PathBuf> = needed.iter().map(|id| store.objects.object_path(id)).collect();
-    for fan in entries(store.objects.path()) {
-        cancel.check()?;
-        for object in entries(&fan).filter(|object| !needed.contains(object)) {
-            fs::remove_file(&object).during("remove", &object)?;
-        }
-        // Only an empty folder or a stray temporary file yields to these.
-        let _ = fs::remove_dir(&fan).or_else(|_| fs::remove_file(&fan));
-    }
+    repack(store, needed, cancel)?;
     store.set_growth(0)?;
     let marker = store.folder.join(MARKER);
     store.put_file(MARKER, &fs::read(&marker).during("read", &marker)?)
+}
+
+/// Leaves only the large packs that are wholly needed, and one new pack with the rest of what is.
+fn repack(store: &Store, mut needed: HashSet<ObjectId>, cancel: &Cancel) -> Result<()> {
+    let is_whole = |pack: &&Pack| {
+        !is_small_pack(pack.0.pack.path()) && pack.entries().all(|(id, _)| needed.contains(&id))
+    };
+    let (whole, others): (Vec<_>, Vec<_>) = store.packs().iter().partition(is_whole);
+    for (id, _) in whole.iter().flat_map(|pack| pack.entries()) {
+        needed.remove(&id);
+    }
+    for (id, entry) in others.iter().flat_map(|pack| pack.entries()).filter(|(id, _)| needed.remove(id)) {
+        cancel.check()?;
+        store.put_entry(id, entry)?;
+    }
+    let new = store.finish(true)?;
+    let old = whole.iter().filter_map(|pack| pack.0.pack.path().file_stem());
+    let kept: HashSet<_> = old.chain(new.as_deref().map(AsRef::as_ref)).collect();
+    for file in entries(&store.folder.join(PACKS)) {
+        if !file.file_stem().is_some_and(|name| kept.contains(name)) {
+            fs::remove_file(&file).during("remove", &file)?;
+        }
+    }
+    Ok(())
+}
+
+fn is_small_pack(file: &Path) -> bool {
+    file.extension() == Some("pack".as_ref())
+        && file.metadata().is_ok_and(|file| file.len() < SMALL_PACK_BYTES)
 }
 
 /// The objects of a checkpoint that are not yet `needed`, or `None` if it is damaged.
@@ -95,10 +115,6 @@ fn objects_of(
         }
     }
     Ok(Some(found))
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 fn age(path: &Path) -> Option<Duration> {

@@ -5,23 +5,27 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::Write as _;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use gix_hash::ObjectId;
-use gix_object::{Kind, Write};
+use gix_object::Kind;
 
+use super::pack::{self, NewPack, Pack};
 use crate::error::During;
 use crate::stamp::Stamp;
 use crate::{Cancel, Error, Result};
 
 pub(super) const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
 pub(super) const REFS: &str = "refs/checkpoints";
+pub(super) const PACKS: &str = "objects/pack";
 const STAMPS: &str = "stamps";
 const GROWTH: &str = "growth";
 
 pub(super) struct Store {
     pub folder: PathBuf,
-    pub objects: gix_odb::loose::Store,
+    packs: OnceLock<Vec<Pack>>,
+    new: Mutex<Option<NewPack>>,
     /// Shared by users of the store; pruning needs it alone.
     _lock: File,
 }
@@ -40,7 +44,7 @@ impl Store {
         }
         let store = Self::locked(folder, lock);
         if !folder.join("HEAD").exists() {
-            create(store.objects.path())?;
+            create(&folder.join(PACKS))?;
             create(&folder.join(REFS))?;
             store.put_file("HEAD", b"ref: refs/heads/unused\n")?;
         }
@@ -54,29 +58,57 @@ impl Store {
     }
 
     fn locked(folder: &Path, lock: File) -> Self {
-        Self {
-            folder: folder.into(),
-            objects: gix_odb::loose::Store::at(folder.join("objects"), HASH),
-            _lock: lock,
-        }
+        Self { folder: folder.into(), packs: OnceLock::new(), new: Mutex::default(), _lock: lock }
     }
 
+    /// As they were when first asked for, the largest first.
+    pub fn packs(&self) -> &[Pack] {
+        self.packs.get_or_init(|| {
+            let mut packs =
+                Vec::from_iter(entries(&self.folder.join(PACKS)).filter_map(|path| Pack::open(&path)));
+            packs.sort_by_key(|pack| std::cmp::Reverse(pack.0.index.num_objects()));
+            packs
+        })
+    }
+
+    pub fn has(&self, id: ObjectId) -> bool {
+        self.packs().iter().any(|pack| pack.0.index.lookup(id).is_some())
+    }
+
+    /// The object is stored once [`Self::finish`] has been called.
     pub fn put(&self, kind: Kind, bytes: &[u8]) -> Result<ObjectId> {
         let id = hash(kind, bytes)?;
-        // A crash can leave an object empty, and that one must be written again.
-        if !self.objects.object_path(&id).metadata().is_ok_and(|object| object.len() > 0) {
-            self.objects.write_buf_with_known_id(kind, bytes, id).map_err(broken)?;
+        if !self.has(id) {
+            self.put_entry(id, &pack::entry(kind, bytes).map_err(broken)?)?;
         }
         Ok(id)
     }
 
+    pub fn put_entry(&self, id: ObjectId, entry: &[u8]) -> Result<()> {
+        let new = &mut *crate::lock(&self.new);
+        // A pack whose write failed is dropped, since its offsets may be wrong.
+        let mut pack =
+            new.take().map_or_else(|| NewPack::create(&self.folder.join(PACKS)), Ok).map_err(broken)?;
+        pack.add(id, entry).map(|()| *new = Some(pack)).map_err(broken)
+    }
+
+    /// Stores what was put, if anything was, and returns the name of its pack.
+    pub fn finish(&self, durable: bool) -> Result<Option<String>> {
+        let new = crate::lock(&self.new).take();
+        new.map(|pack| pack.finish(&self.folder.join(PACKS), durable)).transpose().map_err(broken)
+    }
+
     /// The object's content, checked against its name.
     pub fn get(&self, id: ObjectId) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let gone = || Error::new("CHECKPOINT_MISSING", "that checkpoint has been pruned");
-        let object = self.objects.try_find(&id, &mut bytes).map_err(broken)?.ok_or_else(gone)?;
-        object.verify_checksum(&id).map_err(broken)?;
-        Ok(object.data.to_vec())
+        let (mut bytes, mut inflate) = (Vec::new(), gix_zlib::Inflate::default());
+        for Pack(pack) in self.packs() {
+            let found = pack.find(&id, &mut bytes, &mut inflate, &mut gix_pack::cache::Never);
+            if let Some((object, _)) = found.map_err(broken)? {
+                object.verify_checksum(&id).map_err(broken)?;
+                return Ok(object.data.to_vec());
+            }
+        }
+        Err(Error::new("CHECKPOINT_MISSING", "that checkpoint has been pruned"))
     }
 
     /// Keeps a checkpoint from being pruned. The ref's modification time is the checkpoint's age.
@@ -84,14 +116,14 @@ impl Store {
         self.put_file(&format!("{REFS}/{id}"), format!("{id}\n").as_bytes())
     }
 
-    /// The blob of each file of the latest checkpoint.
+    /// The blob of each file of the latest checkpoint, unless pruning or a crash has lost it.
     pub fn stamps(&self) -> HashMap<Stamp, ObjectId> {
         let bytes = fs::read(self.folder.join(STAMPS)).unwrap_or_default();
         let record = |record: &[u8; 36]| {
             let (stamp, id) = record.split_first_chunk()?;
             Some((Stamp(u128::from_le_bytes(*stamp)), ObjectId::try_from(id).ok()?))
         };
-        bytes.as_chunks().0.iter().filter_map(record).collect()
+        bytes.as_chunks().0.iter().filter_map(record).filter(|&(_, blob)| self.has(blob)).collect()
     }
 
     pub fn save_stamps(&self, stamps: &HashMap<Stamp, ObjectId>) -> Result<()> {
@@ -113,11 +145,15 @@ impl Store {
 
     pub fn put_file(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.folder.join(name);
-        // Pruning sweeps the objects folder, and so whatever a crash leaves there.
-        let mut file = tempfile::NamedTempFile::new_in(self.objects.path()).during("write", &path)?;
+        // Pruning sweeps the folder of packs, and so whatever a crash leaves there.
+        let mut file = tempfile::NamedTempFile::new_in(self.folder.join(PACKS)).during("write", &path)?;
         file.write_all(bytes).during("write", &path)?;
         file.persist(&path).map(drop).during("write", &path)
     }
+}
+
+pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub(super) fn hash(kind: Kind, bytes: &[u8]) -> Result<ObjectId> {

@@ -69,6 +69,8 @@ pub fn take(access: &Access, folder: &Path, limits: &Limits) -> Result<String> {
     walk::share(fresh.len(), || {
         |index| fresh[index].2.get_or_init(|| copy(access, &store, fresh[index].0, limits)).is_ok()
     });
+    // What was copied stays, so that a tree too large for one deadline is covered by a later checkpoint.
+    access.cancel.check().inspect_err(|_| drop(store.finish(false)))?;
     let mut growth = 0;
     for (path, size, copied) in fresh {
         let (state, stamp) = copied.into_inner().unwrap_or(Ok((State::Uncovered, None)))?;
@@ -87,6 +89,7 @@ pub fn take(access: &Access, folder: &Path, limits: &Limits) -> Result<String> {
         place(&mut folders, path.as_ref(), State::Folder(id));
     }
     let root = root.ok_or_else(|| Error::io("list", access.policy.workspace(), rustix::io::Errno::NOENT))?;
+    store.finish(false)?;
     store.keep(root)?;
     if stamps != known {
         store.save_stamps(&stamps)?;

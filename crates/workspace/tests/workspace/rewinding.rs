@@ -47,6 +47,10 @@ impl Scratch {
         checkpoint::prune(self.store().parent().unwrap(), &retention, &self.access.cancel).unwrap();
     }
 
+    fn packs(&self) -> Vec<PathBuf> {
+        self.store().join("objects/pack").read_dir().unwrap().map(|file| file.unwrap().path()).collect()
+    }
+
     fn git_in_store(&self, args: &[&str]) -> String {
         self.run("git", &[&["--git-dir", self.store().to_str().unwrap()], args].concat())
     }
@@ -230,9 +234,61 @@ fn pruning_drops_the_oldest_checkpoints_by_size_and_by_age() {
     ids[2..].iter().for_each(|id| backdate(&format!("refs/checkpoints/{id}"), 31));
     backdate("HEAD", 2);
     scratch.prune(u64::MAX);
-    assert_eq!(scratch.git_in_store(&["count-objects"]), "0 objects, 0 kilobytes\n");
+    assert_eq!(scratch.packs(), [""; 0].map(PathBuf::from));
 
     let content = scratch.get("f");
     scratch.restore(&scratch.reversal(&[scratch.turn("rm f")]), false);
     assert_eq!(scratch.get("f"), content);
+}
+
+#[test]
+fn pruning_merges_many_packs_and_keeps_every_checkpoint() {
+    let scratch = Scratch::new();
+    let take = |version: usize| (scratch.put("d/f", version.to_string()), scratch.take()).1;
+    let ids = Vec::from_iter((0..70).map(take));
+    scratch.put("../stores/store/objects/pack/.tmp-of-a-crash", "");
+    scratch.prune(u64::MAX);
+    assert_eq!(scratch.packs().len(), 2);
+    scratch.git_in_store(&["fsck", "--full"]);
+    scratch.restore(&scratch.reversal(&[(ids[3].clone(), ids[69].clone())]), false);
+    assert_eq!(scratch.get("d/f"), b"3");
+}
+
+#[test]
+fn pruning_leaves_a_large_pack_alone_until_it_holds_something_unneeded() {
+    let (scratch, mut rng) = (Scratch::new(), fastrand::Rng::with_seed(6));
+    for name in 0..50 {
+        scratch.put(name.to_string(), Vec::from_iter((0..100_000).map(|_| rng.u8(..))));
+    }
+    let take =
+        || checkpoint::take(&scratch.access, &scratch.store(), &Limits { max_bytes: 9 << 20, ..LIMITS });
+    take().unwrap();
+    let (first, content) = (scratch.packs(), scratch.get("7"));
+    scratch.put("0", "changed");
+    let latest = take().unwrap();
+    scratch.prune(9 << 20);
+    assert!(first.iter().all(|file| file.exists()) && scratch.packs().len() == 4);
+
+    scratch.put("../stores/store/growth", "9999999");
+    scratch.prune(1);
+    assert!(!first.iter().any(|file| file.exists()) && scratch.packs().len() == 2);
+    scratch.git_in_store(&["fsck", "--full"]);
+    scratch.run("rm", &["7"]);
+    let reversal = Reversal { spans: vec![Span { before: latest, after: None }], now: take().unwrap() };
+    scratch.restore(&reversal, true);
+    assert_eq!(scratch.get("7"), content);
+}
+
+#[test]
+fn what_a_power_cut_lost_is_stored_again_by_the_next_checkpoint() {
+    for (extension, length) in [("pack", 0), ("pack", 60), ("idx", 0), ("idx", 1100)] {
+        let scratch = Scratch::new();
+        scratch.put("f", "precious");
+        settle();
+        scratch.take();
+        let torn = scratch.packs()[0].with_extension(extension);
+        fs::File::options().write(true).open(torn).unwrap().set_len(length).unwrap();
+        scratch.restore(&scratch.reversal(&[scratch.turn("rm f")]), false);
+        assert_eq!(scratch.get("f"), b"precious");
+    }
 }
