@@ -20,6 +20,8 @@ use crate::{Error, Kind, Response, origin};
 pub(crate) const EVENT_LIMIT: usize = 16 << 20;
 /// How much of a body that holds no event is quoted in the error.
 const PREVIEW_LIMIT: usize = 300;
+/// A read can be hundreds of kilobytes. Its events are handled in parts, with other tasks in between.
+const BATCH_BYTES: usize = 32 << 10;
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, PartialEq, Eq)]
@@ -31,6 +33,8 @@ pub struct Event {
 pub struct Events {
     response: Response,
     decoder: Decoder,
+    /// What is left of the latest read.
+    rest: Bytes,
     /// The start of the body, until it yields an event or a comment.
     preview: Option<Vec<u8>>,
     failure: Option<Error>,
@@ -50,10 +54,10 @@ impl Events {
         } else {
             Decoder::Text(TextEvents::new())
         };
-        Self { response, decoder, preview: Some(Vec::new()), failure: None, ended: false }
+        Self { response, decoder, rest: Bytes::new(), preview: Some(Vec::new()), failure: None, ended: false }
     }
 
-    /// Waits for at least one event and returns all that have come; none means the end of the
+    /// Waits for at least one event and returns those that have come; none means the end of the
     /// stream. Comments are not events. Dropping the future loses nothing.
     pub async fn next_batch(&mut self) -> Result<Vec<Event>, Error> {
         let mut batch = Vec::new();
@@ -77,8 +81,14 @@ impl Events {
     }
 
     async fn read(&mut self, batch: &mut Vec<Event>) -> Result<(), Error> {
-        let chunk = self.response.chunk().await?;
-        self.ended = chunk.is_none();
+        if !self.rest.is_empty() {
+            tokio::task::yield_now().await;
+        } else if let Some(read) = self.response.chunk().await? {
+            self.rest = read;
+        } else {
+            self.ended = true;
+        }
+        let chunk = (!self.ended).then(|| self.rest.split_to(self.rest.len().min(BATCH_BYTES)));
         if let (Some(preview), Some(chunk)) = (&mut self.preview, &chunk) {
             preview.extend(chunk.iter().take(PREVIEW_LIMIT - preview.len()));
         }
