@@ -66,7 +66,7 @@ fn other_tasks_run_while_it_is_read_unless_the_reader_cannot_wait() {
           probe.note(turns > before)
         end
         lets_others_run(function() span({ types = { "absent" } }) end)
-        session:listen(function() probe.note(span({ types = { "mark" } })) end)
+        session:listen(function() probe.note(span({ types = { "mark" }, last = 9 })) end)
         lets_others_run(function() session:append("mark") end)
         session:close()
         other:cancel()

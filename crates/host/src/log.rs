@@ -12,7 +12,7 @@ use dsh_runtime::{Failure, wait};
 use dsh_session::{Filter, Reader, Session};
 use mlua::{Function, Lua, Table, Value};
 
-use crate::fs::option;
+use crate::fs::{inline_if, option};
 
 pub(crate) use session::Handle;
 
@@ -32,7 +32,7 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
     log.set("open", lua.create_async_function(open)?)?;
     log.set("fork", lua.create_async_function(fork)?)?;
     log.set("header", lua.create_function(header)?)?;
-    log.set("events", lua.create_function(events)?)?;
+    log.set("events", lua.create_async_function(events)?)?;
     log.set("estimate", lua.create_function(estimate)?)?;
     Ok(log)
 }
@@ -59,8 +59,11 @@ async fn fold<T: Send + 'static>(
     log: PathBuf,
     work: impl FnOnce(&Path) -> T + Send + 'static,
 ) -> mlua::Result<T> {
-    let small = log.metadata().map_or(0, |file| file.len()) <= SMALL_LOG_BYTES;
-    crate::fs::inline_if(small, move || work(&log)).await
+    inline_if(is_small(&log), move || work(&log)).await
+}
+
+fn is_small(log: &Path) -> bool {
+    log.metadata().map_or(0, |file| file.len()) <= SMALL_LOG_BYTES
 }
 
 fn header(lua: &Lua, path: PathBuf) -> mlua::Result<Result<Value, Failure>> {
@@ -70,12 +73,14 @@ fn header(lua: &Lua, path: PathBuf) -> mlua::Result<Result<Value, Failure>> {
     }
 }
 
-fn events(lua: &Lua, (path, options): (PathBuf, Option<Table>)) -> mlua::Result<Function> {
+async fn events(lua: Lua, (path, options): (PathBuf, Option<Table>)) -> mlua::Result<Function> {
     let mut reader = Reader::open(&path).map_err(mlua::Error::runtime)?;
     let from = option(&options, "from")?.unwrap_or(0);
     reader.only(Filter { from, types: option(&options, "types")? });
     if let Some(count) = option(&options, "last")? {
-        reader.skip_to_last(count).map_err(mlua::Error::runtime)?;
+        // If few events are wanted, this reads the whole log.
+        let skip = move || reader.skip_to_last(count).map(|()| reader);
+        reader = inline_if(is_small(&path) || !can_wait(&lua), skip).await?.map_err(mlua::Error::runtime)?;
     }
     let stretch = reader.position() + STRETCH_BYTES;
     let events = Rc::new(RefCell::new(Events { reader, stretch }));
@@ -112,13 +117,15 @@ impl Events {
     }
 }
 
-/// Lets other tasks run, unless the caller cannot wait, as a listener of `session/event` cannot.
+/// Lets other tasks run, if the caller can wait.
 async fn breathe(lua: &Lua) -> mlua::Result<()> {
+    if can_wait(lua) { wait(tokio::task::yield_now()).await } else { Ok(()) }
+}
+
+/// A listener of `session/event` cannot, nor can any other callback of a C function.
+fn can_wait(lua: &Lua) -> bool {
     // SAFETY: The running coroutine is live, and the call only reads a counter of it.
-    if unsafe { mlua::ffi::lua_isyieldable(lua.current_thread().state()) } != 0 {
-        wait(tokio::task::yield_now()).await?;
-    }
-    Ok(())
+    unsafe { mlua::ffi::lua_isyieldable(lua.current_thread().state()) != 0 }
 }
 
 fn estimate(_: &Lua, content: Table) -> mlua::Result<u64> {

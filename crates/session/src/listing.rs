@@ -55,7 +55,8 @@ pub struct Summary {
 }
 
 /// Describes each log called `name` in a subfolder of one of `folders`, the latest written first.
-pub fn list(folders: &[PathBuf], name: &str) -> Vec<Summary> {
+#[expect(clippy::vec_box, reason = "moving whole summaries while sorting was a tenth of the time")]
+pub fn list(folders: &[PathBuf], name: &str) -> Vec<Box<Summary>> {
     let mut found = Vec::new();
     for folders in folders.chunks(OPEN_FOLDERS) {
         let folders = Vec::from_iter(folders.iter().filter_map(|path| Some((path, File::open(path).ok()?))));
@@ -67,7 +68,7 @@ pub fn list(folders: &[PathBuf], name: &str) -> Vec<Summary> {
                 .map(move |entry| (folder, entry.file_name()))
         }));
         found.extend(parallel::flat_map(&sessions, usize::MAX, |((path, folder), session)| {
-            summarize_in(path, folder.as_fd(), &Path::new(session).join(name))
+            summarize_in(path, folder.as_fd(), &Path::new(session).join(name)).map(Box::new)
         }));
     }
     found.sort_by_cached_key(|summary| Reverse((summary.updated_at, summary.created_at)));

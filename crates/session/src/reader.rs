@@ -63,11 +63,16 @@ impl Reader {
             // The line in which the tail begins is dropped. For the whole log, that is the header's end.
             let begin = self.lines.seek(SeekFrom::Start(end.saturating_sub(tail).max(first - 1)))?;
             self.lines.advance()?;
-            let mut starts = Vec::new();
+            let (mut starts, mut after) = (Vec::new(), self.lines.position);
             while self.lines.advance()? {
                 starts.extend(self.filter.wants(&self.lines.line).then(|| self.lines.start()));
+                if !self.lines.line.ends_with(b"\n") {
+                    // It may still be being written, and is read again only from its start.
+                    after = if self.lines.event().is_ok() { self.lines.position } else { after };
+                    break;
+                }
+                after = self.lines.position;
             }
-            let after = self.lines.position;
             // Torn lines at the end are no events, and must not take the place of any.
             while let Some(&start) = starts.last() {
                 self.lines.seek(SeekFrom::Start(start))?;

@@ -111,7 +111,7 @@ impl UserData for Handle {
             json::to_lua(lua, &Vec::from_iter(entries.iter().map(|entry| Visible::from(&**entry))))
         });
         methods.add_method("last_message", last_message);
-        methods.add_method("events", |lua, this, options: Option<Table>| {
+        methods.add_async_function("events", |lua, (this, options): (UserDataRef<Self>, Option<Table>)| {
             super::events(lua, (this.0.path.clone(), options))
         });
         methods.add_method("listen", |_, this, listener: Option<Function>| {
