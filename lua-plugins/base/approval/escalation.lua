@@ -30,9 +30,11 @@ return {
   },
   apply = function(ctx, config)
     ctx.on("sandbox/access", function(access, next)
-      local permissions = require("approval.permissions")
-      permissions.apply(access, (require("approval.rules").grants(access.agent, access.mode)))
-      permissions.apply(access, access.call and access.call.permissions or {})
+      local granted = require("approval.rules").grants(access.agent, access.mode)
+      require("dsh.tables").append(granted, access.call and access.call.permissions or {})
+      if granted[1] then
+        require("approval.permissions").apply(access, granted)
+      end
       return next()
     end)
 

@@ -56,25 +56,7 @@ return {
       description = "Give an objective to one fresh agent after another",
       usage = "[--check COMMAND] [--max-cost USD] [--max-rounds N] OBJECTIVE | resume",
       run = function(input, agent, ui)
-        local ralph = require("delegation.ralph")
-        local options = input:match("^resume%s+(%-%-.*)$")
-        local wanted, objective = require("delegation.limits").parse(options or input)
-        local latest = ralph.latest(agent)
-        if not latest and (objective == "" or objective == "resume") then
-          return "Ralph has not run here. Start it with /ralph OBJECTIVE."
-        elseif latest and objective == "" and not options then
-          return ralph.describe(latest)
-        end
-        objective = latest and (options or objective == "resume") and latest.objective or objective
-        local run = ralph.run(agent, objective, wanted, config.maxRounds, function(line)
-          pcall(ui.show, line:sub(1, -2))
-        end)
-        local outcome = ralph.describe(run)
-        agent:inject(
-          ("The user ran Ralph on: %s\n%s"):format(objective, outcome),
-          { kind = "plugin", outside = true }
-        )
-        return outcome
+        return require("delegation.ralph-command")(input, agent, ui, config.maxRounds)
       end,
     })
   end,

@@ -94,7 +94,8 @@ function rules.grants(agent, mode)
   for _, kept in ipairs(agent and rules.of(agent) or rules.of_project(app.cwd)) do
     local rule = kept.rule
     if rule.permissions and RANKS[mode] >= (RANKS[rule.mode] or math.huge) then
-      tables.append(rule.command and for_commands or standing, rule.command and { rule } or rule.permissions)
+      for_commands[#for_commands + 1] = rule.command and rule or nil
+      tables.append(standing, not rule.command and rule.permissions or {})
     end
   end
   return standing, for_commands

@@ -6,7 +6,7 @@ local task = require("dsh.task")
 
 ---@class delegation.Confinement
 ---@field writable string[]
----@field protected string[] Read-only, although they lie in a writable folder.
+---@field public protected string[] Read-only, although they lie in a writable folder.
 ---@field unreadable string[]
 
 local confinement = {}

@@ -110,9 +110,11 @@ end
 ---@param text any
 ---@return string?
 local function said_in(text)
-  text = type(text) == "string" and text:match("^.*%S") or nil
-  local is_long = text and #text > MAX_SAID_BYTES
-  return is_long and ("%s\n[cut: the hook gave %d bytes]"):format(text:sub(1, MAX_SAID_BYTES), #text) or text
+  local said = type(text) == "string" and text:match("^.*%S") or nil
+  if said and #said > MAX_SAID_BYTES then
+    return ("%s\n[cut: the hook gave %d bytes]"):format(said:sub(1, MAX_SAID_BYTES), #said)
+  end
+  return said
 end
 
 ---@param verdict hooks.Verdict

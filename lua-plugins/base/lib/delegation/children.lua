@@ -1,0 +1,141 @@
+-- An agent's subagents: opening them, running them, and bringing their answers back.
+local tables = require("dsh.tables")
+local task = require("dsh.task")
+
+local children = {}
+
+---@param agent dsh.Agent
+---@return dsh.Child[]
+function children.of(agent)
+  return agent.ctx.keep("subagents", function()
+    local list = {}
+    agent.ctx.on("agent/cancelled", function()
+      for _, child in ipairs(list) do
+        if child.task then
+          child.task:cancel()
+        end
+      end
+    end)
+    return list
+  end)
+end
+
+---Runs a child to its answer in a task of its own, so that it can be interrupted apart from its parent.
+---@param child dsh.Child
+---@param prompt string
+---@param running { count: integer }
+---@return dsh.Signal done Fires with the result.
+local function launch(child, prompt, running)
+  local parent, done = child.request.parent, task.signal()
+  local notice = { parent = parent, id = child.id, description = child.description }
+  local work = task.spawn(function()
+    return child.subagent:run(prompt)
+  end)
+  child.task, running.count = work, running.count + 1
+  task.spawn(function()
+    local ok, result = work:join()
+    child.task, running.count = nil, running.count - 1
+    child.last = ok and result
+      or task.message(result) == "cancelled" and { status = "interrupted", text = "It was interrupted." }
+      or { status = "error", text = task.message(result) }
+    notice.result = child.last
+    parent.ctx.emit("subagent/end", notice)
+    done:fire(child.last)
+  end)
+  parent.ctx.emit("subagent/start", notice)
+  return done
+end
+
+---@param child dsh.Child
+---@param done dsh.Signal
+local function report_back(child, done)
+  local parent = child.request.parent
+  local release = parent:hold()
+  task.spawn(function()
+    local result = done:wait()
+    local text = ('<subagent id="%s" status="%s">\n%s\n</subagent>'):format(
+      child.id,
+      result.status,
+      result.text
+    )
+    -- One that was stopped must not wake the parent that the user has just stopped.
+    local deliver = result.status == "interrupted" and parent.inject or parent.steer
+    pcall(deliver, parent, text, { kind = "subagent", id = child.id, outside = true })
+    release()
+  end)
+end
+
+---@param provider string
+---@param request dsh.SubagentRequest
+---@param id? string
+---@return dsh.Child
+function children.open(provider, request, id)
+  local parent = request.parent
+  local found = parent.ctx.registry("subagent-providers").get(provider)
+    or error(
+      task.failure("UNKNOWN_PROVIDER", ('no row provides subagents of the kind "%s"'):format(provider))
+    )
+  local subagent = found.open(request, id)
+  if not id then
+    local descriptor = { id = subagent.id, provider = provider, description = request.description }
+    descriptor.preset, descriptor.persona = request.preset, request.persona
+    descriptor.agentOptions, descriptor.toolFilter = request.agentOptions, request.toolFilter
+    assert(parent.session:append("subagent/descriptor", descriptor))
+  end
+  local child =
+    { id = subagent.id, description = request.description, subagent = subagent, request = request }
+  table.insert(children.of(parent), child)
+  return child
+end
+
+---@param child dsh.Child
+---@param prompt string
+---@param running { count: integer }
+---@param most integer
+---@return dsh.SubagentResult?
+function children.run(child, prompt, running, most)
+  if running.count >= most then
+    local message = ("%d subagents are already at work; wait for one to finish"):format(running.count)
+    error(task.failure("TOO_MANY_SUBAGENTS", message))
+  end
+  local done = launch(child, prompt, running)
+  if child.request.background then
+    return report_back(child, done)
+  end
+  local ok, result = pcall(done.wait, done)
+  if not ok then
+    if child.task then
+      child.task:cancel()
+    end
+    task.shield(done.wait, done)
+    error(result, 0)
+  end
+  return result
+end
+
+---@param child dsh.Child
+function children.forget(child)
+  local list = children.of(child.request.parent)
+  local _, index = tables.find(list, "id", child.id)
+  table.remove(list, index or #list + 1)
+end
+
+---@param agent dsh.Agent
+---@param id string
+---@return dsh.Child? child
+---@return dsh.Failure? err
+function children.find(agent, id)
+  local child = tables.find(children.of(agent), "id", id)
+  if child then
+    return child
+  end
+  for event in agent.session:events({ types = { "subagent/descriptor" } }) do
+    if event.data.id == id then
+      event.data.parent = agent
+      return children.open(event.data.provider, event.data, id)
+    end
+  end
+  return nil, task.failure("UNKNOWN_SUBAGENT", "you have no subagent of that id; list_agents shows them")
+end
+
+return children

@@ -1,0 +1,28 @@
+-- What `/ralph` does.
+local ralph = require("delegation.ralph")
+
+---@param input string
+---@param agent dsh.Agent
+---@param ui dsh.Ui
+---@param default_rounds integer
+---@return string
+return function(input, agent, ui, default_rounds)
+  local options = input:match("^resume%s+(%-%-.*)$")
+  local wanted, objective = require("delegation.limits").parse(options or input)
+  local latest = ralph.latest(agent)
+  if not latest and (objective == "" or objective == "resume") then
+    return "Ralph has not run here. Start it with /ralph OBJECTIVE."
+  elseif latest and objective == "" and not options then
+    return ralph.describe(latest)
+  end
+  objective = latest and (options or objective == "resume") and latest.objective or objective
+  local run = ralph.run(agent, objective, wanted, default_rounds, function(line)
+    pcall(ui.show, line:sub(1, -2))
+  end)
+  local outcome = ralph.describe(run)
+  agent:inject(
+    ("The user ran Ralph on: %s\n%s"):format(objective, outcome),
+    { kind = "plugin", outside = true }
+  )
+  return outcome
+end

@@ -1,0 +1,119 @@
+-- One command in a fresh bash: its environment, its start, and the wait for its end.
+local app = require("dsh.app")
+local tables = require("dsh.tables")
+local task = require("dsh.task")
+
+local PROGRESS_MS, PROGRESS_BYTES = 100, 4096
+---Linux takes no longer argument.
+local MAX_COMMAND_BYTES = 128 * 1024 - 1
+
+---Nobody can answer a pager, an editor or a prompt, and colour codes only cost tokens.
+local UNATTENDED = {
+  NO_COLOR = "1",
+  TERM = "dumb",
+  PAGER = "cat",
+  GIT_PAGER = "cat",
+  GIT_EDITOR = "true",
+  GIT_TERMINAL_PROMPT = "0",
+  DSH_SHELL = "1",
+}
+
+local shell = {}
+
+---@param request dsh.ShellRequest
+---@return table<string, string|false>
+local function environment(request)
+  local session = request.agent.session
+  local env = { DSH_HOME = app.home, DSH_SESSION_ID = session.id, DSH_SESSION_JSONL = session.path }
+  return tables.merge(env, UNATTENDED, request.env)
+end
+
+---@param process dsh.Process
+---@param timeout_ms number
+---@param on_output? fun(text: string)
+---@return dsh.Exit?
+local function follow(process, timeout_ms, on_output)
+  local deadline = task.now() + timeout_ms
+  while task.now() < deadline do
+    local exit = process:wait(math.min(PROGRESS_MS, deadline - task.now()))
+    if exit then
+      return exit
+    elseif on_output then
+      local text = process:peek("stdout", PROGRESS_BYTES) .. process:peek("stderr", PROGRESS_BYTES)
+      if text ~= "" then
+        on_output(text)
+      end
+    end
+  end
+  return process:wait(0)
+end
+
+---@param command string
+---@return dsh.Failure?
+function shell.check(command)
+  if #command > MAX_COMMAND_BYTES or command:find("\0", 1, true) then
+    local why = "a command can hold 128 KB and no NUL byte; write its data to a file first"
+    return task.failure("INVALID_COMMAND", why)
+  end
+end
+
+---@param ctx dsh.Context
+---@param config table
+---@param request dsh.ShellRequest
+---@return dsh.Process? process
+---@return dsh.Failure? err
+function shell.start(ctx, config, request)
+  local agent, command = request.agent, request.command
+  local refusal = shell.check(command)
+  if refusal then
+    return nil, refusal
+  end
+  local workdir = request.workdir
+  local is_anchored = workdir and (workdir:find("^[/~]") or workdir:find("^%$TMPDIR"))
+  local options = {
+    argv = { config.program, "-c", "--", command },
+    label = command,
+    sandbox = not request.unconfined and ctx.sandbox.of(agent, request.call) or nil,
+    cwd = is_anchored and workdir or (agent.workdir or agent.cwd) .. "/" .. (workdir or ""),
+    env = environment(request),
+    max_bytes = config.maxOutputBytes,
+    spill = ("%s/outputs/bash-%s"):format(agent.session.dir, require("dsh.hash").uuid():sub(-8)),
+  }
+  tables.merge(options, request.options)
+  local spawn = require("dsh.process").spawn
+  if request.lasting then
+    return select(2, assert(agent.ctx.call(spawn, options)))
+  end
+  return spawn(options)
+end
+
+---@param ctx dsh.Context
+---@param config table
+---@param request dsh.ShellRequest
+---@return dsh.ShellResult? result
+---@return dsh.Failure? err
+function shell.run(ctx, config, request)
+  local process, err = shell.start(ctx, config, request)
+  if not process then
+    return nil, err
+  end
+  local job ---@type string?
+  local _ <close> = task.defer(function()
+    if not job then
+      process:close()
+    end
+  end)
+  local timeout_ms = math.min(request.timeout_ms or config.timeoutMs, config.maxTimeoutMs)
+  local exit = follow(process, timeout_ms, request.on_output)
+  job = not exit and request.outlast and request.outlast(process) or nil
+  if not (exit or job) then
+    process:stop()
+  end
+  -- Even KILL does not end a process that is stuck in the kernel.
+  local result = exit or job and { job = job } or process:wait(5000) or {} --[[@as table]]
+  result.stdout, result.stderr = process:take("stdout"), process:take("stderr")
+  result.timed_out, result.timeout_ms = not (exit or job), timeout_ms
+  return result
+end
+
+return shell
