@@ -60,7 +60,7 @@ fn tls_server(count: usize, answer: fn(&Request) -> (&'static str, String)) -> (
 
 #[test]
 fn a_private_authority_is_trusted_once_it_is_named() {
-    let (mut project, (url, authority)) = (Project::new([]), tls_model(5));
+    let (mut project, (url, authority)) = (Project::new([]), tls_model(6));
     project.set_env("DEEPSEEK_BASE_URL", &url);
     project.headless("Go.").fails(&["CERTIFICATE", &url, "SSL_CERT_FILE"]);
     project.set_env("SSL_CERT_FILE", project.write("other.pem", tls_model(0).1));
@@ -74,6 +74,9 @@ fn a_private_authority_is_trusted_once_it_is_named() {
         project.set_env("SSL_CERT_DIR", project.write("roots/ca.pem", authority).parent().unwrap());
         assert_eq!(project.headless("Go.").answer(), "secure");
     }
+    project.set_env("SSL_CERT_FILE", project.path("ca.pem"));
+    project.set_env("DEEPSEEK_BASE_URL", url.replace("127.0.0.1", "localhost"));
+    project.headless("Go.").fails(&["CERTIFICATE", "use the name that it is for"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::error::Error as StdError;
 use std::{fmt, io, iter};
 
+use rustls::CertificateError;
 use url::Url;
 
 use crate::origin;
@@ -60,9 +61,12 @@ impl Error {
         });
         let tls = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
         if let Some(rustls::Error::InvalidCertificate(why)) = tls {
-            let message = format!(
-                "the certificate of {server}{route} is not trusted ({why}); if a private authority signed it, name that authority's PEM file in SSL_CERT_FILE"
-            );
+            let fix = match why {
+                CertificateError::NotValidForNameContext { .. } => "use the name that it is for",
+                CertificateError::ExpiredContext { .. } => "renew it, or set this machine's clock",
+                _ => "if a private authority signed it, name that authority's PEM file in SSL_CERT_FILE",
+            };
+            let message = format!("the certificate of {server}{route} is not trusted ({why}); {fix}");
             return Self::new(Kind::Certificate, message);
         }
         if let Some(rustls::Error::InvalidMessage(_)) = tls {
