@@ -15,6 +15,7 @@ use crate::{Backend, Command, Error, Mode, Policy, Process, Spec};
 
 /// How often the mounts around running processes are checked.
 const WATCH: Duration = Duration::from_millis(100);
+/// For each agent.
 const REMEMBERED_POLICIES: usize = 8;
 
 /// The processes and policies of one session, which share a workspace and a loopback.
@@ -56,7 +57,8 @@ impl Sandbox {
         });
         policies.retain(|known| known.spec() != spec);
         policies.insert(0, policy.clone());
-        policies.truncate(REMEMBERED_POLICIES);
+        let mut own = (0..policies.len()).filter(|&index| policies[index].spec().agent == spec.agent);
+        own.nth(REMEMBERED_POLICIES).map(|oldest| policies.remove(oldest));
         Ok(policy)
     }
 
@@ -92,6 +94,11 @@ impl Sandbox {
     /// Stops every process of one agent.
     pub async fn dismiss(&self, agent: &str) {
         self.stop(|spec| spec.agent == agent).await;
+        // Some policy must stay, since each new one learns from it what existed when the session began.
+        let mut policies = self.policies.borrow_mut();
+        if policies.iter().any(|policy| policy.spec().agent != agent) {
+            policies.retain(|policy| policy.spec().agent != agent);
+        }
     }
 
     /// Stops every process, for good.
@@ -296,4 +303,25 @@ pub async fn spawn_trusted(command: Command) -> Result<Process, Error> {
     *slot = Some(cell.clone());
     drop(slot);
     Process::start(cell, command, false).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_of_many_agents_keeps_its_policy_until_it_is_dismissed() {
+        let (sandbox, workspace) = (Sandbox::default(), tempfile::tempdir().unwrap());
+        let policy = |agent: usize| {
+            let spec =
+                Spec { agent: agent.to_string(), workspace: workspace.path().into(), ..Spec::default() };
+            Arc::downgrade(&sandbox.policy(&spec).unwrap())
+        };
+        let policies = Vec::from_iter((0..50).map(policy));
+        let kept = || policies.iter().filter(|policy| policy.strong_count() > 0).count();
+        assert_eq!(kept(), 50);
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        (0..50).for_each(|agent| runtime.block_on(sandbox.dismiss(&agent.to_string())));
+        assert_eq!(kept(), 1);
+    }
 }
