@@ -5,6 +5,8 @@ local tables = require("dsh.tables")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
+---Of a huge paste, only this much of each end is wrapped and kept for `/more`.
+local PROMPT_END_BYTES = 20000
 local PROMPT_ROWS = 12
 local THOUGHT_ROWS = 3
 
@@ -77,7 +79,8 @@ local function apply(ctx)
       local whole = format.text(message.content)
       repl.print({ one_line(("← %s: "):format(text.brief(kind)), whole, style.dim) }, "told")
     elseif kind == "user" then
-      local said = table.concat(text.lines(format.text({ message.content[1] })), "\n")
+      local said = format.ends(format.text({ message.content[1] }), PROMPT_END_BYTES, PROMPT_END_BYTES)
+      said = table.concat(text.lines(said), "\n")
       local rows = text.hang(style.accent("› "), style.user(said), columns)
       rows = ctx.folds.fold(rows, columns, { rows = PROMPT_ROWS })
       for _, path in ipairs(message.source.attached or {}) do

@@ -41,17 +41,14 @@ local REQUEST = template([[
 ---@return dsh.Markup
 local function records(window)
   local http, trace, query, found = require("web.http"), require("session.trace"), window.query, {}
-  local source, phrase, count = http.filled(query, "source"), http.filled(query, "q"), 0
+  local source, phrase = http.filled(query, "source"), http.filled(query, "q")
   -- Spelt as it is in a record, where a quote or a newline is escaped.
   phrase = phrase and json.encode(phrase):sub(2, -2):lower()
   for event in
     trace.events(window.path, { sources = source and { source }, turn = math.tointeger(query.turn) })
   do
     local matches = not phrase or (event.type .. json.encode(event.data)):lower():find(phrase, 1, true)
-    found[#found + 1], count = matches and event.seq or nil, count + 1
-    if count % 500 == 0 then
-      require("dsh.task").sleep(0)
-    end
+    found[#found + 1] = matches and event.seq or nil
   end
   local wanted, links = require("web.output").paged(found, PAGE, query, "page")
   local rows = {}

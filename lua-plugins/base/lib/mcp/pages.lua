@@ -20,6 +20,7 @@ local function pages(peer, method, key)
       items[#items + 1] = type(item) == "table" and type(item.name) == "string" and item or nil
     end
     cursor, bytes = page.nextCursor, bytes + #json.encode(page)
+    task.sleep(0) -- Reading a long list is a stretch of work, and so is registering it.
     if #items > MAX_ITEMS or bytes > MAX_BYTES then
       break
     elseif type(cursor) ~= "string" then

@@ -15,9 +15,7 @@ local tools = {}
 ---@return string
 local function public_name(server, tool, taken)
   local plain = ("mcp__%s__%s"):format(server, tool)
-  local clean = plain:gsub(utf8.charpattern, function(character)
-    return not character:find("^[%w_-]$") and "_" or nil
-  end)
+  local clean = plain:gsub("[^%w_-][\x80-\xBF]*", "_")
   if clean == plain and #plain <= 64 and not taken[plain] then
     return plain
   end

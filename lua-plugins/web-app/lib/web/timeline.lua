@@ -1,6 +1,5 @@
 -- Reads a log as turns, each with its steps, calls and subagents in time, and as the usage of each step.
 local log = require("dsh.log")
-local task = require("dsh.task")
 
 local TYPES = {
   "turn/start",
@@ -52,7 +51,7 @@ end
 ---@return web.Turn[] turns
 ---@return web.Point[] points
 return function(llm, path)
-  local turns, points, calls, request, count = {}, {}, {}, {}, 0
+  local turns, points, calls, request = {}, {}, {}, {}
   local turn = { spans = {}, steps = 0 }
   for event in log.events(path, { types = TYPES }) do
     local kind, data, span = type(event.surfaceOp) ~= "table" and event.type, event.data, nil
@@ -87,10 +86,7 @@ return function(llm, path)
     if span then
       span.from, span.seq, turn.spans[#turn.spans + 1] = event.time, event.seq, span
     end
-    turn.to, count = (not turn.ending or kind == "turn/end") and event.time or turn.to, count + 1
-    if count % 500 == 0 then
-      task.sleep(0)
-    end
+    turn.to = (not turn.ending or kind == "turn/end") and event.time or turn.to
   end
   return turns, points
 end

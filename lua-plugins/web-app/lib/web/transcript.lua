@@ -1,7 +1,6 @@
 -- Reads a log as a conversation, a page or an event at a time.
 local items = require("web.items")
 local log = require("dsh.log")
-local task = require("dsh.task")
 
 local PAGE = 150
 ---Read before a page and not shown, for the calls whose results are on it.
@@ -72,9 +71,6 @@ function Transcript:page(ctx, path, before, after)
     end
     count = count + 1
     recent[count], recent[count - PAGE - LEAD] = event, nil
-    if count % 500 == 0 then
-      task.sleep(0)
-    end
   end
   local events = table.move(recent, math.max(count - PAGE - LEAD + 1, 1), count, 1, {})
   local hidden = #events > PAGE and events[#events - PAGE].seq or -1
