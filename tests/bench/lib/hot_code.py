@@ -18,7 +18,9 @@ from .rig import ROOT, Project, read
 LINE_COST = 2048
 # These choose their code by processor, and valgrind plays an older one.
 WHOLE = {"libsha2", "libmemchr"}
-SECTION = re.compile(r"\s(\w+)\s+\d+ +\S*/(\w+)-[0-9a-f]{16}\.\S*:\(\.text\.((?:unlikely\.)?)(.*)\)$", re.M)
+SECTION = re.compile(
+    r"\s(\w+)\s+\d+ +\S*/(\w+)-[0-9a-f]{16}\.\S*:\(\.text\.((?:unlikely\.)?)(.*)\)$", re.MULTILINE
+)
 
 
 def functions_run():
@@ -32,7 +34,7 @@ def functions_run():
             project.model.play(*([read(step)] for step in range(40)))
             project.run("headless", *flags, "Go.")
         calls = "".join(path.read_text() for path in project.root.glob("calls.*"))
-    return set(re.findall(r"^fn=([^'\n]+)", calls, re.M))
+    return set(re.findall(r"^fn=([^'\n]+)", calls, re.MULTILINE))
 
 
 def cover(sections, depth=0):
