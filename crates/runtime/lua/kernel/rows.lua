@@ -113,13 +113,26 @@ function rows.declaration(module)
   return plugin
 end
 
+---The fields that matter to an empty config. A provider's others are most of what a start would convert.
+---@param fields dsh.Fields
+---@return dsh.Fields
+local function always_set(fields)
+  local kept = {}
+  for key, field in pairs(fields) do
+    kept[field.name or key] = (field.default ~= nil or field.required) and field or nil
+  end
+  return kept
+end
+
 ---@param spec dsh.Row
 ---@param module kernel.Module
 ---@return kernel.Plugin
 local function prepare(spec, module)
   local plugin, config = rows.declaration(module), spec.config
   if plugin.config then
-    local declared, rules = pcall(schema.from_fields, plugin.config)
+    -- The declarations of code that was compiled with the program are known to be sound.
+    local is_plain = type(module.source) == "number" and next(config) == nil
+    local declared, rules = pcall(schema.from_fields, is_plain and always_set(plugin.config) or plugin.config)
     if not declared then
       error(("%s: in the plugin's config, %s"):format(spec.file, rules), 0)
     end
