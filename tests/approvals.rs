@@ -316,7 +316,8 @@ fn a_denied_command_says_what_to_ask_for_and_an_ordinary_failure_does_not() {
     let (result, _) = project.attempt(&[], "bash", shell("git remote add origin ../origin", ""));
     assert_has(&result, "sandbox_permissions \"write:.git/config\"");
     let netrc = project.write(project.home.join(".netrc"), "dummy-secret\n");
-    let (result, _) = project.attempt(&[], "bash", shell("cat ~/.netrc", ""));
+    let (result, _) = project.attempt(&[], "bash", shell("cat ~/.netrc > ../copy", ""));
+    assert_has(&result, "\"write:FOLDER\"");
     assert_has(&result, &format!("sandbox_permissions \"read:{}\"", netrc.display()));
     assert_has(&project.attempt(&[], "bash", shell("touch ../outside", "")).0, "\"write:FOLDER\"");
     assert_lacks(&project.attempt(&[], "bash", shell("ls missing", "")).0, "sandbox");

@@ -48,7 +48,7 @@ fn a_hook_on_edits_sees_the_editor_tool_too() {
     let create = json!({ "command": "create", "path": "a.txt", "file_text": "a" });
     let project = with_hooks(
         [call("str_replace_editor", create), say("done")],
-        &[("PreToolUse", "Edit, Write", r#"grep -q '"content":"a","file_path":"/' && exit 2"#)],
+        &[("PreToolUse", "Edit, write", r#"grep -q '"content":"a","file_path":"/' && exit 2"#)],
     );
     project.headless_with(&["--preset", "minimal"], "go").answer();
     assert_eq!(project.log().outcomes(), ["TOOL_DENIED"]);
@@ -146,6 +146,10 @@ fn a_file_whose_hooks_would_never_run_stops_the_start() {
         (r#"{ "PreToolUse": [] }"#, r#"belongs inside "hooks""#),
         (r#"{ "hooks": [{ "command": "true" }] }"#, "must be an object"),
         (r#"{ "hooks": { "Stop": [{ "hooks": [{ "command": "true", "timeout": "1m" }] }] } }"#, "seconds"),
+        (
+            r#"{ "hooks": { "Stop": [{ "hooks": [{ "type": "command", "cmd": "true" }] }] } }"#,
+            "needs a \"command",
+        ),
         (r#"{ "hooks": { "preToolUse": [] } }"#, r#"did you mean "PreToolUse""#),
     ] {
         project.write(project.dsh_home.join("hooks.json"), text);

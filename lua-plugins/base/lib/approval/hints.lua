@@ -129,17 +129,19 @@ end
 
 ---@param call dsh.Call
 ---@param result dsh.ToolResult
----@return approval.Hint?
+---@return approval.Hint[]
 local function explain(call, result)
   local code, exit_code = result.error and result.error.code, result.meta and result.meta.exitCode
   if code == "SANDBOX_NOT_WRITABLE" or code == "SANDBOX_PROTECTED" then
-    return { cause = "", permission = "write:PATH" }
+    return { { cause = "", permission = "write:PATH" } }
   elseif exit_code then
     local tail = (result.content[#result.content].text or ""):sub(-TAIL_BYTES)
     -- A pipeline's status is that of its last command.
     local has_failed = exit_code ~= 0 or (call.args.command or ""):find("2>&1 *|") ~= nil
-    return protected(call, tail) or guess(call, tail, has_failed) or hidden(call, tail)
+    local hints = { protected(call, tail) or guess(call, tail, has_failed) }
+    return tables.append(hints, { hidden(call, tail) })
   end
+  return {}
 end
 
 ---@param call dsh.Call
@@ -147,14 +149,11 @@ end
 ---@param can_ask boolean
 ---@return string? text
 return function(call, result, can_ask)
-  local hint = explain(call, result)
-  local advice = hint
-    and (
-      not hint.permission and "no approval opens it"
-      or can_ask and ('repeat the call with sandbox_permissions "%s" and a justification'):format(
-        hint.permission
-      )
-      or ("it needs %s, which cannot be asked for here; tell the user"):format(hint.permission)
-    )
-  return hint and ("[sandbox: %s%s]"):format(hint.cause, advice)
+  local lines = tables.map(explain(call, result), function(hint)
+    local advice = not hint.permission and "no approval opens it"
+      or can_ask and 'repeat the call with sandbox_permissions "%s" and a justification'
+      or "it needs %s, which cannot be asked for here; tell the user"
+    return ("[sandbox: %s%s]"):format(hint.cause, advice:format(hint.permission))
+  end)
+  return lines[1] and table.concat(lines, "\n")
 end

@@ -46,7 +46,7 @@ local function compile(matcher, where)
     end
   end
   local names = matcher:find("^[%w_|, -]+$") and matcher:gsub(" ", ""):gsub(",", "|")
-  local matches, err = require("dsh.regex").compile(names and "^(" .. names .. ")$" or matcher)
+  local matches, err = require("dsh.regex").compile(names and "(?i)^(" .. names .. ")$" or matcher)
   return matches or error(("%s: the matcher %q is no regular expression: %s"):format(where, matcher, err), 0)
 end
 
@@ -89,7 +89,7 @@ function runner.parse(bytes, path, warn)
         error(where .. ': each entry needs a list "hooks"', 0)
       end
       for _, hook in ipairs(group.hooks) do
-        if type(hook) == "table" and type(hook.command) == "string" then
+        if type(hook) == "table" and type(hook.command) == "string" and hook.command:find("%S") then
           local timeout_ms = (tonumber(hook.timeout or DEFAULT_TIMEOUT_S) or 0) * 1000
           if timeout_ms <= 0 then
             error(where .. ': "timeout" must be a number of seconds, above 0', 0)
@@ -97,6 +97,8 @@ function runner.parse(bytes, path, warn)
           local parsed =
             { command = hook.command, timeout_ms = timeout_ms, matches = compile(group.matcher, where) }
           table.insert(events[event], parsed)
+        elseif type(hook) ~= "table" or (hook.type or "command") == "command" then
+          error(where .. ': each hook needs a "command"', 0)
         else
           warn(where .. ': only hooks of the type "command" are run')
         end
