@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 
 use pulldown_cmark::{Event, Tag, TagEnd};
 
-use super::{checkout, code_spans, pages, parse};
+use super::{checkout, code_spans, pages, parse, read};
 
 #[test]
 fn every_link_and_anchor_leads_somewhere_and_every_page_is_linked() {
@@ -36,6 +36,21 @@ fn every_path_of_the_checkout_that_a_page_names_exists() {
             && !checkout().join(code).exists()
     });
     assert_eq!(missing, []);
+}
+
+#[test]
+fn the_index_has_every_page_and_the_guide_is_an_hours_reading() {
+    const WORDS_IN_AN_HOUR: usize = 13_000;
+    let index = read("docs/README.md");
+    let mut listed: Vec<_> = links(&index).iter().map(|link| format!("docs/{link}")).collect();
+    listed.extend(["README.md".into(), "docs/README.md".into()]);
+    let unlisted = pages().into_iter().map(|(page, _)| page).filter(|page| !listed.contains(page));
+    assert_eq!(Vec::from_iter(unlisted), [""; 0], "docs/README.md lacks these");
+
+    let guide = links(index.split_once("## Reference").unwrap().0);
+    let text: String = guide.iter().map(|page| read(&format!("docs/{page}"))).collect();
+    let words = text.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count();
+    assert!(words <= WORDS_IN_AN_HOUR, "the guide has {words} words: move some to the reference");
 }
 
 fn links(text: &str) -> Vec<String> {

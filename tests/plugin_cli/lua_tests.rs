@@ -24,7 +24,7 @@ fn the_built_ins_pass_their_lua_tests() {
 fn the_examples_pass_their_tests_and_are_the_ones_in_the_tutorial() {
     let (project, examples) = (Project::new([]), checkout().join("docs/examples"));
     let tutorial = project.read(checkout().join("docs/plugins.md"));
-    for name in ["greet", "no-force-push", "review", "echo-provider", "agent-loop"] {
+    for name in ["greet", "no-force-push", "review", "tally", "echo-provider", "agent-loop"] {
         let file = examples.join(format!("{name}.lua"));
         plugin(&project, &["test", file.to_str().unwrap()]).ok();
         assert_has(&tutorial, &format!("```lua\n{}```", project.read(file)));
