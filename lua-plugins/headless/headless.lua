@@ -124,7 +124,7 @@ return {
         ---@param line table
         local function print_line(line)
           -- With nobody left to read, there is nobody to work for.
-          if options.json and not app.stdout(json.encode(json.ordered(line, KEY_ORDER)) .. "\n") then
+          if options.json and not show.stdout(json.encode(json.ordered(line, KEY_ORDER)) .. "\n") then
             task.spawn(function()
               agent:cancel()
             end)

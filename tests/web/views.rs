@@ -258,3 +258,33 @@ fn a_session_is_linked_to_whatever_id_a_program_gave_it() {
     assert_has(&app.window("view=search&q=aardvarks").regions["view"], query);
     assert_has(&app.window(query).transcript, "about aardvarks");
 }
+
+#[test]
+fn a_very_long_prompt_shows_its_ends_here_and_in_the_repl() {
+    let project = Project::new([say("read")]);
+    let mut dsh = project.spawn_headless("-");
+    dsh.send(format!("first\n{0}midway\n{0}last", "a line of a log\n".repeat(20_000)));
+    dsh.close_stdin();
+    dsh.wait().ok();
+    let shown = project.commands_with(&["-c"], &["/more"]).ok().stdout.clone();
+    let (_dsh, app) = App::start(&project, &[]);
+    let window = app.window(&format!("session={}", project.log().id()));
+    for text in [&shown, &window.transcript] {
+        assert!(text.contains("first") && text.contains("bytes left out") && text.contains("last"));
+        assert!(!text.contains("midway"));
+    }
+    let link = window.transcript.split_once("href=\"?").unwrap().1.split_once('"').unwrap().0;
+    assert!(app.window(&link.replace("&amp;", "&")).regions["view"].contains("midway"));
+}
+
+#[test]
+fn keys_typed_while_a_long_log_opens_start_one_agent() {
+    let project = Project::new([say("word ".repeat(1 << 20))]);
+    project.headless("go").ok();
+    let (_dsh, app) = App::start(&project, &[]);
+    let window = app.window(&format!("session={}&view=plugins", project.log().id()));
+    for opening in [(); 6].map(|()| window.begin("open", json!({}))) {
+        let answer = opening.join().unwrap();
+        assert_eq!(answer.status, 200, "{}", answer.body);
+    }
+}

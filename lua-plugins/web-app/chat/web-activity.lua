@@ -15,7 +15,7 @@ local ACTIVITY = require("dsh.html").template([[
 {% for child in children %}<p class="working"><a href="{{ child.link }}">{{ child.task }}</a>
   <code>{{ child.doing }}</code></p>{% endfor %}
 {% if doing %}<p class="working" id="doing">{{ doing }}</p>{% endif %}
-{% for message in unsent %}<article class="prompt unsent"><p>{{ message.text }}</p>
+{% for message in unsent %}<article class="prompt unsent"><p>{{ message.text[:2000] }}</p>
   <small>{{ (message.waits_for or "")|capitalize }}</small></article>{% endfor %}]])
 
 ---@class web.Activity

@@ -20,7 +20,8 @@ local IMAGES = template([[
   width="{{ image.width }}" height="{{ image.height }}">{% endfor %}]])
 local PROMPT = template([[
 <article class="prompt" aria-label="You"><p>{{ text }}</p>{{ images }}
-{%- for path in attached %}<code class="chip">{{ path }}</code>{% endfor %}</article>]])
+{%- for path in attached %}<code class="chip">{{ path }}</code>{% endfor %}
+{%- if whole %}<a href="{{ whole }}">See all of it</a>{% endif %}</article>]])
 local REPLY = template(
   [[
 {% for block in content if block.text and block.text|trim %}{% if block.type == "reasoning" -%}
@@ -58,14 +59,28 @@ local function look_of(ctx, view)
   return look
 end
 
+---@param text string
+---@param event dsh.Event
+---@param transcript web.Transcript
+---@return string|false link To the record that has all of it.
+local function link_if_cut(text, event, transcript)
+  local record = { session = transcript.session, view = "record", seq = event.seq }
+  return #text > 2 * SHOWN_BYTES and require("web.http").link(record)
+end
+
 ---@type table<string, fun(event: dsh.Event, transcript: web.Transcript, ctx: dsh.Context): dsh.Markup?>
 local items = {}
 
-items["user/message"] = function(event)
+items["user/message"] = function(event, transcript)
   local content, source = event.data.content, event.data.source
   if source.kind == "user" then
-    local images = IMAGES({ content = content })
-    return PROMPT({ text = format.text({ content[1] }), images = images, attached = source.attached })
+    local typed = format.text({ content[1] })
+    return PROMPT({
+      text = format.ends(typed, SHOWN_BYTES, SHOWN_BYTES),
+      images = IMAGES({ content = content }),
+      attached = source.attached,
+      whole = link_if_cut(typed, event, transcript),
+    })
   end
   -- Whatever else the model is told, such as a subagent's report, may be why it acts next.
   local text = format.ends(format.text(content), SHOWN_BYTES, SHOWN_BYTES)
@@ -95,7 +110,6 @@ items["tool/result"] = function(event, transcript, ctx)
     format.text(block.content), block.isError, type(meta) == "table" and meta or {}
   view.started, view.ended = call.started, event.time
   local look, took = look_of(ctx, view), event.time - (call.started or event.time)
-  local record = { session = transcript.session, view = "record", seq = event.seq }
   return not look.hidden
       and CALL({
         name = view.name,
@@ -104,7 +118,7 @@ items["tool/result"] = function(event, transcript, ctx)
         look = look,
         images = IMAGES({ content = block.content }),
         took = took >= SLOW_MS and output.duration(took) or nil,
-        whole = #view.text > 2 * SHOWN_BYTES and require("web.http").link(record),
+        whole = link_if_cut(view.text, event, transcript),
       })
     or nil
 end
