@@ -148,6 +148,7 @@ class Plain(Scratch, unittest.TestCase):
         (plugins / "last.lua").write_text("not Lua")
         self.assertRaisesRegex(dsh.TransportClosedError, "last.lua:1", self.harness().start)
         self.assertRaisesRegex(dsh.TransportClosedError, "absent", self.harness(dsh_bin="./absent").start)
+        self.assertRaisesRegex(dsh.TransportClosedError, "no folder", dsh.Harness(cwd="absent").start)
 
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
