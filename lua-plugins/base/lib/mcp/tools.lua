@@ -135,7 +135,9 @@ function tools.register(ctx, server, defer_bytes)
     -- A deferred schema is only ever the text of a result, so no provider can refuse it.
     tool.name, tool.available = public_name(server.name, name, taken), is_ours
     tool.deferred, tool.server = not portable or are_many, server.name
-    server.bytes = server.bytes + #tool.name + #tool.description + #json.encode(tool.schema or {})
+    if server.bytes <= defer_bytes then
+      server.bytes = server.bytes + #tool.name + #tool.description + #json.encode(tool.schema or {})
+    end
     taken[tool.name], undo[#undo + 1] = true, ctx.get("tools").register(tool)
   end
 
