@@ -55,7 +55,7 @@ pub struct Summary {
 }
 
 /// Describes each log called `name` in a subfolder of one of `folders`, the latest written first.
-#[expect(clippy::vec_box, reason = "moving whole summaries while sorting was a tenth of the time")]
+/// Summaries are boxed, since moving them whole while sorting was a tenth of the time.
 pub fn list(folders: &[PathBuf], name: &str) -> Vec<Box<Summary>> {
     let mut found = Vec::new();
     for folders in folders.chunks(OPEN_FOLDERS) {

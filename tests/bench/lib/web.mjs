@@ -78,7 +78,10 @@ const frames = await page.evaluate(async () => {
   }
   return times.slice(1).map((time, index) => time - times[index]);
 });
-report("A frame of scrolling up through it: median, 99th percentile", [rank(frames, 0.5), rank(frames, 0.99)]);
+report("A frame of scrolling up through it: median, 99th percentile", [
+  rank(frames, 0.5),
+  rank(frames, 0.99),
+]);
 const view = (name) => median(3, () => open(`${dsh.link}&session=${session}&view=${name}`, "#view table"));
 report("Its trajectory, its records", [await view("trajectory"), await view("records")]);
 await browser.close();

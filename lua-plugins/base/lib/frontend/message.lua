@@ -14,9 +14,9 @@ local MOST_ATTACHED = 50
 ---@param cwd string
 ---@return string[]
 local function mentioned(message, cwd)
-  local paths, seen = {}, {}
-  for start in (" " .. message):gmatch("[%s(]@()") do
-    local rest = message:sub(start - 1, start + 1024)
+  local paths, seen, at = {}, {}, message:find("@", 1, true)
+  while at do
+    local rest = message:sub(at - 1, at - 1):find("^[%s(]?$") and message:sub(at + 1, at + 1025) or ""
     local path = rest:match('^"([^"\n]+)"') or rest:match("^%S*")
     while path:find("[.,;:!?)]$") and (path:find("^%p+$") or not fs.exists(fs.absolute(path, cwd))) do
       path = path:sub(1, -2)
@@ -24,6 +24,7 @@ local function mentioned(message, cwd)
     if path ~= "" and not seen[path] and fs.exists(fs.absolute(path, cwd)) then
       paths[#paths + 1], seen[path] = path, true
     end
+    at = message:find("@", at + 1, true)
   end
   return paths
 end

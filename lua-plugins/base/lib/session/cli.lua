@@ -40,9 +40,11 @@ local function print_all(run, records, describe)
   repeat
     index = index + 1
     local record = type(records) == "table" and records[index] or type(records) == "function" and records()
-    lines[#lines + 1] = record and render(record) .. "\n" or nil
+    lines[#lines + 1] = record and render(record) or nil
     if #lines == 1000 or not record then
-      record, lines = show.stdout(table.concat(lines)) and record, {}
+      lines[#lines + 1] = ""
+      record, lines = show.stdout(table.concat(lines, "\n")) and record, {}
+      task.sleep(0)
     end
   until not record
 end
