@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use dsh_runtime::{Failure, adopt, blocking, interrupt, json, wait};
 use dsh_terminal::highlight::{Highlighter, Styles};
@@ -63,19 +64,24 @@ fn rank(_: &Lua, (Text(query), candidates): (Text, Option<Vec<Text>>)) -> mlua::
     Ok(fuzzy::rank(&query, &strings(candidates), usize::MAX).into_iter().map(|index| index + 1).collect())
 }
 
-struct Files(Vec<String>);
+/// Up to this many paths are ranked on the Lua thread, in about 2 ms.
+const FEW_FILES: usize = 4000;
+
+struct Files(Arc<[String]>);
 
 async fn files(_: Lua, root: PathBuf) -> mlua::Result<Files> {
-    blocking(move || Files(fuzzy::files(&root))).await
+    blocking(move || Files(fuzzy::files(&root).into())).await
 }
 
 impl UserData for Files {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
-        methods.add_method("rank", |_, Self(paths), (Text(query), limit)| {
-            Ok(fuzzy::rank(&query, paths, limit)
-                .into_iter()
-                .map(|index| paths[index].clone())
-                .collect::<Vec<_>>())
+        methods.add_async_method("rank", |_, this, (Text(query), limit)| {
+            let paths = this.0.clone();
+            crate::fs::inline_if(paths.len() <= FEW_FILES, move || {
+                Vec::from_iter(
+                    fuzzy::rank(&query, &paths, limit).into_iter().map(|index| paths[index].clone()),
+                )
+            })
         });
     }
 }

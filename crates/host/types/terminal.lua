@@ -58,7 +58,7 @@ function terminal.markdown(theme) end
 function terminal.rank(query, candidates) end
 
 ---@class dsh.FileIndex
----@field rank fun(self: self, query: string, limit: integer): string[] The best matches. Folders end in `/`.
+---@field rank fun(self: self, query: string, limit: integer): string[] The best matches. Folders end in `/`. May wait.
 
 ---Lists what git would not ignore under `root`, for two seconds or 200,000 paths at most.
 ---@param root string
