@@ -76,7 +76,7 @@ fn a_rewind_takes_back_what_the_shell_did_and_can_be_undone() {
         session.turn("second prompt", "echo 2 > a; mv b new");
         assert_has(&session.command(&["/rewind"]), "   2  second prompt\n   1  first prompt");
 
-        assert_has(&session.command(&["/rewind 2 files"]), "Restored:\n  a\n  b\n  new\n");
+        assert_has(&session.command(&["/rewind 2 files"]), "Restored:\n  a\n  b\nDeleted:\n  new\n");
         assert_eq!(session.files(), "1 0 -");
         session.command(&["/rewind undo"]);
         assert_eq!(session.files(), "2 - 0");
@@ -212,7 +212,7 @@ fn the_harnesss_own_folder_never_goes_back_even_inside_the_workspace() {
     session.project.workspace = session.project.root.clone();
     session.project.patch("- { id: sandbox-policy, config: { mode: danger-full-access } }");
     session.turn("first prompt", "echo 1 | tee new dsh-home/note");
-    assert_has(&session.command(&["/rewind 1 files"]), "Restored:\n  new\n/rewind undo");
+    assert_has(&session.command(&["/rewind 1 files"]), "Deleted:\n  new\n/rewind undo");
     assert!(session.project.exists("dsh-home/note"));
 }
 

@@ -76,6 +76,13 @@ fn in_a_profile() {
 }
 
 #[test]
+fn a_profile_with_no_bundle_is_named() {
+    let setup = Setup::new();
+    setup.in_home("profiles/mine/profile.yml", "# Nothing yet.\n");
+    setup.dsh(&["--profile", "mine"]).fails(&["profiles/mine/profile.yml lists no bundle"]);
+}
+
+#[test]
 fn in_the_env_file() {
     check(
         ".env",

@@ -8,6 +8,7 @@ fn a_broken_plugin_gives_its_file_and_line() {
     let project = Project::new([]);
     for (source, words) in [
         ("return {\n  apply = function(ctx)\n    local x = = 1\n  end,\n}", &["broken.lua:3"][..]),
+        ("return {\n\u{a0} apply = print }", &["broken.lua:2", "no-break space"]),
         ("\nerror('at load')", &["broken.lua:2", "at load"]),
         ("return {\n  apply = function()\n    error('in apply')\n  end,\n}", &["broken.lua:3", "in apply"]),
         (

@@ -28,6 +28,9 @@ pub struct Profile {
     pub dependencies: BTreeMap<String, Dependency>,
     #[serde(skip)]
     pub(crate) listed_at: Vec<Location>,
+    /// An empty list is a choice, for rows that all come from patches. A missing one is a slip.
+    #[serde(skip)]
+    pub(crate) has_list: bool,
 }
 
 /// A package installed in a profile.
@@ -52,6 +55,7 @@ impl Profile {
         };
         let mut profile = Self::default();
         if let Some(bundles) = fields.swap_remove("bundles") {
+            profile.has_list = true;
             for item in bundles.into_list("bundles")? {
                 profile.bundles.push(item.text("a bundle")?.into());
                 profile.listed_at.push(item.at);

@@ -88,12 +88,18 @@ impl Pass {
             if let Some(part) = Profile::load(&self.options, &root.join(name))? {
                 let whole = whole.get_or_insert_default();
                 whole.bundles.extend(part.bundles);
+                whole.has_list |= part.has_list;
                 whole.listed_at.extend(part.listed_at);
                 whole.dependencies.extend(part.dependencies);
             }
         }
         let known = || manifest::profile_names(&self.options);
         let profile = whole.ok_or_else(|| Error::new(unknown("profile", name, known())))?;
+        if !profile.has_list {
+            return Err(Error::new(format!(
+                "profiles/{name}/{PROFILE} lists no bundle; start it with `bundles: [base, repl]`"
+            )));
+        }
         if self.options.safe_mode && !profile.bundles.iter().any(|name| self.built_in_bundle(name).is_some())
         {
             return Err(Error::new("the profile has no built-in bundle"));

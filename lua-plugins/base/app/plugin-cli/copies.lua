@@ -105,7 +105,7 @@ function copies.edit(words)
     file = target .. file:sub(#source + 1)
     require("scaffold").set_up_editor(DROP_INS)
     report.say(
-      "Copied %s to %s. Each save is live; undo with: dsh plugin reset %s",
+      "Copied %s to %s\nEach save is live; undo with: dsh plugin reset %s",
       plugin.name,
       file,
       plugin.name

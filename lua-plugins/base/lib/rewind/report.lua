@@ -88,7 +88,15 @@ function report.outcome(plan, rewound, choice)
   end
   if choice.files then
     lines[#lines + 1] = not files.restored[1] and "No files were restored." or nil
-    add_list(lines, "Restored:", files.restored)
+    local added, restored, deleted = {}, {}, {}
+    for _, file in ipairs(plan.files) do
+      added[file.path] = file.status == "added"
+    end
+    for _, path in ipairs(files.restored) do
+      table.insert(added[path] and deleted or restored, path)
+    end
+    add_list(lines, "Restored:", restored)
+    add_list(lines, "Deleted:", deleted)
     add_list(lines, "Kept as they are, with their conflicts:", files.kept)
     add_list(lines, "Could not be restored:", files.failed)
     add_limits(lines, plan)
