@@ -141,7 +141,7 @@ return {
 
     -- A line about one session belongs in it. The editor keeps standard error in its own log.
     ctx.on("log", function(record)
-      require("frontend.show").log(record)
+      require("dsh.app").print_log(record)
       local agent = ctx.agents.current()
       if agent and agent.status == "running" then
         ctx.acp.say(agent, "\n\n" .. format.fenced(("[%s] %s"):format(record.plugin, record.text)))

@@ -1,7 +1,6 @@
 -- Runs one task to its end and prints the answer, for scripts.
 local app = require("dsh.app")
 local json = require("dsh.json")
-local show = require("frontend.show")
 local task = require("dsh.task")
 local text_of = require("agent.text")
 
@@ -56,7 +55,7 @@ local function follow(agent, print_line)
         print_line({ type = "text", text = text })
       end
     elseif event.type == "llm/retry" or event.type == "llm/fallback" then
-      show.stderr(("dsh: %s\n"):format(require("frontend.turns").setback(event)))
+      app.stderr(("dsh: %s\n"):format(require("frontend.turns").setback(event)))
     elseif phase then
       print_line({
         type = "status",
@@ -71,7 +70,7 @@ local function follow(agent, print_line)
   end)
   agent.ctx.on("agent/error", function(_, err)
     run.failed = true
-    show.stderr(("dsh: %s: %s\n"):format(err.code, err.message))
+    app.stderr(("dsh: %s: %s\n"):format(err.code, err.message))
   end)
   return run
 end
@@ -83,11 +82,11 @@ local function exit_code(run)
   if run.interrupted then
     return 130
   elseif ending.kind == "max-tokens" then
-    show.stderr(
+    app.stderr(
       "dsh: MAX_TOKENS: the reply reached the model's output limit; raise maxTokens or split the task\n"
     )
   elseif ending.kind == "blocked" then
-    show.stderr(("dsh: BLOCKED: %s\n"):format(ending.reason or "a plugin rejected the step"))
+    app.stderr(("dsh: BLOCKED: %s\n"):format(ending.reason or "a plugin rejected the step"))
   end
   return ending.kind == "completed" and not run.failed and 0 or 1
 end
@@ -102,7 +101,7 @@ return {
       return {}
     end)
 
-    ctx.on("log", show.log)
+    ctx.on("log", app.print_log)
     ctx.on("app/interrupt", function()
       if current.agent and current.run and not current.run.interrupted then
         current.run.interrupted = true
@@ -124,7 +123,7 @@ return {
         ---@param line table
         local function print_line(line)
           -- With nobody left to read, there is nobody to work for.
-          if options.json and not show.stdout(json.encode(json.ordered(line, KEY_ORDER)) .. "\n") then
+          if options.json and not app.stdout(json.encode(json.ordered(line, KEY_ORDER)) .. "\n") then
             task.spawn(function()
               agent:cancel()
             end)
@@ -145,7 +144,7 @@ return {
         end
         print_line({ type = "final", text = run.answer })
         if not options.json and run.answer ~= "" then
-          show.stdout(run.answer .. "\n")
+          app.stdout(run.answer .. "\n")
         end
         return exit_code(run)
       end,

@@ -33,7 +33,7 @@ local function take_charge(ctx, state)
       ctx.web.tell(nil, { note = require("web.output").note(output) })
     end,
   })
-  ctx.on("log", require("frontend.show").log)
+  ctx.on("log", app.print_log)
   ctx.on("agent/created", function(agent)
     if not state.greeted then
       state.greeted = true

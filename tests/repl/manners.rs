@@ -23,6 +23,21 @@ fn controls_in_model_and_tool_text_are_never_obeyed() {
 }
 
 #[test]
+fn controls_in_answers_warnings_and_errors_outside_the_repl_are_never_obeyed() {
+    let project = Project::new([say("an\x1b]0;title\x07swer")]);
+    let noisy = r"ctx.warn('war\27[8mning')
+        ctx.cli.command({ name = 'fail', description = '', run = function() error('err\27[2Jor', 0) end })";
+    project.apply("noisy", &["cli"], noisy);
+    for (args, text) in [(["headless", "go"], "answer"), (["fail", "now"], "dsh: error")] {
+        let mut terminal = Terminal::spawn(project.command(DSH, &args), 80, 100);
+        terminal.wait_for(text);
+        terminal.wait();
+        assert_has(&terminal.written(), "[noisy] warning");
+        assert_lacks(&terminal.written(), "\x1b");
+    }
+}
+
+#[test]
 fn no_color_leaves_only_emphasis() {
     let mut project = Project::new([say("**bold** `code`\n```sh\necho 'hi'\n```")]);
     project.set_env("NO_COLOR", "1");

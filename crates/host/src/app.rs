@@ -74,8 +74,13 @@ fn stdout(_: &Lua, text: LuaString) -> mlua::Result<bool> {
     }
 }
 
-fn write(mut stream: impl Write, text: &LuaString) -> io::Result<()> {
-    stream.write_all(&text.as_bytes()).and_then(|()| stream.flush())
+/// A terminal would obey the control sequences in a model's text. A pipe gets the text exactly.
+fn write(mut stream: impl Write + IsTerminal, text: &LuaString) -> io::Result<()> {
+    match stream.is_terminal() {
+        true => stream.write_all(dsh_terminal::text::clean(&text.as_bytes()).as_bytes())?,
+        false => stream.write_all(&text.as_bytes())?,
+    }
+    stream.flush()
 }
 
 fn is_terminal(_: &Lua, stream: String) -> mlua::Result<bool> {

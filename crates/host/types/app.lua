@@ -18,11 +18,12 @@ local app = {}
 ---@return boolean
 function app.is_built_in(path) end
 
----Raises if the disk is full.
+---A pipe gets the text exactly, and a terminal without its control sequences. Raises if the disk is full.
 ---@param text string
 ---@return boolean written False once the reader has gone.
 function app.stdout(text) end
 
+---Like `stdout`.
 ---@param text string
 ---@return boolean written
 function app.stderr(text) end

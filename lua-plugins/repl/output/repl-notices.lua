@@ -13,7 +13,7 @@ local function apply(ctx)
   ctx.on("log", function(record)
     -- Standard output may be a pipe, or a subcommand's.
     if not repl.terminal() then
-      return require("frontend.show").log(record)
+      return require("dsh.app").print_log(record)
     end
     local body, paint = table.concat(text.lines(record.text), "\n"), paints[record.level]
     local lines = { style.dim(("[%s] "):format(record.plugin)) .. (paint and paint(body) or body) }

@@ -178,7 +178,7 @@ local function add_services(version)
       end,
       get = function(key)
         local entry = registry.find(shelf, key, scope_of(version), version)
-        return entry and entry.value, entry and entry.version.ctx
+        return entry and entry.value, entry and entry.version.ctx --[[@as dsh.Context]]
       end,
       list = function()
         return registry.values(shelf, scope_of(version), version)

@@ -104,9 +104,7 @@ local logging = false
 ---@param record dsh.LogRecord
 function events.log(record)
   if logging or not registry.listeners("event:log", events.root)[1] then
-    local traceback = record.traceback and record.traceback .. "\n" or ""
-    io.stderr:write(("[%s] %s\n%s"):format(record.plugin, record.text, traceback))
-    return
+    return require("dsh.app").print_log(record)
   end
   logging = true
   events.emit(events.root, nil, "log", record)

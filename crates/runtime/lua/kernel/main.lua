@@ -22,6 +22,13 @@ package.loaded["dsh.app"] = app
 -- Lua's own search path starts at the working directory, which is somebody else's project.
 package.path, package.cpath = "", "" -- luacheck: ignore 122
 
+---Writes a record of the event `log` to standard error, as happens when nobody listens.
+---@param record dsh.LogRecord
+function app.print_log(record)
+  local traceback = record.traceback and record.traceback .. "\n" or ""
+  app.stderr(("[%s] %s\n%s"):format(record.plugin, record.text, traceback))
+end
+
 -- stdout belongs to the front end: it may carry an answer or a protocol.
 ---@param ... any
 function _G.print(...) -- luacheck: ignore 122
@@ -204,7 +211,7 @@ local function boot()
   elseif not registry.listeners("event:app/start", root)[1] then
     app.faults[#app.faults + 1] =
       'no row listens for "app/start", so nothing would run; the row "cli" does that'
-    io.stderr:write("dsh: ", table.concat(app.faults, "\ndsh: "), "\n")
+    app.stderr("dsh: " .. table.concat(app.faults, "\ndsh: ") .. "\n")
     return app.exit(1)
   end
   events.emit(root, nil, "app/start")
@@ -229,13 +236,13 @@ return function()
   task.spawn(function()
     local ok, err = xpcall(boot, debug.traceback)
     if not ok then
-      io.stderr:write("dsh: ", tostring(err), "\n")
+      app.stderr("dsh: " .. tostring(err) .. "\n")
       app.exit(1)
     end
   end)
   task.spawn(handle_signals)
   native.exit_code = exited:wait()
   if not task.timeout(TEARDOWN_MS, take_down) then
-    io.stderr:write("dsh: gave up on cleanup after 5 seconds\n")
+    app.stderr("dsh: gave up on cleanup after 5 seconds\n")
   end
 end

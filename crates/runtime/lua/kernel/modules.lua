@@ -123,7 +123,7 @@ local function compile(source, path, globals)
   end
   -- Editors add a byte-order mark, and scripts a #! line. Lua skips both only in files that it opens itself.
   local text = source:find("^[\xEF#]") and source:gsub("^\xEF\xBB\xBF", ""):gsub("^#!", "--") or source
-  local chunk, problem = load(text, "@" .. path, "t", globals)
+  local chunk, problem = load(text --[[@as string]], "@" .. path, "t", globals)
   if problem and problem:find("<\\194>", 1, true) and text:find("\u{A0}", 1, true) then
     problem = problem .. "; a no-break space (from a web page?) stands where a space should"
   end

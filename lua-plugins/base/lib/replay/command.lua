@@ -8,7 +8,6 @@ local json = require("dsh.json")
 local logs = require("dsh.logs")
 local read_recording = require("replay.recording")
 local seal = require("replay.seal")
-local show = require("frontend.show")
 local task = require("dsh.task")
 local trace = require("session.trace")
 
@@ -89,6 +88,6 @@ return function(ctx, config, words, options)
   local difference = player.difference and describe(player, session.path, path) or player.unchecked
   local outcome =
     { id = session.id, same = not difference, requests = player.matched, difference = difference }
-  show.stdout(options.json and json.encode(outcome) .. "\n" or report(outcome))
+  app.stdout(options.json and json.encode(outcome) .. "\n" or report(outcome))
   return outcome.same and 0 or 1
 end

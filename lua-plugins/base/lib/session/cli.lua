@@ -3,7 +3,6 @@ local app = require("dsh.app")
 local find = require("session.find")
 local format = require("session.format")
 local json = require("dsh.json")
-local show = require("frontend.show")
 local tables = require("dsh.tables")
 local task = require("dsh.task")
 local write = require("session.write")
@@ -43,7 +42,7 @@ local function print_all(run, records, describe)
     lines[#lines + 1] = record and render(record) or nil
     if #lines == 1000 or not record then
       lines[#lines + 1] = ""
-      record, lines = show.stdout(table.concat(lines, "\n")) and record, {}
+      record, lines = app.stdout(table.concat(lines, "\n")) and record, {}
       task.sleep(0)
     end
   until not record
@@ -63,7 +62,7 @@ function actions.list(run)
   collectgarbage("stop")
   local sessions = tables.slice(listed(run), 1, count_flag(run, "limit"))
   if not (sessions[1] or run.options.json) then
-    show.stderr(
+    app.stderr(
       run.options.all and "No sessions.\n" or "No sessions in this folder; --all shows the others.\n"
     )
   end
@@ -100,7 +99,7 @@ function actions.search(run)
   local hits =
     assert(run.ctx.history.search(table.concat(run.words, " "), { cwd = cwd, limit = limit, each = limit }))
   if not (hits[1] or run.options.json) then
-    show.stderr("Nothing was found.\n")
+    app.stderr("Nothing was found.\n")
   end
   print_all(run, hits, format.hit)
   return hits[1] and 0 or 1
