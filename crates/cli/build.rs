@@ -41,9 +41,15 @@ fn main() -> io::Result<()> {
         let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../\", {file:?})");
         contents += &format!("static FILE_{index}: [u8; {}] = *include_bytes!({path});\n", source.len());
         embedded += &format!("({file:?}, &FILE_{index}),\n");
-        // A file that does not compile is left for the loader to report, with its line.
-        let is_code = file.ends_with(".lua") && !file.contains("/types/");
-        if is_code && let Ok(chunk) = lua.load(&source).set_name("").into_function() {
+        if !file.ends_with(".lua") || file.contains("/types/") {
+            continue;
+        }
+        // A plugin that does not compile is left for the loader to report. The kernel is that loader.
+        let compiled = lua.load(&source).set_name("").into_function();
+        if let Err(error) = &compiled {
+            assert!(!file.starts_with("crates/"), "{file}: {error}");
+        }
+        if let Ok(chunk) = compiled {
             fs::write(out.join(format!("{index}.luac")), chunk.dump(false))?;
             let fields =
                 format!("path: {file:?}, source: &FILE_{index}, bytecode: include_bytes!(\"{index}.luac\")");

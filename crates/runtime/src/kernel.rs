@@ -55,7 +55,7 @@ pub async fn run(host: Rc<dyn Host>, precompiled: Precompiled) -> mlua::Result<i
     for module in MODULES {
         let path = format!("crates/runtime/lua/{module}.lua");
         let file = precompiled.iter().find(|file| file.path == path);
-        let file = file.ok_or_else(|| mlua::Error::runtime(format!("{path} did not compile")))?;
+        let file = file.expect("the build compiles the kernel");
         let chunk = file.load(&lua, &format!("{}{module}.lua", interrupt::KERNEL_CHUNK), lua.globals())?;
         loaded.set(module.replace('/', "."), chunk.call::<mlua::Value>(())?)?;
     }

@@ -10,6 +10,7 @@ local scopes = require("kernel.scopes")
 local task = require("dsh.task")
 local waiting = require("kernel.waiting")
 
+local START_UP_MS = 15
 local TEARDOWN_MS = 5000
 local EXIT_CODES = { interrupt = 130, terminate = 0, hangup = 129 }
 
@@ -194,15 +195,24 @@ local function take_down()
   end
 end
 
+---Both a restart and a change of mode collect at once, so each is put off until after the first request.
+local function start_collecting()
+  collectgarbage("restart")
+  collectgarbage("step", -4096)
+  task.spawn(function()
+    task.sleep(START_UP_MS)
+    -- Nearly all that a step makes is garbage by the next.
+    collectgarbage("generational")
+  end)
+end
+
 local function boot()
   local failure = scopes.reload()
   app.faults[#app.faults + 1] = failure and failure.message
   for _, row in ipairs(root.order) do
     app.faults[#app.faults + 1] = row.error
   end
-  collectgarbage("restart")
-  -- A restart begins a collection at once. A negative step puts that off until after the first request.
-  collectgarbage("step", -4096)
+  start_collecting()
   modules.on_loaded = function()
     events.emit(root, nil, "app/sources")
   end
