@@ -298,6 +298,17 @@ fn a_plugin_linked_from_the_home_into_the_workspace_is_guarded() {
 }
 
 #[test]
+fn a_plugin_that_the_home_patch_reaches_through_a_parent_folder_is_guarded() {
+    let project = project();
+    user_writes(&project, OWN, &noting("own"));
+    project.patch("- insert: [{ id: own, name: ../workspace/mine/own.lua }]\n");
+    model_runs(&project, &[], "cat planted.txt > mine/own.lua");
+    assert_eq!(runs(&project, &[]).0, ["own"]);
+    project.run(&["trust"]).ok();
+    assert_eq!(runs(&project, &[]).0, ["planted"]);
+}
+
+#[test]
 fn the_agent_can_work_on_the_checkout_that_it_runs_from() {
     let project = project();
     let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");

@@ -171,7 +171,7 @@ pub(crate) fn plugins_in(files: &Files, folder: &Path) -> Result<Vec<(String, Pa
     Ok(files.list(folder)?.iter().filter_map(|child| plugin(files, folder, child)).collect())
 }
 
-fn plugin(files: &Files, folder: &Path, child: &Child) -> Option<(String, PathBuf)> {
+pub(crate) fn plugin(files: &Files, folder: &Path, child: &Child) -> Option<(String, PathBuf)> {
     let path = folder.join(&child.name);
     if child.is_folder {
         let file = path.join("init.lua");

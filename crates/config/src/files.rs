@@ -30,6 +30,8 @@ pub struct Files {
 pub trait Guard: Send + Sync {
     /// The content that may load.
     fn read(&self, path: &Path) -> Option<io::Result<Vec<u8>>>;
+    /// Whether a file is to be left out of its folder's listing, as one that is new and may not load is.
+    fn hides(&self, path: &Path) -> bool;
     /// The children that `folder` may still have, although they are gone from the disk.
     fn accepted_in(&self, folder: &Path) -> Option<Vec<Child>>;
 }
@@ -135,15 +137,14 @@ impl Files {
     /// A plugin is found by listing, so one that the guard holds back must not be listed either.
     fn list_loadable(&self, folder: &Path) -> Result<Vec<Child>> {
         let mut children = absent_as_none(list_on_disk(folder), folder)?.unwrap_or_default();
-        if let Some(accepted) = self.guard.as_ref().and_then(|guard| guard.accepted_in(folder)) {
+        if let Some(guard) = &self.guard
+            && let Some(accepted) = guard.accepted_in(folder)
+        {
             children.extend(accepted);
             children.sort();
             children.dedup();
-            children.retain(|child| {
-                let read =
-                    child.name.ends_with(".lua").then(|| self.through_guard(&folder.join(&child.name)));
-                !matches!(read, Some(Some(Err(error))) if error.kind() == ErrorKind::NotFound)
-            });
+            children
+                .retain(|child| !(child.name.ends_with(".lua") && guard.hides(&folder.join(&child.name))));
         }
         Ok(children)
     }

@@ -36,8 +36,7 @@ impl Origin {
     /// Both by name and in truth.
     pub fn is_within(&self, folder: &Path) -> bool {
         let is_real = |real: PathBuf| self.resolved.path.starts_with(real);
-        self.named.starts_with(folder)
-            && (self.resolved.links.is_empty() || folder.canonicalize().is_ok_and(is_real))
+        self.named.starts_with(folder) && folder.canonicalize().is_ok_and(is_real)
     }
 
     pub fn could_be_the_models(&self, accepted_at: Option<SystemTime>) -> bool {

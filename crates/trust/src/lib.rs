@@ -138,6 +138,9 @@ impl Trust {
 
     fn admit(&self, path: &Path, is_projects: bool) -> io::Result<Vec<u8>> {
         let found = read_regular(path);
+        if self.is_at_home(path) {
+            return found.map(|(bytes, _)| bytes);
+        }
         let (content, metadata) = found.as_ref().ok().map(|(bytes, metadata)| (&**bytes, metadata)).unzip();
         let accepted = self.accepted.get(path);
         if content == accepted.as_ref().map(|(bytes, _)| &**bytes) {
@@ -220,6 +223,15 @@ impl Trust {
         })
     }
 
+    /// Whether `path` lies in `$DSH_HOME` by way of no link, and never led anywhere else. It is then the user's.
+    fn is_at_home(&self, path: &Path) -> bool {
+        let is_plain = |place: &Path| place.file_name().is_some() && !place.is_symlink();
+        path.starts_with(&self.home)
+            && path.ancestors().take_while(|place| *place != self.home).all(is_plain)
+            && !self.accepted.place(path).exists()
+            && !self.held().contains_key(path)
+    }
+
     /// A checkout has hundreds of files, and is seldom where the model works. Until it is, they cost nothing.
     fn is_out_of_reach(&self, path: &Path) -> bool {
         let checkout = self.files.root();
@@ -242,6 +254,11 @@ impl Guard for Trust {
     fn read(&self, path: &Path) -> Option<io::Result<Vec<u8>>> {
         let is_projects = || path.starts_with(self.project()) && self.is_marked();
         (!self.is_out_of_reach(path)).then(|| self.admit(path, is_projects()))
+    }
+
+    fn hides(&self, path: &Path) -> bool {
+        let is_hidden = |read: io::Result<_>| read.is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        !self.is_at_home(path) && self.read(path).is_some_and(is_hidden)
     }
 
     fn accepted_in(&self, folder: &Path) -> Option<Vec<Child>> {

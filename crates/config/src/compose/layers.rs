@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use super::{Extent, Pass, preset_layer};
-use crate::catalog::{Plugin, plugins_in};
+use crate::catalog::{Plugin, plugin};
 use crate::error::unknown;
 use crate::files::locate;
 use crate::manifest::{self, BUNDLE, PATCH, PRESET, PROFILE};
@@ -183,7 +183,8 @@ impl Pass {
     fn drop_ins(&mut self, folder: &Path) -> Result<()> {
         self.result.watched.push(folder.into());
         let layer = folder.to_string_lossy();
-        for (name, file) in plugins_in(&self.options.files, folder)? {
+        let (files, children) = (self.options.files.clone(), self.options.files.list(folder)?);
+        for (name, file) in children.iter().filter_map(|child| plugin(&files, folder, child)) {
             let at = Location::new(&file, 1);
             let earlier = self.catalog.drop_ins.insert(name.clone(), file);
             if let Some(twin) = earlier.as_ref().filter(|earlier| earlier.starts_with(folder)) {
@@ -206,7 +207,7 @@ impl Pass {
                     .insert(Entry { plugin: Some((plugin, at.clone())), ..Entry::new(&name, &layer, at) })?;
             }
         }
-        for child in self.options.files.list(folder)? {
+        for child in children {
             if let Some(name) = child.name.strip_suffix("_test.lua")
                 && !self.catalog.drop_ins.contains_key(name)
                 && self.catalog.bundled(name)?.is_none()

@@ -104,7 +104,8 @@ local logging = false
 ---@param record dsh.LogRecord
 function events.log(record)
   if logging or not registry.listeners("event:log", events.root)[1] then
-    return require("dsh.app").print_log(record)
+    require("dsh.app").print_log(record)
+    return
   end
   logging = true
   events.emit(events.root, nil, "log", record)

@@ -68,7 +68,9 @@ end
 ---@param spec dsh.Row
 ---@return string
 local function signature(spec)
-  return json.encode({ spec.file, spec.config, spec.inject or false, spec.isolate or false })
+  local is_bare = not (spec.inject or spec.isolate or next(spec.config))
+  return is_bare and spec.file
+    or json.encode({ spec.file, spec.config, spec.inject or false, spec.isolate or false })
 end
 
 ---Whether two specs would run the same way.
