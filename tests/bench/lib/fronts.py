@@ -44,6 +44,10 @@ class Repl:
         self.terminal.write(keys.encode())
         return now()
 
+    def time(self, keys, text):
+        pressed = self.press(keys)
+        return self.wait_for(text) - pressed
+
     def wait_for(self, text):
         seen = b""
         while text.encode() not in seen:

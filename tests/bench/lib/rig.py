@@ -18,8 +18,11 @@ CACHE = Path(os.environ["DSH_CACHE"])
 CRATES = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "registry/src"
 CODE = "".join(path.read_text() for path in sorted((ROOT / "crates").glob("*/src/**/*.rs")))
 
-# The time limit of `just bench` must clean up too.
-signal.signal(signal.SIGTERM, signal.default_int_handler)
+DEADLINE_SECONDS = 180
+
+# A benchmark that is stopped, or waits for what never comes, shows where and cleans up.
+for number in signal.SIGTERM, signal.SIGALRM:
+    signal.signal(number, signal.default_int_handler)
 
 
 class Project:
@@ -33,6 +36,7 @@ class Project:
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.root), "DSH_HOME": str(self.home)}
         self.env |= {"TERM": "xterm-256color", "HELD_FILE": self.notes.name, "LLM_BENCH_API_KEY": "dummy"}
         provider = {"api": self.model.api, "baseURL": self.model.url, "defaultContextWindow": window}
+        provider["defaultInput"] = ["text", "image"]
         self.settings = {}
         self.set("llm-pi-ai", providers={"bench": provider})
         self.set("agent-default-model", provider="bench", model="m")
@@ -41,6 +45,7 @@ class Project:
             self.write("home/plugins/probe.lua", Path(__file__).with_name("probe.lua").read_text())
 
     def __enter__(self):
+        signal.alarm(DEADLINE_SECONDS)
         return self
 
     def __exit__(self, failure, *_):
