@@ -129,13 +129,8 @@ function actions.export(run)
   end
   local text = run.ctx.history.export(session.path, style)
   local path = output and write.new_file(output, text)
-  print_all(
-    run,
-    { { id = session.id, format = style, path = path, text = not path and text or nil } },
-    function()
-      return path or text:sub(1, -2)
-    end
-  )
+  local made = { id = session.id, format = style, path = path, text = not path and text or nil }
+  app.stdout(run.options.json and json.encode(made) .. "\n" or path and path .. "\n" or text)
 end
 
 ---@param run session.Run

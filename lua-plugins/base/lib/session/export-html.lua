@@ -27,14 +27,13 @@ img { max-width: 100%; }
 </style>
 <h1>{title}</h1>
 <p>{about}</p>
-{body}
-</html>
 ]]
 
 ---@type session.Style
 return {
-  page = function(title, about, body)
-    return (PAGE:gsub("{(%a+)}", { title = html.escape(title), about = html.escape(about), body = body }))
+  page = function(title, about)
+    return PAGE:gsub("{(%a+)}", { title = html.escape(title), about = html.escape(about) }):sub(1, -2),
+      "</html>"
   end,
   prompt = function(text)
     return '<div class="prompt">' .. html.escape(text) .. "</div>"

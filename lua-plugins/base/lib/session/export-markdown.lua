@@ -9,8 +9,8 @@ end
 
 ---@type session.Style
 return {
-  page = function(title, about, body)
-    return ("# %s\n\n%s\n\n%s\n"):format(plain(title), plain(about), body)
+  page = function(title, about)
+    return ("# %s\n\n%s"):format(plain(title), plain(about))
   end,
   prompt = function(text)
     return "## Prompt\n\n> " .. text:gsub("\n", "\n> ")

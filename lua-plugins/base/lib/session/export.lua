@@ -6,7 +6,7 @@ local logs = require("dsh.logs")
 
 ---How a format writes each part of a conversation.
 ---@class session.Style
----@field page fun(title: string, about: string, body: string): string
+---@field page fun(title: string, about: string): string, string? What goes before the parts, and after them.
 ---@field prompt fun(text: string): string
 ---@field reply fun(text: string): string
 ---@field aside fun(heading: string, ...: string): string Verbatim text, folded away where the format can.
@@ -72,5 +72,10 @@ return function(path, name, attachments)
     session.id,
     format.time(session.createdAt or session.updatedAt)
   )
-  return style.page(title or session.title or session.id, about, table.concat(parts, "\n\n"))
+  -- The document can be tens of megabytes, so it is joined once and never copied.
+  local head, foot = style.page(title or session.title or session.id, about)
+  table.insert(parts, 1, head)
+  parts[#parts + 1] = foot
+  parts[#parts] = parts[#parts] .. "\n"
+  return table.concat(parts, "\n\n")
 end
