@@ -66,12 +66,14 @@ function errors.traceback(err)
   return frames[1] and table.concat(frames, "\n")
 end
 
----Describes a plugin's error so that it points into the plugin's own file.
+---Describes a plugin's error so that it points into the plugin's own file. A built-in's error that names no line
+---of Lua is about the user's input, so it gets no such place.
 ---@param err any
 ---@param file string?
+---@param name? string What stands for the place then.
 ---@return string message
 ---@return string? traceback
-function errors.blame(err, file)
+function errors.blame(err, file, name)
   local message, traceback = errors.message(err), errors.traceback(err)
   -- What lies below the plugin's outermost frame is only how the harness came to call it.
   local _, outermost = (traceback or ""):find("^.*" .. (file or "\0"):gsub("%p", "%%%0") .. ":[^\n]*")
@@ -79,7 +81,11 @@ function errors.blame(err, file)
   if file and not message:find(file, 1, true) then
     local _, after = (traceback or ""):find(file .. ":", 1, true)
     local line = after and traceback and traceback:match("^%d+", after + 1)
-    message = line and ("%s:%s: %s"):format(file, line, message) or message
+    local place = line and file .. ":" .. line ---@type string?
+    if place and not message:find("%.lua:%d") and native.ability("app").is_built_in(file) then
+      place = name
+    end
+    message = place and place .. ": " .. message or message
   end
   return message, traceback
 end

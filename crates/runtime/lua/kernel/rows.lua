@@ -84,7 +84,7 @@ end
 ---@param row kernel.Row
 ---@param err any
 local function fail(row, err)
-  local message, traceback = errors.blame(err, row.spec.file)
+  local message, traceback = errors.blame(err, row.spec.file, not row.scope.settled and row.id or nil)
   row.error = message
   if row.scope.settled then
     local text = message .. (row.active and "\nThe last good version keeps running." or "")
