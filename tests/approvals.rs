@@ -361,3 +361,13 @@ fn a_plugins_own_question_can_be_remembered_too() {
     }
     assert_eq!(project.asked().len(), 2);
 }
+
+#[test]
+fn the_rules_of_a_project_with_a_long_name_are_kept_under_whole_characters() {
+    let mut project = answering(json!(["allowed-project"]));
+    project.workspace = project.path(format!("x{}", "é".repeat(30)));
+    project.write("keep", "");
+    project.attempt(&[], "bash", shell("ls keep", "network"));
+    let folder = std::fs::read_dir(project.dsh_home.join("approvals")).unwrap().next().unwrap().unwrap();
+    assert_has(folder.file_name().to_str().unwrap(), &format!("x{}-", "é".repeat(19)));
+}

@@ -113,10 +113,26 @@ fn a_malformed_file_stops_the_start() {
         ("// mine\n{}", "no comments"),
     ] {
         project.write(project.dsh_home.join("hooks.json"), text);
-        project.headless("go").fails(&["hooks.json", cause]);
+        let output = project.headless("go");
+        assert_lacks(&output.fails(&["dsh: hooks-claude-code: /", "hooks.json", cause]).stderr, ".lua");
     }
     project.write(project.dsh_home.join("hooks.json"), b"{ \"note\": \"caf\xe9\" }");
     project.headless("go").fails(&["hooks.json", "save it as UTF-8"]);
+}
+
+#[test]
+fn a_bad_edit_is_reported_by_the_file_s_own_name() {
+    let spoil = ("UserPromptSubmit", "", "echo '{' >$DSH_HOME/hooks.json");
+    let output = with_hooks([say("done")], &[spoil]).headless("go");
+    assert_lacks(&output.warns(&["[hooks-claude-code] /", "hooks.json: EOF"]).stderr, ".lua");
+}
+
+#[test]
+fn a_flood_is_cut_between_characters() {
+    let flood = "printf x; yes é | head -n 9000 | tr -d '\\n'";
+    let project = with_hooks([say("done")], &[("UserPromptSubmit", "", flood)]);
+    project.headless("go").ok();
+    assert_has(&project.model.last().said().concat(), "é\n[cut: the hook gave 18001 bytes]");
 }
 
 #[test]

@@ -133,11 +133,20 @@ fn only_the_latest_files_stay_open_and_a_result_shows_the_first_diagnostics() {
 }
 
 #[test]
+fn a_message_may_nest_127_deep_and_a_long_diagnostic_is_cut_between_characters() {
+    let writes = [write("a.toy", "then_nest_127 bad_one"), write("b.toy", "then_ramble")];
+    let results = results(&configured(SERVER), &[], writes);
+    assert_has(&results[0], "error: bad_one");
+    assert!(results[1].ends_with(&format!("error: x{}", "é".repeat(199))), "{}", results[1]);
+}
+
+#[test]
 fn a_server_that_dies_or_floods_costs_one_message_and_is_replaced() {
     let cases = [
         ("then_die", "it exited with status 3, saying: out of cheese"),
         ("then_babble", "it wrote something other than the protocol"),
         ("then_boast", "it sent a message of over 16 MiB"),
+        ("then_nest_128", "it sent a message that is not JSON, or nests over 127 deep"),
     ];
     for (content, why) in cases {
         let project = configured(SERVER);

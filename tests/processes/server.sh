@@ -9,12 +9,18 @@ range() { echo "\"range\":{\"start\":{\"line\":$1,\"character\":$2},\"end\":{\"l
 field() { [[ $message =~ \"$1\":\"?([^\",\}]*) ]] && echo "${BASH_REMATCH[1]}"; }
 
 check() {
-  local text=${message#*\"text\":\"} items='' number=0 line
+  local text=${message#*\"text\":\"} items='' number=0 line pad
   case $text in
   *then_die*) echo "out of cheese" >&2 && exit 3 ;;
   *then_babble*) exec yes ;;
   *then_boast*) printf 'Content-Length: 9999999999\r\n\r\n' && exec yes ;;
   *then_ask*) send '{"id":9,"method":"workspace/configuration","params":{"items":[{"section":"toy.lint"},{"section":"x.y"}]}}' ;;
+  *then_nest_*)
+    [[ $text =~ then_nest_([0-9]+) ]]
+    pad=$(printf '%*s' $((BASH_REMATCH[1] - 1)) '')
+    send "{\"method\":\"nest\",\"params\":${pad// /[}${pad// /]}}"
+    ;;
+  *then_ramble*) items=",{$(range 0 0),\"message\":\"x$(printf 'é%.0s' {1..300})\"}" ;;
   *then_hang*) exec sleep 100 ;;
   esac
   while IFS= read -r line; do

@@ -95,7 +95,8 @@ local function question(case, wanted, rules)
   local preview, justification = case.preview, case.call.args.justification
   local cwd = preview.cwd and (case.sandbox:resolve(preview.cwd) or preview.cwd)
   local elsewhere = cwd and cwd ~= case.sandbox:resolve(".") and (" (run in %s)"):format(cwd)
-  local said = justification and (' The model says: "%s"'):format(justification:gsub("%s+", " "):sub(1, 300))
+  local said = justification
+    and (' The model says: "%s"'):format(require("session.format").head(justification:gsub("%s+", " "), 300))
   return {
     kind = "ask",
     reason = ("Allow %s%s?%s"):format(permissions.describe(wanted), elsewhere or "", said or ""),

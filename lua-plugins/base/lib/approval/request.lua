@@ -41,7 +41,9 @@ end
 ---@param cause string
 local function report_denial(ctx, request, cause)
   local subject = request.call and request.call.name .. ": " or ""
-  local first_line = request.call and request.detail and request.detail:match("[^\n]*"):sub(1, 200)
+  local first_line = request.call
+    and request.detail
+    and require("session.format").head(request.detail:match("[^\n]*"), 200)
   local lines = { ("denied, since %s. %s%s"):format(cause, subject, request.reason or "") }
   lines[#lines + 1] = first_line
   lines[#lines + 1] = request.remedy

@@ -33,7 +33,10 @@ end
 ---@return string
 local function folder_of(workspace)
   local real = fs.realpath(workspace) or workspace
-  return fs.join(app.home, "approvals", ("%s-%s"):format(fs.basename(real):sub(1, 40), digest(real)))
+  local name = fs.basename(real)
+  -- macOS takes no name with half a character in it.
+  name = #name > 40 and require("session.format").head(name, 40) or name
+  return fs.join(app.home, "approvals", ("%s-%s"):format(name, digest(real)))
 end
 
 ---A subagent has its root's rules, and none of its own.

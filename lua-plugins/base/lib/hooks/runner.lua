@@ -114,7 +114,8 @@ end
 local function said_in(text)
   local said = type(text) == "string" and text:match("^.*%S") or nil
   if said and #said > MAX_SAID_BYTES then
-    return ("%s\n[cut: the hook gave %d bytes]"):format(said:sub(1, MAX_SAID_BYTES), #said)
+    local start = require("session.format").head(said, MAX_SAID_BYTES)
+    return ("%s\n[cut: the hook gave %d bytes]"):format(start, #said)
   end
   return said
 end

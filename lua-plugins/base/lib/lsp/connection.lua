@@ -1,4 +1,5 @@
 -- JSON-RPC over a process's pipes, in the frames of the Language Server Protocol.
+local format = require("session.format")
 local json = require("dsh.json")
 local task = require("dsh.task")
 
@@ -56,9 +57,11 @@ local function read_messages(self)
     elseif length and length > MAX_MESSAGE_BYTES then
       return ("it sent a message of over %d MiB"):format(MAX_MESSAGE_BYTES >> 20)
     elseif length and #buffer >= body + length then
-      local message = without_nulls(json.decode(buffer:sub(body + 1, body + length)))
+      local message, err = json.decode(buffer:sub(body + 1, body + length))
       at = body + length + 1
-      if not pcall(dispatch, self, message) then
+      if err then
+        return "it sent a message that is not JSON, or nests over 127 deep"
+      elseif not pcall(dispatch, self, without_nulls(message)) then
         return "it sent a malformed message"
       end
     else
@@ -159,14 +162,12 @@ function Connection:request(method, params, ms)
   self.last_id = self.last_id + 1
   local id, answer = self.last_id, task.signal()
   self.pending[id] = answer
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      self.pending[id] = nil
-      if not answer.fired then
-        self:notify("$/cancelRequest", { id = id })
-      end
-    end,
-  })
+  local _ <close> = task.defer(function()
+    self.pending[id] = nil
+    if not answer.fired then
+      self:notify("$/cancelRequest", { id = id })
+    end
+  end)
   self:send({ id = id, method = method, params = params })
   if not self.ended and not answer:wait_for(ms) then
     return nil, task.failure("LSP_TIMEOUT", ("it gave no answer in %.3g s"):format(ms / 1000))
@@ -174,7 +175,8 @@ function Connection:request(method, params, ms)
     return nil, task.failure("LSP_ENDED", self.ended)
   end
   local result, err = answer:wait()
-  return result, err and task.failure("LSP_ERROR", tostring(err.message):sub(1, 1000), { rpc = err.code })
+  return result,
+    err and task.failure("LSP_ERROR", format.head(tostring(err.message), 1000), { rpc = err.code })
 end
 
 return Connection

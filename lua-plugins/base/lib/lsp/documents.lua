@@ -1,4 +1,5 @@
 -- The files that a server has open, kept true to the disk, and what it says is wrong with each.
+local format = require("session.format")
 local fs = require("dsh.fs")
 local tables = require("dsh.tables")
 local task = require("dsh.task")
@@ -78,7 +79,7 @@ function Documents.digest(items)
   for _, item in ipairs(items or {}) do
     local severity, start = SEVERITIES[item.severity or 1], item.range.start
     if severity and #kept < MOST_DIAGNOSTICS then
-      local message = item.message:sub(1, MAX_MESSAGE_BYTES):gsub("\u{a0}", " "):gsub("%s+", " ")
+      local message = format.head(item.message, MAX_MESSAGE_BYTES):gsub("\u{a0}", " "):gsub("%s+", " ")
       kept[#kept + 1] =
         { line = start.line + 1, character = start.character + 1, severity = severity, message = message }
     end

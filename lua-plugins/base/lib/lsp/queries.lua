@@ -1,6 +1,7 @@
 -- The operations of the `lsp` tool.
 local Documents = require("lsp.documents")
 local diagnostics = require("lsp.diagnostics")
+local format = require("session.format")
 local fs = require("dsh.fs")
 local json = require("dsh.json")
 local tables = require("dsh.tables")
@@ -79,7 +80,7 @@ local function quote_lines(locations, sandbox, root)
       path, lines =
         location.path, Documents.lines(Documents.read(sandbox, fs.join(root, location.path)) or "")
     end
-    local text = (lines[location.line] or ""):gsub("^%s+", ""):sub(1, MAX_LINE_BYTES)
+    local text = format.head((lines[location.line] or ""):gsub("^%s+", ""), MAX_LINE_BYTES)
     location.text = text ~= "" and text or nil
   end
 end

@@ -99,7 +99,7 @@ end
 local function present(page, url, was_redirected)
   local text, err = readable(page, url)
   if page.status >= 300 then
-    local start = (text or ""):sub(1, 1000):match("%S.*")
+    local start = require("session.format").head(text or "", 1000):match("%S.*")
     local message = ("%s answered HTTP %d%s"):format(url.href, page.status, start and ":\n" .. start or "")
     return nil, task.failure("HTTP_ERROR", message)
   end
