@@ -38,13 +38,12 @@ function triggers.compact(config, agent, options)
   if state.running then
     return nil, task.failure("COMPACTION_FAILED", "a compaction is already running")
   end
-  state.running = task.signal()
-  local _ <close> = setmetatable({ state.running }, {
-    __close = function(held)
-      state.running = nil
-      held[1]:fire()
-    end,
-  })
+  local running = task.signal()
+  state.running = running
+  local _ <close> = task.defer(function()
+    state.running = nil
+    running:fire()
+  end)
   -- In the agent's scope, so that its preset and its own listeners have their say in the request.
   local ok, done, err = agent.ctx.call(require("compaction.compact"), agent, config, options or {})
   if not ok then

@@ -27,15 +27,13 @@ end
 ---@return any done Closing it takes the agent off the list.
 local function note_caller(server, call)
   table.insert(server.callers, call.agent)
-  return setmetatable({}, {
-    __close = function()
-      for index, agent in ipairs(server.callers) do
-        if agent == call.agent then
-          return table.remove(server.callers, index)
-        end
+  return task.defer(function()
+    for index, agent in ipairs(server.callers) do
+      if agent == call.agent then
+        return table.remove(server.callers, index)
       end
-    end,
-  })
+    end
+  end)
 end
 
 ---@param server dsh.McpServer
