@@ -233,3 +233,16 @@ fn mistakes_and_failures_are_errors_and_the_session_lives() {
     assert_has(editor.rpc.response(&prompt)["error"]["message"].as_str().unwrap(), "the key is wrong");
     editor.prompt("again");
 }
+
+#[test]
+fn a_session_past_the_limit_is_refused_until_one_is_closed() {
+    let project = Project::new([]);
+    let Editor { mut rpc, session, .. } = Editor::new(&project);
+    let new = json!({ "cwd": project.workspace, "mcpServers": [] });
+    let asked: Vec<Value> = (1..256).map(|_| rpc.begin("session/new", new.clone())).collect();
+    assert!(rpc.response(&asked[254])["result"]["sessionId"].is_string());
+    rpc.refused("session/new", new.clone(), -32603, "256 sessions are open");
+    rpc.call("session/resume", json!({ "sessionId": session, "cwd": project.workspace }));
+    rpc.call("session/close", json!({ "sessionId": session }));
+    rpc.call("session/new", new);
+}

@@ -42,6 +42,18 @@ local function connect(ctx, agent, servers)
 end
 
 ---@param ctx dsh.Context
+---@param cwd string
+---@param params { sessionId?: string, mcpServers?: table[] }
+---@return dsh.Agent
+local function start(ctx, cwd, params)
+  local all = ctx.agents.list()
+  check.room(#all - #tables.map(all, "parent"))
+  local agent = ctx.agents.create({ session_id = params.sessionId, cwd = cwd })
+  connect(ctx, agent, params.mcpServers)
+  return agent
+end
+
+---@param ctx dsh.Context
 ---@param params { cwd?: string, cursor?: string }
 ---@return table
 local function list(ctx, params)
@@ -74,10 +86,7 @@ return {
         name = name,
         run = function(params)
           local cwd, live = check.folder(params.cwd), ctx.agents.get(params.sessionId)
-          opened = live or ctx.agents.create({ session_id = params.sessionId, cwd = cwd })
-          if not live then
-            connect(ctx, opened, params.mcpServers)
-          end
+          opened = live or start(ctx, cwd, params)
           if name == "session/load" then
             opened.ctx.emit("acp/replay", opened)
           end

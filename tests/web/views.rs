@@ -288,3 +288,22 @@ fn keys_typed_while_a_long_log_opens_start_one_agent() {
         assert_eq!(answer.status, 200, "{}", answer.body);
     }
 }
+
+#[test]
+fn a_session_past_the_limit_is_refused_until_one_is_closed() {
+    let project = Project::new([say("done")]);
+    let fill = r#"ctx.web.action("fill", function()
+      for _ = 2, 256 do ctx.web_agents.use({ session = ctx.web_agents.create().id }) end
+    end)"#;
+    project.apply("fill", &["web", "web_agents"], fill);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut first = app.window("");
+    first.send("go");
+    first.settle("done");
+    first.act("fill", json!({}));
+    assert_has(app.window("").frame["failure"].as_str().unwrap(), "256 sessions are open");
+    assert_has(&first.post("send", json!({ "text": "/new" })).body, "256 sessions are open");
+    first.act("close", json!({}));
+    assert!(app.window("").frame["session"].is_string());
+    assert_has(&first.post("resume", json!({})).body, "256 sessions are open");
+}

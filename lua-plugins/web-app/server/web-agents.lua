@@ -31,11 +31,19 @@ return {
       return owned[agent.id] ~= nil
     end
 
+    ---Every way to a session ends here. Raises, and ends the agent, if it is one too many.
     ---@param agent dsh.Agent
     ---@return dsh.Agent agent
     function agents.adopt(agent)
       local repl = ctx.get("repl")
       local is_taken = agent.parent or repl and repl.agent() == agent
+      if not (is_taken or owned[agent.id]) then
+        local fits, err = pcall(require("frontend.check").room, #require("dsh.tables").keys(owned))
+        if not fits then
+          agent:dispose()
+          error(err, 0)
+        end
+      end
       owned[agent.id] = not is_taken and (owned[agent.id] or "opened") or nil
       return agent
     end

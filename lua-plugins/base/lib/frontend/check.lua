@@ -2,6 +2,8 @@
 local fs = require("dsh.fs")
 local task = require("dsh.task")
 
+local MOST_OPEN = 256
+
 local check = {}
 
 ---Raises the failure that a client sees as "invalid params".
@@ -34,6 +36,18 @@ end
 function check.agent(ctx, id)
   return ctx.agents.get(id)
     or error(task.failure("SESSION_NOT_FOUND", ("the session %q is not open"):format(id:sub(1, 200))), 0)
+end
+
+---Makes room for one more open session, if the limit allows it.
+---@param open integer How many the client has.
+function check.room(open)
+  if open >= MOST_OPEN then
+    local message =
+      "%d sessions are open, which is the limit; close one, or restart dsh, which keeps them all"
+    error(task.failure("TOO_MANY_SESSIONS", message:format(MOST_OPEN)), 0)
+  end
+  -- A session with a shell holds about ten, and the usual limit is 1,024.
+  require("dsh.app").allow_open_files(16 * (open + 1))
 end
 
 ---Stores an image that came as base64.
