@@ -20,7 +20,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "tour",
-  inject = { "llm", "cli", "repl" },
+  inject = { "agents", "llm", "cli", "repl" },
   config = { wordDelayMs = { type = "number", minimum = 0, default = 35 } },
   apply = function(ctx, settings)
     local script = ctx.keep("script", function()
@@ -29,7 +29,22 @@ return {
     scripted.take_over(ctx, script, settings.wordDelayMs)
 
     ctx.on("frontend/start", function(_, ui)
-      ui.show("This is a tour. The model is a script: no key, no network. It works in " .. app.cwd)
+      local notice =
+        "This is a tour. The model is a script: no key, no network. It works in %s, which goes at exit."
+      ui.show(notice:format(app.cwd))
+    end)
+
+    local scratch = ctx.keep("scratch", function()
+      return {}
+    end)
+    ctx.on("app/exit", function()
+      -- An agent that is ending may still take a checkpoint of the folder.
+      for _, agent in ipairs(ctx.agents.list()) do
+        agent:dispose()
+      end
+      if scratch.folder then
+        fs.remove(scratch.folder, { recursive = true })
+      end
     end)
 
     local repl = assert(ctx.cli.describe().frontend)
@@ -37,7 +52,8 @@ return {
       usage = "tour",
       description = "Watch a scripted model mend a failing test in a scratch project.",
       run = function(_, options)
-        app.cwd = scratch_project()
+        scratch.folder = scratch_project()
+        app.cwd = scratch.folder
         return repl.run({ TASK }, options)
       end,
     })

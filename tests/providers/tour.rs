@@ -13,11 +13,9 @@ fn the_tour_mends_a_test_in_a_scratch_project_with_no_key() {
     assert_has(&output.ok().stdout, "The model is a script");
     let log = project.log();
     assert_eq!((log.endings(), log.outcomes()), (vec!["completed"], vec!["ok"; 5]));
-    let mut test = project.command("bash", &["test.sh"]);
-    assert_eq!(
-        Running::spawn(test.current_dir(log.header["cwd"].as_str().unwrap())).wait().answer(),
-        "4 tests passed"
-    );
+    assert_has(&log.last("tool/result").to_string(), "4 tests passed");
+    let scratch = std::path::Path::new(log.header["cwd"].as_str().unwrap());
+    assert!(scratch.starts_with(project.root.join("tmp")) && !scratch.exists(), "{scratch:?}");
     assert_eq!(project.git(&["status", "--porcelain"]), "");
 
     project.set_env("DEEPSEEK_API_KEY", API_KEY);
