@@ -116,6 +116,23 @@ fn a_redirect_is_followed_within_the_origin_only() {
 }
 
 #[test]
+fn five_redirects_are_followed_but_not_a_sixth_nor_one_that_drops_the_body() {
+    let server = site(|request| match request.path[1..].parse::<u16>().unwrap() {
+        0 => older(request, 1, &["work"]),
+        302 => status(302, "").header("location", "/0"),
+        left => status(308, "").header("location", format!("/{}", left - 1)),
+    });
+    let project = Project::new([]);
+    let at = |name, path| row(name, json!({ "url": format!("{}/{path}", origin(&server)) }));
+    project.patch(at("five", 5) + &at("six", 6) + &at("found", 302));
+    let (result, stderr) = project.attempt(&[], "mcp__five__work", json!({}));
+    assert_eq!(result, "session 1");
+    for (name, code) in [("six", "308"), ("found", "302")] {
+        assert!(stderr.lines().any(|line| line.contains(name) && line.contains(code)), "{stderr}");
+    }
+}
+
+#[test]
 fn a_stateless_server_gets_no_handshake_and_may_ask_the_user() {
     let server = site(|request| {
         let (params, listed) = (

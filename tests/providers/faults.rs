@@ -240,6 +240,15 @@ fn a_stream_without_end_is_refused() {
     project.headless("Go.").fails(&["TOO_LARGE", "256 MiB"]);
 }
 
+#[test]
+fn a_reply_past_its_limit_is_refused() {
+    let thought = "x".repeat(13 << 20);
+    let reply = (0..5).fold(Reply::default(), |reply, _| {
+        reply.event(format!(r#"{{"choices":[{{"delta":{{"reasoning_content":"{thought}"}}}}]}}"#))
+    });
+    project(Api::Chat, [reply.stall()]).headless("Go.").fails(&["reply passed 64 M"]);
+}
+
 /// The values are those that the vendors' SDKs list.
 #[test]
 fn each_way_that_a_service_ends_a_reply_early_has_its_code_and_runs_no_call() {

@@ -265,6 +265,21 @@ const steps = {
     await page.getByRole("button", { name: "Permissions: read-only" }).waitFor();
   },
 
+  async "keeps a draft through a reload, up to its limit"() {
+    for (const [length, kept] of [
+      [500_000, 500_000],
+      [500_001, 0],
+    ]) {
+      await page.locator("#input").evaluate((input, length) => {
+        input.value = "word ".repeat(length).slice(0, length);
+        input.dispatchEvent(new Event("input"));
+      }, length);
+      await page.reload();
+      await page.locator("#transcript .prompt").first().waitFor();
+      assert.equal((await page.locator("#input").inputValue()).length, kept);
+    }
+  },
+
   async "notices a server that has fallen silent, resumes, and notices a dead one"() {
     replies.push({ text: "Half a thought", until: new Promise(() => {}) });
     await page.locator("#input").focus();
