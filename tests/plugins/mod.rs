@@ -4,6 +4,7 @@ mod events;
 mod faults;
 mod loading;
 mod presets;
+mod requires;
 mod scopes;
 mod services;
 
