@@ -130,8 +130,10 @@ fn reload_every_built_in(live: &Live) {
     assert!(rows.len() > 10, "{rows:?}");
     for row in rows {
         let (id, file) = row.split_once(' ').unwrap();
-        live.change(&format!("changed {id}"), |project| {
-            project.write(file, project.read(file) + "-- edited\n")
+        // Appended: a reload that is under way must not find the file empty.
+        live.change(&format!("changed {id}"), |_| {
+            let mut source = std::fs::File::options().append(true).open(file).unwrap();
+            std::io::Write::write_all(&mut source, b"-- edited\n").unwrap();
         });
     }
 }
