@@ -30,7 +30,7 @@ impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|source| Error::Open { path: path.into(), source })?;
         let file = BufReader::with_capacity(64 << 10, file);
-        let mut lines = Lines { path: path.into(), file, line: Vec::new(), position: 0 };
+        let mut lines = Lines { path: path.into(), file, line: Vec::new(), position: 0, is_cut: false };
         lines.advance()?;
         let header = serde_json::from_slice::<Header>(without_mark(&lines.line));
         let header = header.map_err(|error| lines.damaged(error.to_string()))?;
@@ -66,12 +66,9 @@ impl Reader {
             let (mut starts, mut after) = (Vec::new(), self.lines.position);
             while self.lines.advance()? {
                 starts.extend(self.filter.wants(&self.lines.line).then(|| self.lines.start()));
-                if !self.lines.line.ends_with(b"\n") {
-                    // It may still be being written, and is read again only from its start.
-                    after = if self.lines.event().is_ok() { self.lines.position } else { after };
-                    break;
+                if !self.lines.is_cut || self.lines.event().is_ok() {
+                    after = self.lines.position;
                 }
-                after = self.lines.position;
             }
             // Torn lines at the end are no events, and must not take the place of any.
             while let Some(&start) = starts.last() {
@@ -115,8 +112,7 @@ impl Reader {
             Err(error) => error.to_string().replace("at line 1 column", "at column"),
         };
         let start = self.lines.start();
-        // A line with no end may still be being written, and the rest of it would look like damage.
-        while self.lines.line.ends_with(b"\n") && self.lines.advance()? {
+        while !self.lines.line.is_empty() && self.lines.advance()? {
             if self.lines.event().is_ok() {
                 return Err(damaged(&self.lines.path, start, cause));
             }
@@ -149,13 +145,19 @@ struct Lines {
     line: Vec<u8>,
     /// Just after `line`.
     position: u64,
+    /// Whether a line had no end. It may still be being written, and the rest of it would look like damage.
+    is_cut: bool,
 }
 
 impl Lines {
     fn advance(&mut self) -> Result<bool> {
         self.line.clear();
+        if self.is_cut {
+            return Ok(false);
+        }
         let read = self.file.by_ref().take(MAX_RECORD_BYTES as u64 + 1).read_until(b'\n', &mut self.line);
         self.position += self.line.len() as u64;
+        self.is_cut = self.line.last().is_some_and(|last| *last != b'\n');
         match read.map_err(|source| Error::Open { path: self.path.clone(), source })? {
             0..=MAX_RECORD_BYTES => Ok(!self.line.is_empty()),
             _ => Err(self.damaged(format!("the line is over {} MB", MAX_RECORD_BYTES >> 20))),
@@ -171,6 +173,7 @@ impl Lines {
     }
 
     fn seek(&mut self, to: SeekFrom) -> Result<u64> {
+        self.is_cut = false;
         self.position =
             self.file.seek(to).map_err(|source| Error::Open { path: self.path.clone(), source })?;
         Ok(self.position)
@@ -189,5 +192,33 @@ fn damaged(path: &Path, offset: u64, cause: String) -> Error {
     match File::open(path).and_then(count) {
         Ok(line) => Error::Damaged { path: path.into(), line, cause },
         Err(source) => Error::Open { path: path.into(), source },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_line_that_is_finished_while_it_is_read_is_no_damage() {
+        let line =
+            |kind: &str, seq| format!(r#"{{"type":"{kind}","seq":{seq},"time":1,"data":{{}}}}"#) + "\n";
+        for kind in ["wanted", "other"] {
+            let events = line(kind, 0) + &line("wanted", 1);
+            for cut in 0..line(kind, 0).len() {
+                let mut log = tempfile::NamedTempFile::new().unwrap();
+                let header = serde_json::json!({ "version": FORMAT_VERSION, "id": "s" });
+                write!(log, "{header}\n{}", &events[..cut]).unwrap();
+                let mut reader = Reader::open(log.path()).unwrap();
+                reader.only(Filter { from: 0, types: Some(vec!["wanted".into()]) });
+                reader.skip_unwanted().unwrap();
+                log.write_all(&events.as_bytes()[cut..]).unwrap();
+                for _ in 0..3 {
+                    reader.next_with(|_, _| Ok(())).unwrap_or_else(|error| panic!("{kind} {cut}: {error}"));
+                }
+            }
+        }
     }
 }
