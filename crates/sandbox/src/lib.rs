@@ -14,6 +14,7 @@ mod capture;
 mod cell;
 pub mod environment;
 mod error;
+pub mod file_times;
 mod git;
 pub mod keeper;
 mod paths;

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::SystemTime;
+
+use crate::file_times;
 
 pub const MAX_TEXT_BYTES: u64 = 8 << 20;
 
@@ -20,6 +22,7 @@ struct Missing {
     entries: BTreeSet<PathBuf>,
     /// The folder, when it was last seen to lack them.
     checked: Mutex<Option<Stamp>>,
+    has_local_times: OnceLock<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,19 +70,17 @@ impl Missing {
     fn still_from(&self, folder: &Path) -> bool {
         let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
         let now = stamp(folder, Depth::Content).filter(Stamp::has_settled);
-        let holds = (now.is_some() && now == *checked) || self.entries.iter().all(|entry| is_missing(entry));
+        let is_local = || rustix::fs::statfs(folder).is_ok_and(|system| file_times::are_local(&system));
+        let is_unchanged = now.is_some() && now == *checked && *self.has_local_times.get_or_init(is_local);
+        let holds = is_unchanged || self.entries.iter().all(|entry| is_missing(entry));
         *checked = now.filter(|_| holds);
         holds
     }
 }
 
 impl Stamp {
-    /// Whether another change would get another time. The clock of files moves in ticks, or in whole seconds.
     fn has_settled(&self) -> bool {
-        self.changed.is_some_and(|(seconds, nanos, _)| {
-            let grain = Duration::from_millis(if nanos == 0 { 3000 } else { 20 });
-            UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32) + grain < SystemTime::now()
-        })
+        self.changed.is_some_and(|(seconds, nanos, _)| file_times::has_settled(seconds, nanos as u32))
     }
 }
 
@@ -103,12 +104,13 @@ pub fn read_text(file: &Path) -> Option<String> {
 mod tests {
     use std::fs;
     use std::os::unix::fs::symlink;
+    use std::time::Duration;
 
     use super::*;
 
     #[test]
     fn a_missing_path_is_noticed_however_and_whenever_it_appears() {
-        for settle in [0, 30] {
+        for settle in [0, 60] {
             for name in ["plain", "deep/down", "dangling", "linked/file"] {
                 let scratch = tempfile::tempdir().unwrap();
                 let (root, elsewhere) = (scratch.path().join("root"), scratch.path().join("elsewhere"));
@@ -126,5 +128,16 @@ mod tests {
                 assert!(!stamps.are_current() && !stamps.are_current(), "{name}");
             }
         }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_missing_path_is_noticed_where_a_folder_s_times_do_not_move() {
+        let mut stamps = Stamps::default();
+        stamps.identity(Path::new("/proc/self/fdinfo/200"));
+        std::thread::sleep(Duration::from_millis(60));
+        assert!(stamps.are_current());
+        let _open = rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), 200).unwrap();
+        assert!(!stamps.are_current());
     }
 }

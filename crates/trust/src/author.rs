@@ -8,12 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use dsh_sandbox::{Resolved, activity};
-
-/// Files are stamped by a clock that lags by up to one tick of the kernel.
-const TICK: Duration = Duration::from_millis(10);
-/// Some file systems keep whole seconds, or only even ones.
-const COARSE: Duration = Duration::from_secs(2);
+use dsh_sandbox::{Resolved, activity, file_times};
 
 /// How a path came to have its content.
 pub struct Origin {
@@ -68,8 +63,8 @@ pub fn carries_over(accepted: &[u8], withheld: &[u8], saved: &[u8]) -> bool {
 }
 
 fn was_open(path: &Path, stamp: SystemTime) -> bool {
-    let is_coarse = stamp.duration_since(UNIX_EPOCH).is_ok_and(|since| since.subsec_nanos() == 0);
-    activity::could_have_written(path, stamp, stamp + if is_coarse { COARSE } else { TICK })
+    let nanos = stamp.duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
+    activity::could_have_written(path, stamp, stamp + file_times::lag(nanos))
 }
 
 fn change_time(metadata: &Metadata) -> SystemTime {
