@@ -49,7 +49,7 @@ fn check(file: &[u8], edit: edit::Replacement) {
     if literal_ends || !expected.contains("\r\n") {
         assert_eq!(as_shown, expected);
     }
-    assert_eq!(before.encode(b""), after.encode(b""), "the encoding changed");
+    assert_eq!(before.encode(Vec::new()), after.encode(Vec::new()), "the encoding changed");
     if !literal_ends && !new.contains('\r') && !expected.contains('\r') && expected.contains('\n') {
         assert!(after.is_crlf() || !before.is_crlf(), "a CRLF file gained an LF");
         assert!(before.body.contains(&b'\r') || !after.body.contains(&b'\r'), "an LF file gained a CR");
