@@ -1,4 +1,5 @@
-//! Embeds the data folders, so that the binary runs alone when copied elsewhere, and compiles their Lua.
+//! Embeds the data folders, so that the binary runs alone when copied elsewhere, and compiles their Lua. Also
+//! chooses how the binary is linked.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,23 +18,14 @@ const FOLDERS: &[&str] = &[
 ];
 
 fn main() -> io::Result<()> {
-    if can_pack_relocations() {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
-    }
-    println!("cargo::rerun-if-changed=hot-code.ld");
-    if links_release_with_lld() {
-        // The kernel maps code 64 KB at a time, so what a start runs is kept together: that saves 6 MB.
-        let script =
-            Path::new(&env::var_os("CARGO_MANIFEST_DIR").expect("Cargo sets it")).join("hot-code.ld");
-        println!("cargo::rustc-link-arg-bins=-T{}", script.display());
-    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    link_for_a_quick_start(&out)?;
     let mut files = Vec::new();
     for folder in FOLDERS.iter().filter(|folder| Path::new("../..").join(folder).is_dir()) {
         println!("cargo::rerun-if-changed=../../{folder}");
         collect(folder, &mut files)?;
     }
     files.sort();
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
     let (lua, mut contents, mut embedded, mut precompiled) =
         (Lua::new(), String::new(), String::new(), Vec::new());
     for (index, file) in files.iter().enumerate() {
@@ -65,21 +57,49 @@ fn main() -> io::Result<()> {
     fs::write(out.join("embedded.rs"), code)
 }
 
+fn link_for_a_quick_start(out: &Path) -> io::Result<()> {
+    println!("cargo::rerun-if-changed=hot-code.ld");
+    println!("cargo::rustc-check-cfg=cfg(hot_code)");
+    if can_pack_relocations() {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+    let arguments = [
+        // The kernel maps code 64 KB at a time, so what a start runs is kept together: that saves 5 MB.
+        format!("-T{}", env::current_dir()?.join("hot-code.ld").display()),
+        // One library fewer to load.
+        "-Wl,--whole-archive,-l:libgcc_eh.a,--no-whole-archive".into(),
+    ];
+    if variable("PROFILE") == "release"
+        && variable("TARGET").ends_with("linux-gnu")
+        && links(&arguments, out)?
+    {
+        arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
+        println!("cargo::rustc-cfg=hot_code");
+    }
+    Ok(())
+}
+
+/// Whether the linker in use takes `arguments`. Not every one reads such a script.
+fn links(arguments: &[String], out: &Path) -> io::Result<bool> {
+    fs::write(out.join("probe.rs"), "fn main() {}")?;
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.current_dir(out).args(["probe.rs", "--target", &variable("TARGET")]);
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
+    Ok(rustc.output()?.status.success())
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
+
 /// Packing spares the loader nearly 2 MB of reading at each start. It needs glibc 2.36.
 fn can_pack_relocations() -> bool {
     let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout);
     let glibc = String::from_utf8(glibc.unwrap_or_default()).unwrap_or_default();
     let minor = glibc.trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse::<u32>().ok());
-    env::var("HOST") == env::var("TARGET") && minor >= Some(36)
-}
-
-/// Rust's own linker on this target, unless the user has chosen another. Not all of them read such a script.
-fn links_release_with_lld() -> bool {
-    let is = |name, value| env::var(name).unwrap_or_default() == value;
-    is("PROFILE", "release")
-        && is("TARGET", "x86_64-unknown-linux-gnu")
-        && is("RUSTC_LINKER", "")
-        && is("CARGO_ENCODED_RUSTFLAGS", "")
+    variable("HOST") == variable("TARGET") && minor >= Some(36)
 }
 
 fn collect(folder: &str, files: &mut Vec<String>) -> io::Result<()> {

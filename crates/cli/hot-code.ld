@@ -1,5 +1,6 @@
 /* Written by `just hot-code`. */
 SECTIONS { .text.hot : {
+hot_code_start = .;
 */deps/dsh-*(
   .text._*
   .text.m*
@@ -76,7 +77,8 @@ SECTIONS { .text.hot : {
   .text._ZN102*
   .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
   .text._ZN104*
-  .text._ZN106*
+  .text._ZN106_$LT$core..iter..adapters..G*
+  .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
   .text._ZN10dsh_config11credentials11Credentials3*
   .text._ZN10dsh_config11credentials11Credentials4*
   .text._ZN10dsh_config3*
@@ -166,6 +168,7 @@ SECTIONS { .text.hot : {
   .text._ZN11dsh_session5s*
   .text._ZN11dsh_session7*
   .text._ZN123*
+  .text._ZN136*
   .text._ZN13dsh_workspace4*
   .text._ZN13dsh_workspace5*
   .text._ZN142*
@@ -174,16 +177,12 @@ SECTIONS { .text.hot : {
   .text._ZN182*
   .text._ZN195*
   .text._ZN36*
-  .text._ZN3std3sys1*
+  .text._ZN3std3*
   .text._ZN3std4p*
-  .text._ZN3std6thread5*
+  .text._ZN3std6*
   .text._ZN44*
-  .text._ZN4core3ops8function5impls8*
-  .text._ZN4core3ops8function6FnOnce9*
-  .text._ZN4core3p*
-  .text._ZN4core3s*
-  .text._ZN4core4c*
-  .text._ZN4core4i*
+  .text._ZN4core3*
+  .text._ZN4core4*
   .text._ZN4core5slice4sort6shared9smallsort11*
   .text._ZN4core6*
   .text._ZN4h*
@@ -225,6 +224,7 @@ SECTIONS { .text.hot : {
   .text._ZN65*
   .text._ZN67*
   .text._ZN70*
+  .text._ZN71*
   .text._ZN73*
   .text._ZN75_$LT$d*
   .text._ZN76_$LT$h*
@@ -233,6 +233,7 @@ SECTIONS { .text.hot : {
   .text._ZN79*
   .text._ZN7r*
   .text._ZN80*
+  .text._ZN81_$LT$s*
   .text._ZN83_$LT$m*
   .text._ZN86_$LT$a*
   .text._ZN86_$LT$m*
@@ -257,8 +258,7 @@ SECTIONS { .text.hot : {
   .text._ZN96_$LT$t*
   .text._ZN98*
   .text._ZN99*
-  .text._ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6i*
-  .text._ZN9hashbrown3raw13*
+  .text._ZN9hashbrown3*
   .text.unlikely._ZN9h*
 )
 */libdsh_http-*(
@@ -272,6 +272,7 @@ SECTIONS { .text.hot : {
   .text._ZN4core3ptr46*
   .text._ZN4h*
   .text._ZN5a*
+  .text._ZN5b*
   .text._ZN6*
   .text._ZN70*
   .text._ZN79*
@@ -282,6 +283,7 @@ SECTIONS { .text.hot : {
 )
 */libdsh_image-*(
   .text._RNvM*
+  .text._RNvXs2*
 )
 */libdsh_isolate-*(
   .text._R*
@@ -300,7 +302,7 @@ SECTIONS { .text.hot : {
   .text._ZN3std3*
   .text._ZN3std4sync4mpmc1*
   .text._ZN3std4sync4mpmc4l*
-  .text._ZN3std4sync4mpmc7*
+  .text._ZN3std4sync4mpmc7counter15*
   .text._ZN3std4sync4o*
   .text._ZN3std6*
   .text._ZN44*
@@ -340,7 +342,7 @@ SECTIONS { .text.hot : {
   .text._ZN4core3ops8function5*
   .text._ZN4core3ptr15*
   .text._ZN4core3ptr3*
-  .text._ZN4core3ptr42*
+  .text._ZN4core3ptr42drop_in_place$LT$std..i*
   .text._ZN4core3ptr53*
   .text._ZN4core3ptr63*
   .text._ZN4core3s*
@@ -350,7 +352,7 @@ SECTIONS { .text.hot : {
   .text._ZN5alloc11collections5btree3map25B*
   .text._ZN5alloc11collections5btree3map5*
   .text._ZN5alloc11collections5btree4node21*
-  .text._ZN5alloc3v*
+  .text._ZN5alloc3vec16V*
   .text._ZN6*
   .text._ZN70*
   .text._ZN86_$LT$a*
@@ -366,7 +368,7 @@ SECTIONS { .text.hot : {
   .text._ZN12*
   .text._ZN18*
   .text._ZN3std2io10*
-  .text._ZN3std6thread6scoped5*
+  .text._ZN3std6thread6*
   .text._ZN45*
   .text._ZN4core3ptr107*
   .text._ZN4core3ptr12*
@@ -376,9 +378,9 @@ SECTIONS { .text.hot : {
   .text._ZN4core3ptr48*
   .text._ZN4core3ptr50drop_in_place$LT$dsh_session..m*
   .text._ZN4core3ptr58*
-  .text._ZN4core3ptr62*
+  .text._ZN4core3ptr72*
   .text._ZN4core3ptr94*
-  .text._ZN4core3ptr97*
+  .text._ZN4core3ptr98*
   .text._ZN4core3s*
   .text._ZN4core4*
   .text._ZN5*
@@ -394,7 +396,14 @@ SECTIONS { .text.hot : {
   .text._R*
 )
 */libdsh_trust-*(
-  .text.*
+  .text._R*
+  .text._ZN1*
+  .text._ZN3*
+  .text._ZN4*
+  .text._ZN5alloc11collections5btree3*
+  .text._ZN6*
+  .text._ZN9dsh_trust5*
+  .text.u*
 )
 */libdsh_web-*(
   .text._R*
@@ -404,11 +413,12 @@ SECTIONS { .text.hot : {
   .text._ZN13dsh_workspace4r*
   .text._ZN13dsh_workspace6a*
   .text._ZN14e*
-  .text._ZN3std2*
+  .text._ZN3std2io1*
   .text._ZN6memchr4*
   .text._ZN74*
   .text._ZN77*
   .text._ZN80_$LT$e*
+  .text._ZN82*
   .text.unlikely._ZN5*
 )
 */libencoding_rs_io-*(
@@ -433,21 +443,12 @@ SECTIONS { .text.hot : {
 */libgix_error-*(
   .text._R*
 )
-*/libgix_fs-*(
-  .text.*
-)
 */libgix_object-*(
   .text._ZN4*
-)
-*/libgix_odb-*(
-  .text._R*
 )
 */libgix_path-*(
   .text._R*
   .text._ZN3*
-)
-*/libgix_zlib-*(
-  .text._R*
 )
 */libglobset-*(
   .text._R*
@@ -533,7 +534,7 @@ SECTIONS { .text.hot : {
   .text.*
 )
 */libmoxcms-*(
-  .text._ZN5*
+  .text.*
 )
 */libnotify-*(
   .text._R*
@@ -595,7 +596,6 @@ SECTIONS { .text.hot : {
 )
 */libpng-*(
   .text._R*
-  .text._ZN4core4*
 )
 */libpulldown_cmark-*(
   .text._R*
@@ -753,7 +753,9 @@ SECTIONS { .text.hot : {
 */librustls_native_certs-*(
   .text._R*
   .text._ZN3*
+  .text._ZN5*
   .text._ZN9*
+  .text.u*
 )
 */librustls_pki_types-*(
   .text._R*
@@ -888,4 +890,5 @@ SECTIONS { .text.hot : {
 */libzerovec-*(
   .text.*
 )
+hot_code_end = .;
 } } INSERT BEFORE .text;

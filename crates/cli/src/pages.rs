@@ -13,7 +13,7 @@ pub fn prepare() {
         // By default glibc would map a long request's buffer afresh at each step.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
-        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
+        libc::mallopt(libc::M_TOP_PAD, 512 << 10);
     }
     let first = heap_end();
     // Growing the heap now gives the other thread its head start.
@@ -24,6 +24,8 @@ pub fn prepare() {
 /// Faults the heap in as it grows, while the program starts on another core.
 fn stay_ahead(mut done: usize) {
     let began = Instant::now();
+    #[cfg(hot_code)]
+    map_hot_code();
     while began.elapsed() < START_UP {
         if done + PIECE <= heap_end() {
             // SAFETY: Populating changes no content, and only fails on pages that are not mapped.
@@ -32,6 +34,21 @@ fn stay_ahead(mut done: usize) {
         } else {
             thread::sleep(Duration::from_micros(50));
         }
+    }
+}
+
+/// Maps the code that a start will run, in a few calls instead of a hundred faults.
+#[cfg(hot_code)]
+fn map_hot_code() {
+    unsafe extern "C" {
+        // `hot-code.ld` defines these.
+        static hot_code_start: u8;
+        static hot_code_end: u8;
+    }
+    let (start, end) = ((&raw const hot_code_start).addr(), (&raw const hot_code_end).addr());
+    for piece in (start & !4095..end).step_by(8 * PIECE) {
+        // SAFETY: Populating changes no content.
+        unsafe { libc::madvise(piece as *mut _, 8 * PIECE, libc::MADV_POPULATE_READ) };
     }
 }
 

@@ -251,7 +251,7 @@ fn read_saved(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(16 << 10);
     match fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)? {
         0 => once_saved(path).and_then(|_| fs::read(path)),
-        _ => Ok(bytes),
+        _ => Ok(bytes.as_slice().into()),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Joins the composer to the runtime, and runs them.
 
+mod read_ahead;
+
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::io;
@@ -13,6 +15,7 @@ use dsh_trust::Trust;
 use mlua::{Lua, Table};
 
 use crate::ABILITIES;
+use read_ahead::ReadAhead;
 
 /// What the launcher hands to the host.
 pub struct Launch {
@@ -55,6 +58,7 @@ pub(crate) struct Launched {
     /// The layers behind the running rows. Presets are composed over these, even while an edit has broken one.
     stack: RefCell<Stack>,
     first: RefCell<Option<Composition>>,
+    ahead: RefCell<ReadAhead>,
 }
 
 impl Launched {
@@ -68,7 +72,17 @@ impl Launched {
                 (safe, (stack, Composition { warnings: Vec::new(), ..first }), Some(fault.message))
             }
         };
-        Ok(Self { composer, chosen, trust, args, fault, stack: stack.into(), first: Some(first).into() })
+        let ahead = ReadAhead::start(composer.files(), &first).into();
+        Ok(Self {
+            composer,
+            chosen,
+            trust,
+            args,
+            fault,
+            ahead,
+            stack: stack.into(),
+            first: Some(first).into(),
+        })
     }
 
     fn compose(&self, preset: Option<&str>) -> dsh_config::Result<Composition> {
@@ -114,6 +128,6 @@ impl Host for Abilities {
     }
 
     fn read(&self, path: &Path) -> io::Result<Cow<'static, [u8]>> {
-        self.0.composer.files().read(path)
+        self.0.ahead.borrow_mut().take(path).map_or_else(|| self.0.composer.files().read(path), Ok)
     }
 }

@@ -29,6 +29,8 @@ local cache = {}
 ---The names that each file required when it last ran.
 ---@type table<string, table<string, kernel.Module>>
 local required_before = {}
+---@type table<string, boolean>
+local missing = {}
 local GLOBALS = { __index = _G }
 
 local load_module
@@ -47,15 +49,28 @@ local function bases_of(from, folder)
   return bases
 end
 
+---Most dotted names are not below the requiring file, and one look at their folder says so for all of them.
+---@param folder string
+---@return boolean
+local function is_missing(folder)
+  if missing[folder] == nil then
+    missing[folder] = folder:find("^/") ~= nil and select(2, native.read(folder)) == "no such file"
+  end
+  return missing[folder]
+end
+
 ---@param from kernel.Module
 ---@param name string
+---@param thorough? boolean Looks even in folders that were missing.
 ---@return kernel.Module?
 ---@return string[] tried
-local function resolve(from, name)
+local function resolve(from, name, thorough)
   local relative, tried = name:gsub("^%./", ""):gsub("%.lua$", ""):gsub("%.", "/"), {}
   local folder = from.path:match("^(.*)/") or "."
+  local top = not thorough and relative:match("^[^/]+/")
   for index, base in ipairs(bases_of(from, folder)) do
-    for _, ending in ipairs((index ~= 2 or base ~= folder) and { ".lua", "/init.lua" } or {}) do
+    local is_skipped = index == 2 and base == folder or top and index == 1 and is_missing(base .. "/" .. top)
+    for _, ending in ipairs(is_skipped and {} or { ".lua", "/init.lua" }) do
       local path = base .. "/" .. relative .. ending
       -- A plugin may share its name with the module that holds its bulk.
       if path ~= from.path then
@@ -67,6 +82,9 @@ local function resolve(from, name)
         tried[#tried + 1] = path
       end
     end
+  end
+  if top then
+    return resolve(from, name, true)
   end
   return nil, tried
 end
@@ -232,6 +250,7 @@ end
 ---Content decides, so a bare `touch` reloads nothing.
 ---@return fun(module: kernel.Module): boolean
 function modules.sweep()
+  missing = {}
   local sources = {} ---@type table<string, kernel.Source|false>
   ---@param module kernel.Module
   ---@return boolean
