@@ -74,6 +74,7 @@ const TABLE: &[(&str, Rule)] = &[
     ("../home/dotfiles/gnupg", Unreadable),
     ("../home/dotfiles/gpg.conf", ReadOnly),
     ("../outside/cluster", Unreadable),
+    ("../outside/service-account.json", Unreadable),
     ("../home/diary/monday.txt", Unreadable),
     ("link-to-ssh/by-link", Unreadable),
     ("../dsh-home/.credentials.yaml", Unreadable),
@@ -105,6 +106,7 @@ fn furnished(setup: Setup) -> World {
         .write(git_config, format!("[include]\npath = {}\n", world.path("dotfiles/new.gitconfig").display()));
     let clusters = format!("/nowhere:{}/cluster", world.outside.display());
     world.set_env("KUBECONFIG", clusters);
+    world.set_env("GOOGLE_APPLICATION_CREDENTIALS", "../outside/service-account.json");
     let stores = ["../home/.ssh", "../home/.aws", "../home/.gnupg/private-keys-v1.d"];
     for folder in ["tools/hooks", ".git/hooks", "dotfiles", "../home/.cargo/registry"].iter().chain(&stores) {
         fs::create_dir_all(world.path(folder)).unwrap();

@@ -94,7 +94,7 @@ impl Reply {
             Chunk::Finish { reason } => self.finish = Some(*reason),
         }
         match self.bytes + self.blocks.len() * size_of::<Block>() > MAX_REPLY_BYTES {
-            true => Err(format!("the model's reply passed {} MB", MAX_REPLY_BYTES >> 20)),
+            true => Err(format!("the model's reply passed {} MiB", MAX_REPLY_BYTES >> 20)),
             false => Ok(()),
         }
     }

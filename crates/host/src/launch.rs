@@ -58,7 +58,7 @@ pub(crate) struct Launched {
     /// The layers behind the running rows. Presets are composed over these, even while an edit has broken one.
     stack: RefCell<Stack>,
     first: RefCell<Option<Composition>>,
-    ahead: RefCell<ReadAhead>,
+    ahead: ReadAhead,
 }
 
 impl Launched {
@@ -72,7 +72,7 @@ impl Launched {
                 (safe, (stack, Composition { warnings: Vec::new(), ..first }), Some(fault.message))
             }
         };
-        let ahead = ReadAhead::start(composer.files(), &first).into();
+        let ahead = ReadAhead::start(composer.files(), &first);
         Ok(Self {
             composer,
             chosen,
@@ -128,6 +128,6 @@ impl Host for Abilities {
     }
 
     fn read(&self, path: &Path) -> io::Result<Cow<'static, [u8]>> {
-        self.0.ahead.borrow_mut().take(path).map_or_else(|| self.0.composer.files().read(path), Ok)
+        self.0.ahead.take(path).map_or_else(|| self.0.composer.files().read(path), Ok)
     }
 }

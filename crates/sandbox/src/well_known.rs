@@ -249,6 +249,9 @@ fn locate(entry: &str, home: &Path) -> Vec<PathBuf> {
     }
     let default = DEFAULTS.iter().filter(|(variable, _)| *variable == first).map(|(_, path)| home.join(path));
     let value = env::var_os(first).unwrap_or_default();
-    let moved = env::split_paths(&value).filter(|path| path.is_absolute());
+    // The XDG specification has relative paths ignored. Other programs start them at the working directory.
+    let counts =
+        |path: &PathBuf| path.is_absolute() || !first.starts_with("XDG_") && path.file_name().is_some();
+    let moved = env::split_paths(&value).filter(counts).filter_map(|path| std::path::absolute(path).ok());
     default.chain(moved).map(|path| path.join(rest).components().collect()).collect()
 }

@@ -1,40 +1,40 @@
-//! Reads the rows' files on another thread while Lua starts.
+//! Reads the rows' files on another thread while Lua starts. Nothing waits for it, since the cores may be busy.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Mutex};
 
 use dsh_config::{Composition, Files};
 
-type Contents = HashMap<OsString, Cow<'static, [u8]>>;
+type Content = Cow<'static, [u8]>;
 
-#[derive(Default)]
-pub(super) struct ReadAhead {
-    reading: Option<JoinHandle<Contents>>,
-    contents: Contents,
-}
+/// A file is here once it has been read, and is `None` once it has been asked for.
+#[derive(Clone, Default)]
+pub(super) struct ReadAhead(Arc<Mutex<HashMap<OsString, Option<Content>>>>);
 
 impl ReadAhead {
     pub fn start(files: &Files, composition: &Composition) -> Self {
         let on_disk = composition.rows.iter().filter(|row| !row.disabled && row.file.is_absolute());
-        let (files, paths): (_, Vec<_>) = (files.clone(), on_disk.map(|row| row.file.clone()).collect());
-        if paths.is_empty() {
-            return Self::default();
+        let paths: Vec<_> = on_disk.map(|row| row.file.clone()).collect();
+        let ahead = Self::default();
+        if !paths.is_empty() {
+            let (files, ahead) = (files.clone(), ahead.clone());
+            drop(std::thread::Builder::new().spawn(move || {
+                for path in paths {
+                    let content = files.read(&path).ok();
+                    if let Ok(mut read) = ahead.0.lock() {
+                        read.entry(path.into()).or_insert(content);
+                    }
+                }
+            }));
         }
-        let read = move || {
-            let contents = paths.into_iter().map(|path| (files.read(&path), path));
-            contents.filter_map(|(content, path)| Some((path.into(), content.ok()?))).collect()
-        };
-        Self { reading: thread::Builder::new().spawn(read).ok(), ..Self::default() }
+        ahead
     }
 
-    /// Gives each file once, which is when its row first loads. A later read must see the disk.
-    pub fn take(&mut self, path: &Path) -> Option<Cow<'static, [u8]>> {
-        if let Some(reading) = self.reading.take() {
-            self.contents = reading.join().unwrap_or_default();
-        }
-        self.contents.remove(path.as_os_str())
+    /// Only the first to ask can get the file, which is its row loading. A later read must see the disk.
+    pub fn take(&self, path: &Path) -> Option<Content> {
+        self.0.lock().ok()?.insert(path.into(), None)?
     }
 }
