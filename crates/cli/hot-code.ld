@@ -122,9 +122,7 @@ hot_code_start = .;
   .text._ZN5alloc3vec16V*
   .text._ZN5alloc4*
   .text._ZN5alloc7*
-  .text._ZN62*
-  .text._ZN64*
-  .text._ZN67*
+  .text._ZN6*
   .text._ZN7*
   .text._ZN86_$LT$a*
   .text._ZN89*
@@ -168,7 +166,6 @@ hot_code_start = .;
   .text._ZN11dsh_session5s*
   .text._ZN11dsh_session7*
   .text._ZN123*
-  .text._ZN136*
   .text._ZN13dsh_workspace4*
   .text._ZN13dsh_workspace5*
   .text._ZN142*
@@ -179,6 +176,7 @@ hot_code_start = .;
   .text._ZN36*
   .text._ZN3std3*
   .text._ZN3std4p*
+  .text._ZN3std4sync6*
   .text._ZN3std6*
   .text._ZN44*
   .text._ZN4core3*
@@ -223,6 +221,7 @@ hot_code_start = .;
   .text._ZN5tokio7runtime9scheduler14current_thread9*
   .text._ZN65*
   .text._ZN67*
+  .text._ZN68*
   .text._ZN70*
   .text._ZN71*
   .text._ZN73*
@@ -233,7 +232,6 @@ hot_code_start = .;
   .text._ZN79*
   .text._ZN7r*
   .text._ZN80*
-  .text._ZN81_$LT$s*
   .text._ZN83_$LT$m*
   .text._ZN86_$LT$a*
   .text._ZN86_$LT$m*
@@ -258,7 +256,7 @@ hot_code_start = .;
   .text._ZN96_$LT$t*
   .text._ZN98*
   .text._ZN99*
-  .text._ZN9hashbrown3*
+  .text._ZN9h*
   .text.unlikely._ZN9h*
 )
 */libdsh_http-*(
@@ -302,7 +300,7 @@ hot_code_start = .;
   .text._ZN3std3*
   .text._ZN3std4sync4mpmc1*
   .text._ZN3std4sync4mpmc4l*
-  .text._ZN3std4sync4mpmc7counter15*
+  .text._ZN3std4sync4mpmc7*
   .text._ZN3std4sync4o*
   .text._ZN3std6*
   .text._ZN44*
@@ -328,7 +326,7 @@ hot_code_start = .;
   .text._ZN108*
   .text._ZN111*
   .text._ZN114*
-  .text._ZN11dsh_sandbox10*
+  .text._ZN11dsh_sandbox10w*
   .text._ZN11dsh_sandbox3*
   .text._ZN11dsh_sandbox4s*
   .text._ZN11dsh_sandbox5*
@@ -617,9 +615,7 @@ hot_code_start = .;
 */libreqsign_aws_core-*(
   .text._RNvX*
   .text._ZN10serde_json2de2*
-  .text._ZN4core3ptr10*
-  .text._ZN4core3ptr4*
-  .text._ZN4core3ptr9*
+  .text._ZN4core3p*
   .text._ZN4http6header4name1*
   .text._ZN53*
   .text._ZN5b*
@@ -755,7 +751,6 @@ hot_code_start = .;
   .text._ZN3*
   .text._ZN5*
   .text._ZN9*
-  .text.u*
 )
 */librustls_pki_types-*(
   .text._R*
