@@ -4,6 +4,7 @@
 //! here, with no deltas, in the formats of gitformat-pack(5).
 
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 
@@ -23,11 +24,24 @@ const LARGE: u32 = 1 << 31;
 pub(super) struct Pack(pub gix_pack::Bundle);
 
 impl Pack {
-    /// `None` unless `path` is the index of a whole pack. A power cut can leave either file short.
-    pub fn open(path: &Path) -> Option<Self> {
-        path.extension().filter(|extension| *extension == "idx")?;
-        let bundle = gix_pack::Bundle::at(path, HASH).ok()?;
-        (bundle.pack.checksum() == bundle.index.pack_checksum()).then_some(Self(bundle))
+    /// `None` unless `path` is the index of a whole pack: a power cut can leave either file short or missing.
+    /// An error means that the system would not open it, which may pass.
+    pub fn open(path: &Path) -> io::Result<Option<Self>> {
+        if path.extension() != Some("idx".as_ref()) {
+            return Ok(None);
+        }
+        match gix_pack::Bundle::at(path, HASH) {
+            Ok(bundle) => {
+                Ok((bundle.pack.checksum() == bundle.index.pack_checksum()).then_some(Self(bundle)))
+            }
+            Err(error) => {
+                let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+                let code =
+                    causes.filter_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error()).next();
+                let refusal = code.map(io::Error::from_raw_os_error);
+                refusal.filter(|refusal| refusal.kind() != io::ErrorKind::NotFound).map_or(Ok(None), Err)
+            }
+        }
     }
 
     /// Each object, with its bytes as [`entry`] made them.

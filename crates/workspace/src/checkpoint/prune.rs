@@ -9,7 +9,7 @@ use gix_hash::ObjectId;
 use serde::Deserialize;
 
 use super::pack::Pack;
-use super::store::{PACKS, REFS, Store, entries};
+use super::store::{PACKS, REFS, Store, entries, every_entry};
 use super::tree::{self, State};
 use crate::error::During;
 use crate::{Cancel, Result};
@@ -42,12 +42,14 @@ pub fn prune(root: &Path, retention: &Retention, cancel: &Cancel) -> Result<()> 
 }
 
 fn prune_store(store: &Store, retention: &Retention, cancel: &Cancel) -> Result<()> {
-    let mut refs: Vec<_> = entries(&store.folder.join(REFS)).map(|path| (age(&path), path)).collect();
+    store.open_packs()?;
+    let mut refs =
+        Vec::from_iter(every_entry(&store.folder.join(REFS))?.into_iter().map(|path| (age(&path), path)));
     refs.sort_unstable();
     let stored: HashMap<_, _> = store.packs().iter().flat_map(Pack::entries).collect();
     let (mut needed, mut size) = (HashSet::new(), 0);
     for (age, path) in refs {
-        let young = age.is_some_and(|age| age.div_duration_f64(DAY) <= retention.days);
+        let young = age.is_none_or(|age| age.div_duration_f64(DAY) <= retention.days);
         let wanted = young && size <= retention.max_bytes;
         if wanted && let Some(more) = objects_of(store, &path, &needed, cancel)? {
             size += more.iter().filter_map(|id| stored.get(id)).map(|entry| entry.len() as u64).sum::<u64>();

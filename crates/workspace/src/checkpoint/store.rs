@@ -51,10 +51,18 @@ impl Store {
         Ok(store)
     }
 
-    /// Opens the store unless somebody else is using it.
+    /// Opens the store for pruning, unless somebody else is using it.
     pub fn open_alone(folder: &Path) -> Option<Self> {
         let lock = File::open(folder).ok().filter(|lock| lock.try_lock().is_ok())?;
         Some(Self::locked(folder, lock))
+    }
+
+    /// Opens every pack, or fails. What pruning cannot see, it takes for damaged and removes.
+    pub fn open_packs(&self) -> Result<()> {
+        let paths = every_entry(&self.folder.join(PACKS))?;
+        let packs = paths.iter().filter_map(|path| Pack::open(path).during("open", path).transpose());
+        drop(self.packs.set(packs.collect::<Result<_>>()?));
+        Ok(())
     }
 
     fn locked(folder: &Path, lock: File) -> Self {
@@ -65,7 +73,7 @@ impl Store {
     pub fn packs(&self) -> &[Pack] {
         self.packs.get_or_init(|| {
             let mut packs =
-                Vec::from_iter(entries(&self.folder.join(PACKS)).filter_map(|path| Pack::open(&path)));
+                Vec::from_iter(entries(&self.folder.join(PACKS)).filter_map(|path| Pack::open(&path).ok()?));
             packs.sort_by_key(|pack| std::cmp::Reverse(pack.0.index.num_objects()));
             packs
         })
@@ -154,6 +162,12 @@ impl Store {
 
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Like [`entries`], for a caller to whom a listing that failed must not look empty.
+pub(super) fn every_entry(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = |listing: fs::ReadDir| listing.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>();
+    fs::read_dir(folder).and_then(paths).during("list", folder)
 }
 
 pub(super) fn hash(kind: Kind, bytes: &[u8]) -> Result<ObjectId> {

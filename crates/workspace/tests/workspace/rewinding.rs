@@ -255,6 +255,30 @@ fn pruning_merges_many_packs_and_keeps_every_checkpoint() {
 }
 
 #[test]
+fn pruning_removes_nothing_while_a_pack_or_the_refs_cannot_be_opened() {
+    let scratch = Scratch::new();
+    let take = |version: usize| (scratch.put("d/f", version.to_string()), scratch.take()).1;
+    let ids = Vec::from_iter((0..70).map(take));
+    let ends_in =
+        |ending| scratch.packs().into_iter().find(|file| file.extension().unwrap() == ending).unwrap();
+    for blocked in [ends_in("idx"), ends_in("pack"), scratch.store().join("refs/checkpoints")] {
+        let aside = scratch.store().join("aside");
+        std::fs::rename(&blocked, &aside).unwrap();
+        // A link to itself is refused even to root.
+        std::os::unix::fs::symlink(&blocked, &blocked).unwrap();
+        let retention = Retention { days: 30.0, max_bytes: u64::MAX };
+        assert!(
+            checkpoint::prune(scratch.store().parent().unwrap(), &retention, &scratch.access.cancel).is_err()
+        );
+        std::fs::remove_file(&blocked).unwrap();
+        std::fs::rename(&aside, &blocked).unwrap();
+        assert_eq!(scratch.packs().len(), 140);
+    }
+    scratch.restore(&scratch.reversal(&[(ids[3].clone(), ids[69].clone())]), false);
+    assert_eq!(scratch.get("d/f"), b"3");
+}
+
+#[test]
 fn pruning_leaves_a_large_pack_alone_until_it_holds_something_unneeded() {
     let (scratch, mut rng) = (Scratch::new(), fastrand::Rng::with_seed(6));
     for name in 0..50 {
