@@ -59,7 +59,6 @@ fn main() -> io::Result<()> {
 
 fn link_for_a_quick_start(out: &Path) -> io::Result<()> {
     println!("cargo::rerun-if-changed=hot-code.ld");
-    println!("cargo::rustc-check-cfg=cfg(hot_code)");
     if can_pack_relocations() {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
@@ -74,7 +73,6 @@ fn link_for_a_quick_start(out: &Path) -> io::Result<()> {
         && links(&arguments, out)?
     {
         arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
-        println!("cargo::rustc-cfg=hot_code");
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 /* Written by `just hot-code`. */
 SECTIONS { .text.hot : {
-hot_code_start = .;
 */deps/dsh-*(
   .text._*
   .text.m*
@@ -885,5 +884,4 @@ hot_code_start = .;
 */libzerovec-*(
   .text.*
 )
-hot_code_end = .;
 } } INSERT BEFORE .text;

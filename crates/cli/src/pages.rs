@@ -24,31 +24,14 @@ pub fn prepare() {
 /// Faults the heap in as it grows, while the program starts on another core.
 fn stay_ahead(mut done: usize) {
     let began = Instant::now();
-    #[cfg(hot_code)]
-    map_hot_code();
     while began.elapsed() < START_UP {
         if done + PIECE <= heap_end() {
             // SAFETY: Populating changes no content, and only fails on pages that are not mapped.
             unsafe { libc::madvise(done as *mut _, PIECE, libc::MADV_POPULATE_WRITE) };
             done += PIECE;
         } else {
-            thread::sleep(Duration::from_micros(50));
+            thread::sleep(Duration::from_micros(150));
         }
-    }
-}
-
-/// Maps the code that a start will run, in a few calls instead of a hundred faults.
-#[cfg(hot_code)]
-fn map_hot_code() {
-    unsafe extern "C" {
-        // `hot-code.ld` defines these.
-        static hot_code_start: u8;
-        static hot_code_end: u8;
-    }
-    let (start, end) = ((&raw const hot_code_start).addr(), (&raw const hot_code_end).addr());
-    for piece in (start & !4095..end).step_by(8 * PIECE) {
-        // SAFETY: Populating changes no content.
-        unsafe { libc::madvise(piece as *mut _, 8 * PIECE, libc::MADV_POPULATE_READ) };
     }
 }
 

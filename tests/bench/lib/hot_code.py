@@ -53,7 +53,7 @@ hot, crates = functions_run(), defaultdict(list)
 for size, crate, unlikely, name in SECTION.findall(Path(sys.argv[1]).read_text()):
     stable = re.sub(r"(?<=17h)[0-9a-f]{16}E.*|Cs\w{10,11}_.*|\.llvm\..*", "", name)
     crates[crate].append((f"{unlikely}{stable}\0", int(size, 16), name in hot or crate in WHOLE))
-lines = ["/* Written by `just hot-code`. */", "SECTIONS { .text.hot : {", "hot_code_start = .;"]
+lines = ["/* Written by `just hot-code`. */", "SECTIONS { .text.hot : {"]
 for crate, sections in sorted(crates.items()):
     if prefixes := cover(sorted(sections))[1]:
         lines += [
@@ -62,5 +62,5 @@ for crate, sections in sorted(crates.items()):
             ")",
         ]
 assert len(lines) > 100, "no function that ran is in the link map"
-lines += ["hot_code_end = .;", "} } INSERT BEFORE .text;\n"]
+lines += ["} } INSERT BEFORE .text;\n"]
 (ROOT / "crates/cli/hot-code.ld").write_text("\n".join(lines))
