@@ -174,8 +174,7 @@ SECTIONS { .text.hot : {
   .text._ZN195*
   .text._ZN36*
   .text._ZN3std3*
-  .text._ZN3std4p*
-  .text._ZN3std4sync6*
+  .text._ZN3std4*
   .text._ZN3std6*
   .text._ZN44*
   .text._ZN4core3*
@@ -224,14 +223,17 @@ SECTIONS { .text.hot : {
   .text._ZN70*
   .text._ZN71*
   .text._ZN73*
+  .text._ZN74_$LT$s*
   .text._ZN75_$LT$d*
-  .text._ZN76_$LT$h*
-  .text._ZN76_$LT$m*
+  .text._ZN76*
   .text._ZN78_$LT$m*
   .text._ZN79*
   .text._ZN7r*
   .text._ZN80*
+  .text._ZN81_$LT$s*
+  .text._ZN82_$LT$d*
   .text._ZN83_$LT$m*
+  .text._ZN85_$LT$s*
   .text._ZN86_$LT$a*
   .text._ZN86_$LT$m*
   .text._ZN86_$LT$serde_json..r*
@@ -256,6 +258,7 @@ SECTIONS { .text.hot : {
   .text._ZN98*
   .text._ZN99*
   .text._ZN9h*
+  .text.unlikely._ZN4*
   .text.unlikely._ZN9h*
 )
 */libdsh_http-*(
@@ -406,7 +409,7 @@ SECTIONS { .text.hot : {
   .text._R*
 )
 */libdsh_workspace-*(
-  .text._RNvX*
+  .text._R*
   .text._ZN13dsh_workspace4r*
   .text._ZN13dsh_workspace6a*
   .text._ZN14e*
@@ -750,6 +753,7 @@ SECTIONS { .text.hot : {
   .text._ZN3*
   .text._ZN5*
   .text._ZN9*
+  .text.u*
 )
 */librustls_pki_types-*(
   .text._R*

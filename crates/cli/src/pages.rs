@@ -18,19 +18,19 @@ pub fn prepare() {
     let first = heap_end();
     // Growing the heap now gives the other thread its head start.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(256 << 10)));
-    drop(thread::Builder::new().spawn(move || stay_ahead(first)));
+    dsh_host::aside(move || stay_ahead(first));
 }
 
 /// Faults the heap in as it grows, while the program starts on another core.
 fn stay_ahead(mut done: usize) {
     let began = Instant::now();
     while began.elapsed() < START_UP {
-        if done + PIECE <= heap_end() {
+        // Sleeping first leaves the address space free while the other threads are made.
+        thread::sleep(Duration::from_micros(150));
+        while done + PIECE <= heap_end() && began.elapsed() < START_UP {
             // SAFETY: Populating changes no content, and only fails on pages that are not mapped.
             unsafe { libc::madvise(done as *mut _, PIECE, libc::MADV_POPULATE_WRITE) };
             done += PIECE;
-        } else {
-            thread::sleep(Duration::from_micros(150));
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Joins the composer to the runtime, and runs them.
 
+mod aside;
 mod read_ahead;
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use dsh_config::{Composer, Composition, Stack};
 use dsh_runtime::{Failure, Host, Precompiled, json};
@@ -15,6 +16,7 @@ use dsh_trust::Trust;
 use mlua::{Lua, Table};
 
 use crate::ABILITIES;
+pub use aside::aside;
 use read_ahead::ReadAhead;
 
 /// What the launcher hands to the host.
@@ -29,17 +31,33 @@ pub struct Launch {
 
 /// Runs the profile and returns the exit code.
 pub fn run(launch: Launch) -> i32 {
-    let precompiled = launch.precompiled;
-    Launched::new(launch).and_then(|launched| start(launched, precompiled)).unwrap_or_else(|error| {
-        eprintln!("dsh: {error}");
-        1
-    })
+    start(launch).unwrap_or_else(|error| give_up(&error))
 }
 
-fn start(launched: Launched, precompiled: Precompiled) -> anyhow::Result<i32> {
+fn give_up(error: &anyhow::Error) -> ! {
+    eprintln!("dsh: {error}");
+    std::process::exit(1)
+}
+
+fn start(launch: Launch) -> anyhow::Result<i32> {
+    let (precompiled, files, ahead) =
+        (launch.precompiled, launch.composer.files().clone(), ReadAhead::default());
+    // Another core composes while Lua starts. If it has not begun by then, this one does.
+    let composed = Arc::new(LazyLock::new(|| {
+        let launched = Launched::new(launch).unwrap_or_else(|error| give_up(&error));
+        (launched.first_files(), Mutex::new(Some(launched)))
+    }));
+    aside({
+        let (composed, ahead) = (composed.clone(), ahead.clone());
+        move || ahead.fill(&files, &composed.0)
+    });
+    let launched =
+        move || Rc::new(composed.1.lock().ok().and_then(|mut held| held.take()).expect("taken once"));
+    let host = Rc::new(Abilities { launched: LazyCell::new(launched), ahead });
+
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let tasks = tokio::task::LocalSet::new();
-    let code = tasks.block_on(&runtime, dsh_runtime::run(Rc::new(Abilities(Rc::new(launched))), precompiled));
+    let code = tasks.block_on(&runtime, dsh_runtime::run(host, precompiled));
     // Dropping these would wait for blocking work, such as a read of a silent stdin.
     std::mem::forget((tasks, runtime));
     Ok(code?)
@@ -58,7 +76,6 @@ pub(crate) struct Launched {
     /// The layers behind the running rows. Presets are composed over these, even while an edit has broken one.
     stack: RefCell<Stack>,
     first: RefCell<Option<Composition>>,
-    ahead: ReadAhead,
 }
 
 impl Launched {
@@ -72,17 +89,13 @@ impl Launched {
                 (safe, (stack, Composition { warnings: Vec::new(), ..first }), Some(fault.message))
             }
         };
-        let ahead = ReadAhead::start(composer.files(), &first);
-        Ok(Self {
-            composer,
-            chosen,
-            trust,
-            args,
-            fault,
-            ahead,
-            stack: stack.into(),
-            first: Some(first).into(),
-        })
+        Ok(Self { composer, chosen, trust, args, fault, stack: stack.into(), first: Some(first).into() })
+    }
+
+    fn first_files(&self) -> Vec<PathBuf> {
+        let first = self.first.borrow();
+        let rows = first.iter().flat_map(|first| &first.rows).filter(|row| !row.disabled);
+        rows.map(|row| row.file.clone()).collect()
     }
 
     fn compose(&self, preset: Option<&str>) -> dsh_config::Result<Composition> {
@@ -106,19 +119,22 @@ fn compose_profile(composer: &Composer) -> dsh_config::Result<(Stack, Compositio
     stack.compose(None).map(|composition| (stack, composition))
 }
 
-struct Abilities(Rc<Launched>);
+struct Abilities<F> {
+    launched: LazyCell<Rc<Launched>, F>,
+    ahead: ReadAhead,
+}
 
-impl Host for Abilities {
+impl<F: FnOnce() -> Rc<Launched>> Host for Abilities<F> {
     fn ability(&self, lua: &Lua, name: &str) -> mlua::Result<Option<Table>> {
         if lua.app_data_ref::<Rc<Launched>>().is_none() {
-            lua.set_app_data(self.0.clone());
-            lua.set_app_data(self.0.chosen.clone());
+            lua.set_app_data(Rc::clone(&self.launched));
+            lua.set_app_data(self.launched.chosen.clone());
         }
         ABILITIES.iter().find(|(known, _)| *known == name).map(|(_, register)| register(lua)).transpose()
     }
 
     fn compose(&self, lua: &Lua, preset: Option<&str>) -> mlua::Result<Result<mlua::Value, Failure>> {
-        match self.0.compose(preset) {
+        match self.launched.compose(preset) {
             Ok(composition) => json::to_lua(lua, &composition).map(Ok),
             Err(error) => {
                 let watched: Vec<_> = error.watched.iter().map(|path| path.to_string_lossy()).collect();
@@ -128,6 +144,6 @@ impl Host for Abilities {
     }
 
     fn read(&self, path: &Path) -> io::Result<Cow<'static, [u8]>> {
-        self.0.ahead.take(path).map_or_else(|| self.0.composer.files().read(path), Ok)
+        self.ahead.take(path).map_or_else(|| self.launched.composer.files().read(path), Ok)
     }
 }

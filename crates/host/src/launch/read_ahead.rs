@@ -1,12 +1,12 @@
-//! Reads the rows' files on another thread while Lua starts. Nothing waits for it, since the cores may be busy.
+//! The rows' files, as another thread reads them while Lua starts. Nothing waits for it, since the cores may be busy.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use dsh_config::{Composition, Files};
+use dsh_config::Files;
 
 type Content = Cow<'static, [u8]>;
 
@@ -15,22 +15,13 @@ type Content = Cow<'static, [u8]>;
 pub(super) struct ReadAhead(Arc<Mutex<HashMap<OsString, Option<Content>>>>);
 
 impl ReadAhead {
-    pub fn start(files: &Files, composition: &Composition) -> Self {
-        let on_disk = composition.rows.iter().filter(|row| !row.disabled && row.file.is_absolute());
-        let paths: Vec<_> = on_disk.map(|row| row.file.clone()).collect();
-        let ahead = Self::default();
-        if !paths.is_empty() {
-            let (files, ahead) = (files.clone(), ahead.clone());
-            drop(std::thread::Builder::new().spawn(move || {
-                for path in paths {
-                    let content = files.read(&path).ok();
-                    if let Ok(mut read) = ahead.0.lock() {
-                        read.entry(path.into()).or_insert(content);
-                    }
-                }
-            }));
+    pub fn fill(&self, files: &Files, paths: &[PathBuf]) {
+        for path in paths.iter().filter(|path| path.is_absolute()) {
+            let content = files.read(path).ok();
+            if let Ok(mut read) = self.0.lock() {
+                read.entry(path.into()).or_insert(content);
+            }
         }
-        ahead
     }
 
     /// Only the first to ask can get the file, which is its row loading. A later read must see the disk.
