@@ -6,7 +6,7 @@ use serde_yaml::{Mapping, Value as Yaml};
 
 use crate::patch::GROUP;
 use crate::tree::{Entry, Tree};
-use crate::yaml::{Node, Value};
+use crate::yaml::{self, Node, Value};
 use crate::{Composition, redact};
 
 pub(crate) fn render(tree: &Tree, composition: &Composition) -> String {
@@ -26,7 +26,7 @@ pub(crate) fn render(tree: &Tree, composition: &Composition) -> String {
             lines += &comment(&header);
             last_header = header;
         }
-        let row = serde_yaml::to_string(&[fields(entry)]).expect("rows hold nothing that YAML cannot");
+        let row = yaml::write(vec![fields(entry)].into());
         lines += &row;
         match files.get(entry.id.as_str()) {
             Some(file) if file.as_os_str().is_empty() => lines += "  # file: not found\n",

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde_json::Value as Json;
 use serde_yaml::{Mapping, Value as Yaml};
 
-use super::{Node, Value, from_json, parse};
+use super::{Node, Value, from_json, parse, write};
 use crate::Result;
 
 /// Sets the value at `keys` in `text`. `None` removes it, along with any map that this leaves empty.
@@ -154,7 +154,7 @@ impl<'a> Lines<'a> {
     }
 
     fn render(&self, value: &Yaml, depth: usize, comment: &str) -> String {
-        let text = serde_yaml::to_string(value).expect("the value came from YAML or JSON");
+        let text = write(value.clone());
         let line = |(index, line)| {
             format!("{:depth$}{line}{}{}", "", if index == 0 { comment } else { "" }, self.ending)
         };

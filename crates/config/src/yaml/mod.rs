@@ -4,6 +4,7 @@ mod edit;
 mod parse;
 #[cfg(test)]
 mod tests;
+mod write;
 
 use indexmap::IndexMap;
 use serde_json::Value as Json;
@@ -14,6 +15,7 @@ use crate::error::unknown;
 use crate::{Error, Location, Result};
 pub use edit::edit;
 pub use parse::parse;
+pub(crate) use write::write;
 
 pub type Map = IndexMap<String, Node>;
 

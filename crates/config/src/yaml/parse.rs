@@ -157,7 +157,7 @@ fn syntax_hint(text: &str, number: usize) -> &'static str {
 }
 
 /// A no-break space looks like the space that YAML needs, and is not one.
-fn has_false_space(text: &str) -> bool {
+pub(super) fn has_false_space(text: &str) -> bool {
     text.trim_start_matches('-').starts_with('\u{a0}') || text.contains(":\u{a0}")
 }
 
