@@ -32,9 +32,10 @@ local IS_TYPE = tables.set(TYPES)
 ---The candidate that `word` is most likely a misspelling of.
 ---@param word string
 ---@param candidates string[]
+---@param most? integer How many letters may differ. By default two, or a third of a long word.
 ---@return string?
-function schema.nearest(word, candidates)
-  local best, least = nil, math.max(2, #word // 3) + 1
+function schema.nearest(word, candidates, most)
+  local best, least = nil, (most or math.max(2, #word // 3)) + 1
   for _, candidate in ipairs(utf8.len(word) and #word < 200 and candidates or {}) do
     local distance = native.distance(word:lower(), candidate:lower())
     if distance < least then

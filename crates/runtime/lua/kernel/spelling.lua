@@ -2,6 +2,8 @@
 -- service, would otherwise let everything through without a word.
 local ambient = require("kernel.ambient")
 local native = require("kernel.native")
+local schema = require("dsh.schema")
+local tables = require("dsh.tables")
 
 local spelling = {}
 
@@ -14,14 +16,9 @@ local events ---@type table<string, true>?
 ---@param known table<string, any>
 ---@return string?
 function spelling.meant(name, known)
-  local best, least = nil, #name < 4 and 0 or #name < 9 and 2 or 3
-  for candidate in pairs(not known[name] and utf8.len(name) and #name < 100 and known or {}) do
-    local distance = native.distance(name:lower(), candidate:lower())
-    if distance < least or best and distance == least and candidate < best then
-      best, least = candidate, distance
-    end
+  if #name >= 4 and #name < 100 and not known[name] then
+    return schema.nearest(name, tables.keys(known), #name < 9 and 1 or 2)
   end
-  return best
 end
 
 ---Raises in the caller's caller if `name` is nearly the name of a built-in event.
