@@ -76,6 +76,22 @@ fn a_timeout_drops_the_command_and_keeps_the_shell_and_its_jobs() {
 }
 
 #[test]
+fn an_interrupt_that_is_lost_is_sent_again() {
+    // Bash takes no notice of one that its child outlives, as when the child is just ending.
+    let outlives = "sh -c 'trap \"exit 0\" INT; sleep 100' 2>/dev/null; sleep 100; echo went on";
+    let hits_the_report = r#"builtin() {
+        if [[ $1 == shopt ]]; then unset -f builtin; sleep 100; else command builtin "$@"; fi
+    }"#;
+    for command in [outlives, hits_the_report] {
+        let project = Project::new([]);
+        project.settings("tool-bash-persistent: { timeoutMs: 2000 }");
+        let calls = [bash(format!("{SET}; sleep 100 &")), bash(command), bash(format!("kill %1 && {SHOW}"))];
+        let results = results(&project, MINIMAL, calls);
+        assert_eq!(results[1..], ["(no output)\n[timed out after 2000ms]\n[exit code: 130]", SHOWN]);
+    }
+}
+
+#[test]
 fn a_shell_that_has_to_go_hands_on_its_state() {
     let project = Project::new([]);
     project.settings("tool-bash-persistent: { timeoutMs: 2000 }");

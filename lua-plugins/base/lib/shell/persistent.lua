@@ -2,7 +2,7 @@
 local protocol = require("shell.protocol")
 local task = require("dsh.task")
 
-local START_MS, INTERRUPT_MS, EXIT_MS = 20000, 1000, 200
+local START_MS, EXIT_MS = 20000, 200
 local TAKEN_OVER = "has the directory, variables and functions as they last were, but no background jobs"
 
 ---@class shell.Persistent
@@ -59,7 +59,8 @@ local function start(ctx, config, agent)
     end
   end)
   local setup = protocol.SETUP .. (shell.last and protocol.restore(shell.last) or "") .. "\n:"
-  local ok, report = pcall(protocol.send(process, setup), START_MS)
+  local sent = protocol.send(process, setup)
+  local ok, report = pcall(sent.listen, sent, START_MS)
   local said = process:take("stdout")
   if not (ok and report) then
     drop(shell)
@@ -111,15 +112,14 @@ local function run(ctx, config, call, command)
   if not process then
     return nil, note --[[@as dsh.Failure]]
   end
-  local listen = protocol.send(process, command)
-  local ok, heard = pcall(listen, config.timeoutMs, function(text)
+  local sent = protocol.send(process, command)
+  local ok, heard = pcall(sent.listen, sent, config.timeoutMs, function(text)
     call:progress(text)
   end)
   local report = ok and heard or nil
   local is_late = not report and process.running
   if is_late then
-    process:signal("INT")
-    report = task.shield(listen, INTERRUPT_MS)
+    report = task.shield(sent.interrupt, sent)
   end
   local result = report and { code = report.status, status = report.status }
     or task.shield(process.wait, process, 0)
