@@ -126,3 +126,4 @@ for seed = tonumber(words[1]), words[1] + words[2] - 1 do
   end
   agent:dispose()
 end
+fs.remove(app.home .. "/plugins/agent-loop.lua")

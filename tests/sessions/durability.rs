@@ -212,25 +212,22 @@ fn random_input_cancels_errors_and_reloads_leave_only_well_formed_logs() {
     project.settings("llm-retry: { retryPolicy: { maxRetries: 1, backoff: { initialDelayMs: 1 } } }");
     project.script(&["agents", "llm", "tools", "compaction"], include_str!("chaos.lua"));
     let (first, count) = (setting("DSH_SEED", 0), setting("DSH_CHAOS", 12));
-    project.run(&["try", &first.to_string(), &count.to_string()]).ok();
-
-    let logs = Vec::from_iter(project.log_paths().iter().map(|path| Log::read(path)));
-    logs.iter().for_each(Log::assert_well_formed);
-    let seen =
-        Vec::from_iter(logs.iter().flat_map(|log| [log.endings(), log.outcomes(), log.types()].concat()));
-    for wanted in [
-        "completed",
-        "aborted",
-        "error",
-        "max-tokens",
-        "blocked",
-        "ABORTED",
-        "plugin/reloaded",
-        "compaction/summary",
-    ] {
-        assert!(seen.contains(&wanted), "the walk never reached {wanted}");
+    let endings = ["completed", "aborted", "error", "max-tokens", "blocked"];
+    let mut unreached = [&endings[..], &["ABORTED", "plugin/reloaded", "compaction/summary"]].concat();
+    // Timers take part in where a seed leads, so the walk goes on until it has been everywhere.
+    for round in 0.. {
+        assert!(round < 10, "the walk never reached {unreached:?}");
+        project.run(&["try", &(first + round * count).to_string(), &count.to_string()]).ok();
+        for log in project.log_paths().iter().map(|path| Log::read(path)) {
+            log.assert_well_formed();
+            let seen = [log.endings(), log.outcomes(), log.types()].concat();
+            unreached.retain(|wanted| !seen.contains(wanted));
+        }
+        if unreached.is_empty() {
+            break;
+        }
     }
-    assert_eq!(project.run(&["session", "verify", "--json"]).ok().json().len(), logs.len());
+    assert_eq!(project.run(&["session", "verify", "--json"]).ok().json().len(), project.log_paths().len());
 }
 
 #[test]
