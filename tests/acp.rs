@@ -117,6 +117,28 @@ fn calls_come_with_diffs_and_plans_and_look_the_same_when_loaded() {
 }
 
 #[test]
+fn a_long_history_is_replayed_whole_before_the_load_is_answered() {
+    let long = "word ".repeat(40_000);
+    let project = Project::new([(); 5].map(|()| say(&long)));
+    let mut live = Editor::new(&project);
+    (0..5).for_each(|_| live.prompt("go"));
+    live.rpc.call("session/close", json!({ "sessionId": live.session }));
+    project.probe("slow", &[], "ctx.on('acp/replay', function() task.sleep(20) probe.note('replayed') end)");
+
+    let mut rpc = Editor::connect(&project);
+    let wanted = json!({ "sessionId": live.session, "cwd": project.workspace, "mcpServers": [] });
+    let opened = rpc.call("session/load", wanted);
+    assert_eq!(project.notes(), ["replayed"]);
+    let heard = rpc.dsh.stdout();
+    let answer = heard.find("currentModeId").unwrap();
+    assert_eq!(heard[..answer].matches("agent_message_chunk").count(), 5);
+    assert_eq!(
+        Editor { rpc, session: live.session.clone(), opened }.text("agent_message_chunk"),
+        long.repeat(5)
+    );
+}
+
+#[test]
 fn a_mode_decides_what_is_asked_and_only_an_offered_answer_allows() {
     let write =
         || call("write", asking(json!({ "file_path": "a.txt", "content": "x\n" }), "workspace-write"));

@@ -88,7 +88,7 @@ return {
           local cwd, live = check.folder(params.cwd), ctx.agents.get(params.sessionId)
           opened = live or start(ctx, cwd, params)
           if name == "session/load" then
-            opened.ctx.emit("acp/replay", opened)
+            opened.ctx.parallel("acp/replay", opened)
           end
           return opened.ctx.waterfall(
             "acp/describe",

@@ -34,7 +34,7 @@
 ---@field on fun(event: "acp/describe", listener: (fun(about: { agent: dsh.Agent, [string]: any }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. An editor has opened a session, and knows its id.
 ---@field on fun(event: "acp/opened", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
----Emit. An editor is loading a session, and wants its history.
+---Parallel. An editor is loading a session, and wants its history before the answer.
 ---@field on fun(event: "acp/replay", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
 ---Emit. Its turn has been told to stop.
 ---@field on fun(event: "agent/cancelled", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
