@@ -130,7 +130,10 @@ return {
     end)
 
     ctx.on("acp/replay", function(agent)
-      local replayed = {}
+      local replayed, meter = {}, ctx.get("meter")
+      if meter then
+        meter.catch_up(agent)
+      end
       for event in agent.session:events({ types = REPLAYED }) do
         if event.type:find("/message$") and event.surfaceOp == "append" then
           replay_message(ctx, agent, event.data.message or event.data)

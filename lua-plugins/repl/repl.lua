@@ -32,6 +32,10 @@ local REPLAYED = {
 ---@param agent dsh.Agent
 ---@param limit integer
 local function switch(ctx, state, agent, limit)
+  local meter = ctx.get("meter")
+  if meter then
+    meter.catch_up(agent)
+  end
   local previous = state.agent
   state.agent = agent
   ctx.emit("repl/switch", agent, previous)

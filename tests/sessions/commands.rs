@@ -227,6 +227,32 @@ fn an_export_keeps_text_as_text_and_replaces_no_file() {
 }
 
 #[test]
+fn a_long_export_is_the_same_by_every_way_and_a_failed_one_leaves_no_file() {
+    let project = agreeable();
+    let replies = ["é", "b", "c"].map(|letter| letter.repeat(70_000));
+    project.model.push(replies.iter().map(say));
+    project.commands(&["one", "two", "/title Long", "three"]).ok();
+    let printed = project.run(&["session", "export"]).ok().stdout.clone();
+    assert!(printed.starts_with("# Long\n\nSession "));
+    for (prompt, reply) in ["one", "two", "three"].iter().zip(&replies) {
+        assert_has(&printed, &format!("\n\n## Prompt\n\n> {prompt}\n\n"));
+        assert_has(&printed, &format!("\n\n{reply}\n"));
+    }
+    assert_lacks(&printed, "\n\n\n");
+    assert!(printed.ends_with("c\n"));
+    assert_eq!(project.run(&["session", "export", "--json"]).ok().json()[0]["text"], printed);
+    project.run(&["session", "export", "-o", "whole.md"]).ok();
+    assert_eq!(project.read("whole.md"), printed);
+
+    project.write(
+        project.log_path(),
+        project.read(project.log_path()).replace(r#""text":"ccc"#, r#""text":ccc"#),
+    );
+    project.run(&["session", "export", "-o", "cut.md"]).fails(&["damaged"]);
+    assert!(!project.exists("cut.md"));
+}
+
+#[test]
 fn delete_needs_a_whole_id_and_takes_subagents_but_not_forks() {
     let project = agreeable();
     project.script(

@@ -44,6 +44,25 @@ fn cost_is_shown_by_step_turn_and_session_and_survives_a_resume() {
 }
 
 #[test]
+fn every_charge_of_a_long_session_is_counted_once() {
+    let project = priced([]);
+    project.script(
+        &["agents", "meter", "commands"],
+        r#"local agent, task = ctx.agents.create(), require("dsh.task")
+           for _ = 1, 1500 do
+             local charge = { provider = "deepseek-official", model = "m", usage = { inputTokens = 1000, outputTokens = 0 } }
+             assert(agent.session:append("usage/delegated", charge))
+           end
+           local function catch_up() ctx.meter.catch_up(agent) end
+           task.all({ catch_up, catch_up })
+           return ctx.meter.spent(agent).requests, ctx.commands.run("/cost", agent).text"#,
+    );
+    let output = project.run(&["try"]);
+    assert!(output.answer().starts_with("1500|"), "{}", output.answer());
+    assert!(row(output.answer(), "session").starts_with("1500 1.5M 0% 0 $1.5"), "{}", output.answer());
+}
+
+#[test]
 fn an_unknown_price_shows_as_unknown_and_never_as_zero() {
     let project = priced([billed(say("one"), 1_000, 0, 0), billed(say("two"), 1_000, 0, 0)]);
     let output = project.commands(&["first", "/model deepseek-official/free", "second", "/cost"]);

@@ -17,10 +17,12 @@ fn a_session_is_renamed_found_forked_exported_and_deleted() {
     assert_eq!(renaming.join().unwrap().status, 200);
     window.wait_until("the new title", |window| window.regions["sidebar"].contains("Zoology"));
     assert_has(&window.view("view=search&q=AARDVARK").regions["view"], "Zoology");
-    assert_has(
-        &window.act("export", json!({ "format": "html" }))["download"]["text"].to_string(),
-        "aardvarks",
-    );
+    let from = window.act("export", json!({ "format": "html" }))["download"]["from"].clone();
+    let fetch = |from: &str| app.request(&format!("GET {from}"), &app.bearer(), "").body;
+    let file = fetch(from.as_str().unwrap());
+    assert_has(&file, "aardvarks");
+    assert!(file.ends_with("data: {\"done\":true}\n\n"), "{file}");
+    assert_has(&fetch("/api/export?session=absent"), r#"{"failure":"#);
 
     let fork = app.window(&window.send("/fork")["go"].as_str().unwrap()[1..]);
     assert_ne!(fork.session(), id);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use dsh_runtime::json::{self, Nulls};
-use dsh_runtime::{Failure, wait};
+use dsh_runtime::{Failure, breathe, can_wait};
 use dsh_session::{Filter, Reader, Session};
 use mlua::{Function, Lua, Table, Value};
 
@@ -18,8 +18,8 @@ pub(crate) use session::Handle;
 
 /// A log of up to this size is folded on the Lua thread, in under 10 ms.
 const SMALL_LOG_BYTES: u64 = 4 << 20;
-/// A loop over a log's events lets other tasks run after each stretch of this size.
-const STRETCH_BYTES: u64 = 512 << 10;
+/// A loop over a log's events breathes after each stretch of this size, so one over a short log never waits.
+const STRETCH_BYTES: u64 = 64 << 10;
 
 type Opened = mlua::Result<Result<Handle, Failure>>;
 
@@ -115,17 +115,6 @@ impl Events {
         self.stretch = self.reader.position() + STRETCH_BYTES;
         Ok(None)
     }
-}
-
-/// Lets other tasks run, if the caller can wait.
-async fn breathe(lua: &Lua) -> mlua::Result<()> {
-    if can_wait(lua) { wait(tokio::task::yield_now()).await } else { Ok(()) }
-}
-
-/// A listener of `session/event` cannot, nor can any other callback of a C function.
-fn can_wait(lua: &Lua) -> bool {
-    // SAFETY: The running coroutine is live, and the call only reads a counter of it.
-    unsafe { mlua::ffi::lua_isyieldable(lua.current_thread().state()) != 0 }
 }
 
 fn estimate(_: &Lua, content: Table) -> mlua::Result<u64> {

@@ -150,8 +150,9 @@ function Session:replace(first, last, message, keep) end
 
 ---The charge of each reply, side requests and subagents included, oldest first.
 ---@param skip? integer How many to leave out.
+---@param most? integer How many to give. By default, all the rest.
 ---@return dsh.Charge[]
-function Session:charges(skip) end
+function Session:charges(skip, most) end
 
 ---@param options? dsh.EventFilter
 ---@return fun(): dsh.Event?

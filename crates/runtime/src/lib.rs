@@ -15,4 +15,4 @@ mod watch;
 pub use failure::Failure;
 pub use kernel::{Host, adopt, run};
 pub use source::{Compiled, Precompiled};
-pub use task::{blocking, wait};
+pub use task::{blocking, breathe, can_wait, wait};

@@ -18,9 +18,12 @@ use crate::interrupt;
 const GRACE: Duration = Duration::from_secs(2);
 /// A task that catches this many cancellations is looping on them, and is closed instead.
 const MAX_IGNORED: u32 = 100;
+/// How long a task that breathes keeps the thread.
+const SLICE: Duration = Duration::from_millis(4);
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Task>>> = const { RefCell::new(None) };
+    static RESUMED: Cell<Instant> = Cell::new(Instant::now());
 }
 
 /// Awaits `future` for the running Lua task. If that task is cancelled, drops it and raises.
@@ -45,6 +48,21 @@ pub async fn wait<F: Future>(future: F) -> mlua::Result<F::Output> {
 /// Runs `work` off the Lua thread. A cancelled caller stops waiting; the work itself runs on.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> mlua::Result<T> {
     wait(async { tokio::task::spawn_blocking(work).await }).await?.map_err(mlua::Error::external)
+}
+
+/// Lets other tasks run, if this one has had the thread for a while and can wait.
+pub async fn breathe(lua: &Lua) -> mlua::Result<()> {
+    if is_due(lua) { wait(tokio::task::yield_now()).await } else { Ok(()) }
+}
+
+fn is_due(lua: &Lua) -> bool {
+    RESUMED.get().elapsed() >= SLICE && can_wait(lua)
+}
+
+/// A listener of `session/event` cannot, nor can any other callback of a C function.
+pub fn can_wait(lua: &Lua) -> bool {
+    // SAFETY: The running coroutine is live, and the call only reads a counter of it.
+    unsafe { mlua::ffi::lua_isyieldable(lua.current_thread().state()) != 0 }
 }
 
 #[derive(Default)]
@@ -93,6 +111,7 @@ async fn drive(thread: Thread, body: Function, task: Rc<Task>) -> mlua::Result<(
             task.out_of_grace.set(timer.as_mut().poll(cx).is_ready());
         }
         CURRENT.set(Some(task.clone()));
+        RESUMED.set(Instant::now());
         let watched = interrupt::watch(thread.state());
         let mut outcome = running.as_mut().poll(cx);
         if outcome.is_pending() && (task.out_of_grace.get() || task.ignored.get() > MAX_IGNORED) {
@@ -159,6 +178,7 @@ pub(crate) fn register(lua: &Lua, native: &Table) -> mlua::Result<()> {
     native.set("shield", lua.create_function(shield)?)?;
     native
         .set("cancelled", lua.create_function(|_, ()| Ok(current().is_some_and(|task| task.must_stop())))?)?;
+    native.set("is_due", lua.create_function(|lua, ()| Ok(is_due(lua)))?)?;
     native.set("latch", lua.create_function(|_, ()| Ok(LatchHandle(Rc::default())))?)?;
     native.set("pause", lua.create_async_function(pause)?)?;
     native.set("now", lua.create_function(move |_, ()| Ok(started.elapsed().as_secs_f64() * 1000.0))?)?;

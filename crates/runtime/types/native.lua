@@ -32,6 +32,7 @@
 ---@field spawn fun(body: fun()): { cancel: fun(self) }
 ---@field shield fun(change: integer)
 ---@field cancelled fun(): boolean
+---@field is_due fun(): boolean Whether the running task should let others run, and can.
 ---@field latch fun(): kernel.Latch
 ---@field pause fun(latch: kernel.Latch?, ms: number?)
 ---@field now fun(): number

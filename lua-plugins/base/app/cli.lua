@@ -21,7 +21,7 @@ local HELP = { name = "help", short = "h", description = "Show this help." }
 ---@class dsh.CommandLine
 ---@field frontend? dsh.Program
 ---@field commands dsh.Program[]
----@field flags dsh.Flag[] Those that rows share with every program, and last `--help`.
+---@field flags dsh.Flag[] Those that rows share with every program, and `--help`.
 ---@field launcher_flags dsh.Flag[]
 
 ---@param ctx dsh.Context

@@ -74,12 +74,12 @@ local function service(ctx)
     assert(session:append("session/title", { title = title }))
   end
 
-  ---A whole conversation as one document.
+  ---Writes a whole conversation as one document. Raises at a damaged line of the log.
   ---@param path string A log.
   ---@param format "markdown"|"html"
-  ---@return string
-  function history.export(path, format)
-    return require("session.export")(path, format, ctx.get("attachments"))
+  ---@param take fun(piece: string) Gets the document piece by piece. It may wait.
+  function history.export(path, format, take)
+    require("session.export")(path, format, ctx.get("attachments"), take)
   end
 
   ---Deletes a session and those of its subagents.

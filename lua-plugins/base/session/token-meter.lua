@@ -30,6 +30,13 @@ end
 ---@return dsh.Meter
 local function service(ctx)
   local ledgers = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Session, dsh.Ledger>
+  ---@param session dsh.Session
+  ---@return dsh.Ledger
+  local function ledger_of(session)
+    ledgers[session] = ledgers[session] or require("meter.ledger").new(session.header.seedLength)
+    return ledgers[session]
+  end
+
   ---@class dsh.Meter
   local meter = {}
 
@@ -38,9 +45,13 @@ local function service(ctx)
   ---@param turn? integer
   ---@return dsh.Spent
   function meter.spent(agent, turn)
-    local session = agent.session
-    ledgers[session] = ledgers[session] or require("meter.ledger").new(session.header.seedLength)
-    return ledgers[session]:update(session, ctx.llm):spent(turn)
+    return ledger_of(agent.session):update(agent.session, ctx.llm):spent(turn)
+  end
+
+  ---Sums a long session while other tasks run. Otherwise the first `spent`, which never waits, does it in one go.
+  ---@param agent dsh.Agent
+  function meter.catch_up(agent)
+    ledger_of(agent.session):catch_up(agent.session, ctx.llm)
   end
 
   ---How many tokens the next request would have, and how many the model takes.

@@ -5,9 +5,9 @@
 //   <form data-action="NAME">      posts its fields to an action, as does a button with that attribute
 //   <button data-command="/LINE">  runs a slash command
 import { byId, complain } from "./dom.js";
-import { post } from "./server.js";
+import { fetchFile, post } from "./server.js";
 
-/** @typedef {{ go?: string, download?: { name: string, text: string } }} Result */
+/** @typedef {{ go?: string, download?: { name: string, from: string } }} Result */
 
 /** @type {(search: string) => void} */
 let navigate;
@@ -44,7 +44,7 @@ export async function act(action, input) {
     const { go, download } = /** @type {Result} */ (await post(action, input));
     if (go) navigate(go);
     if (download) {
-      const href = URL.createObjectURL(new Blob([download.text], { type: "application/octet-stream" }));
+      const href = URL.createObjectURL(await fetchFile(download.from));
       Object.assign(document.createElement("a"), { href, download: download.name }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60000);
     }

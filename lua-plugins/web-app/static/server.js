@@ -50,6 +50,28 @@ export async function post(action, input) {
 }
 
 /**
+ * Collects a file that the server sends piece by piece.
+ * @param {string} from A route with a query.
+ * @returns {Promise<Blob>}
+ */
+export function fetchFile(from) {
+  const source = new EventSource(`${from}&token=${localStorage.getItem("token")}`);
+  /** @type {string[]} */
+  const pieces = [];
+  /** @type {Promise<Blob>} */
+  const file = new Promise((resolve, reject) => {
+    source.onerror = () => reject(new Error("The download broke off. Try again."));
+    source.onmessage = (event) => {
+      const said = /** @type {{ text?: string, failure?: string }} */ (JSON.parse(event.data));
+      if (said.failure) reject(new Error(said.failure));
+      else if (said.text !== undefined) pieces.push(said.text);
+      else resolve(new Blob(pieces, { type: "application/octet-stream" }));
+    };
+  });
+  return file.finally(() => source.close());
+}
+
+/**
  * Follows the page's address, and connects again whenever the stream breaks or falls silent.
  * @param {(frame: Frame) => void} onFrame
  * @param {() => void} onLost

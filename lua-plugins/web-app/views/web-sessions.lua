@@ -117,9 +117,15 @@ local function add_actions(ctx)
     end
   end)
   action("export", function(session, _, input)
-    local is_html = input.format == "html"
-    local text = ctx.history.export(session.path, is_html and "html" or "markdown")
-    return { download = { name = ("dsh-%s.%s"):format(session.id, is_html and "html" or "md"), text = text } }
+    local query = { session = session.id, format = input.format == "html" and "html" or "markdown" }
+    local name = ("dsh-%s.%s"):format(session.id, query.format == "html" and "html" or "md")
+    return { download = { name = name, from = "/api/export" .. http.link(query) } }
+  end)
+  ctx.web.route("GET /api/export", function(request, reply)
+    http.stream_file(reply, function(take)
+      local session = assert(ctx.history.find(http.text(request.query, "session")))
+      ctx.history.export(session.path, request.query.format == "html" and "html" or "markdown", take)
+    end)
   end)
   action("resume", function(session, ui)
     local agent = ctx.agents.get(session.id) or ctx.history.resume(session.id, ui)

@@ -92,9 +92,10 @@ impl UserData for Handle {
                 this.write(lua, |engine| engine.replace(start, end, message, keep.unwrap_or_default()))
             },
         );
-        methods.add_method("charges", |lua, this, skip: Option<usize>| {
+        methods.add_method("charges", |lua, this, (skip, most): (Option<usize>, Option<usize>)| {
             let engine = this.engine()?;
-            json::to_lua(lua, engine.session.state().charges().get(skip.unwrap_or(0)..).unwrap_or_default())
+            let rest = engine.session.state().charges().get(skip.unwrap_or(0)..).unwrap_or_default();
+            json::to_lua(lua, most.and_then(|most| rest.get(..most)).unwrap_or(rest))
         });
         methods.add_method("last", |lua, this, kind: String| {
             let engine = this.engine()?;

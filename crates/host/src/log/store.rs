@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use dsh_runtime::json::{self, Raw};
-use dsh_runtime::{Failure, blocking};
+use dsh_runtime::{Failure, blocking, breathe};
 use mlua::{Lua, Table, Value};
 use serde::Serialize;
 
-use super::{breathe, failure, fold};
-
-/// How many summaries become Lua tables before other tasks get a turn.
-const BATCH: usize = 1000;
+use super::{failure, fold};
 
 type Outcome<T> = mlua::Result<Result<T, Failure>>;
 
@@ -34,11 +31,9 @@ pub fn register(lua: &Lua) -> mlua::Result<Table> {
 async fn list(lua: Lua, (folders, name): (Vec<PathBuf>, String)) -> mlua::Result<Table> {
     let found = blocking(move || dsh_session::list(&folders, &name)).await?;
     let list = lua.create_table_with_capacity(found.len(), 0)?;
-    for (summary, count) in found.into_iter().zip(1..) {
+    for summary in found {
         list.raw_push(json::to_lua(&lua, &summary)?)?;
-        if count % BATCH == 0 {
-            breathe(&lua).await?;
-        }
+        breathe(&lua).await?;
     }
     Ok(list)
 }

@@ -115,6 +115,14 @@ function task.sleep(ms)
   pause(nil, ms or error("task.sleep takes milliseconds", 2))
 end
 
+---For a long loop: lets other tasks run if this one has had the thread for 4 ms. It does nothing where a wait is
+---not allowed.
+function task.breathe()
+  if native.is_due() then
+    pause(nil, 0)
+  end
+end
+
 ---Milliseconds since the program started, on a clock that never goes back.
 ---@type fun(): number
 task.now = native.now
@@ -134,6 +142,36 @@ local unshield = setmetatable({}, {
 ---@return table
 function task.defer(cleanup)
   return setmetatable({}, { __close = cleanup })
+end
+
+---Keeps tasks from doing one piece of work at once, although it waits.
+---@class dsh.Lock
+---@field held? dsh.Signal While a task has it. Fires on release.
+local Lock = {}
+Lock.__index = Lock
+
+---Waits until no task has the lock.
+function Lock:wait()
+  while self.held do
+    self.held:wait()
+  end
+end
+
+---Waits for the lock and takes it. Gives a value for a `<close>` variable, which releases it.
+---@return table
+function Lock:take()
+  self:wait()
+  local released = task.signal()
+  self.held = released
+  return task.defer(function()
+    self.held = nil
+    released:fire()
+  end)
+end
+
+---@return dsh.Lock
+function task.lock()
+  return setmetatable({}, Lock)
 end
 
 ---Runs `body` with waits allowed despite cancellation, for cleanup. The two-second limit still holds.

@@ -34,24 +34,21 @@ local scopes = {
   open = {},
 }
 
----@type table<kernel.Scope, dsh.Signal?>
-local busy = {}
+---@type table<kernel.Scope, dsh.Lock?>
+local locks = setmetatable({}, { __mode = "k" })
 
 ---Runs `work` once nothing else is changing the scope's rows: an `apply` may wait.
 ---@param scope kernel.Scope
 ---@param work function
 ---@return any
 local function exclusively(scope, work)
-  while busy[scope] do
-    busy[scope]:wait()
-  end
-  local done = task.signal()
-  busy[scope] = done
+  local lock, done = locks[scope] or task.lock(), task.signal()
+  locks[scope] = lock
+  lock:wait()
   -- In a task of its own, so that cancelling the caller cannot leave the rows half changed.
   eager(function()
-    local ok, result = pcall(work)
-    busy[scope] = nil
-    done:fire(ok, result)
+    local _ <close> = lock:take()
+    done:fire(pcall(work))
   end)
   local ok, result = done:wait()
   return (ok or error(result, 0)) and result

@@ -71,8 +71,8 @@ function help.text(program, line)
   local text = ("Usage: dsh %s\n\n%s\n"):format(program.usage or program.name or "", program.description)
   local flags = tables.slice(program.flags or {})
   if program.name then
-    return text
-      .. help.columns("Flags", tables.map(tables.append(flags, { line.flags[#line.flags] }), flag_line))
+    flags[#flags + 1] = tables.find(line.flags, "name", "help")
+    return text .. help.columns("Flags", tables.map(flags, flag_line))
   end
   return text
     .. help.columns("Profiles, as in `dsh web`", tables.map(config.profiles(), profile_line))

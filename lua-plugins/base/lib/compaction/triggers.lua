@@ -7,7 +7,7 @@ local MAX_TRIES = 3
 
 ---@class compaction.State
 ---@field tries integer
----@field running? dsh.Signal
+---@field lock dsh.Lock
 ---@field requested? dsh.CompactOptions Asked for during a turn, to be done before its next step.
 
 local triggers = {}
@@ -17,7 +17,7 @@ local overflows = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Step, in
 ---@return compaction.State
 local function state_of(agent)
   return agent.ctx.keep("compaction", function()
-    return { tries = 0 }
+    return { tries = 0, lock = task.lock() }
   end)
 end
 
@@ -34,16 +34,11 @@ end
 ---@return dsh.Compacted? done
 ---@return dsh.Failure? err
 function triggers.compact(config, agent, options)
-  local state = state_of(agent)
-  if state.running then
+  local lock = state_of(agent).lock
+  if lock.held then
     return nil, task.failure("COMPACTION_FAILED", "a compaction is already running")
   end
-  local running = task.signal()
-  state.running = running
-  local _ <close> = task.defer(function()
-    state.running = nil
-    running:fire()
-  end)
+  local _ <close> = lock:take()
   -- In the agent's scope, so that its preset and its own listeners have their say in the request.
   local ok, done, err = agent.ctx.call(require("compaction.compact"), agent, config, options or {})
   if not ok then
@@ -85,9 +80,7 @@ end
 function triggers.before_step(ctx, config, proposal)
   local agent = proposal.agent
   local state = state_of(agent)
-  while state.running do
-    state.running:wait()
-  end
+  state.lock:wait()
   local requested = state.requested
   if requested then
     state.requested = nil

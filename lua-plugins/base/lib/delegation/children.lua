@@ -132,7 +132,9 @@ function children.find(agent, id)
   for event in agent.session:events({ types = { "subagent/descriptor" } }) do
     if event.data.id == id then
       event.data.parent = agent
-      return children.open(event.data.provider, event.data, id)
+      -- Another call may have opened it while the log was read.
+      local opened = tables.find(children.of(agent), "id", id)
+      return opened or children.open(event.data.provider, event.data, id)
     end
   end
   return nil, task.failure("UNKNOWN_SUBAGENT", "you have no subagent of that id; list_agents shows them")

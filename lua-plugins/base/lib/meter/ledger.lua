@@ -1,5 +1,7 @@
 -- Prices a session's charges and keeps their sums, reading each charge once.
+local task = require("dsh.task")
 
+local PAGE = 500
 local COUNTS = { "inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens" }
 
 ---@class dsh.Ledger
@@ -45,11 +47,39 @@ function Ledger.new(first)
   return setmetatable({ first = first or 0, seen = 0, total = Ledger.nothing(), turns = {} }, Ledger)
 end
 
+---Calls `visit` with each charge of a session. In a long one, other tasks run meanwhile.
+---@param session dsh.Session
+---@param visit fun(charge: dsh.Charge)
+function Ledger.each(session, visit)
+  for skip = 0, math.maxinteger, PAGE do
+    local page = session:charges(skip, PAGE)
+    for _, charge in ipairs(page) do
+      visit(charge)
+    end
+    if #page < PAGE then
+      return
+    end
+    task.breathe()
+  end
+end
+
+---Like `update`, but in a long session other tasks run meanwhile.
 ---@param session dsh.Session
 ---@param llm dsh.Llm
+function Ledger:catch_up(session, llm)
+  local before = self.seen
+  while self:update(session, llm, PAGE).seen == before + PAGE do
+    task.breathe()
+    before = self.seen
+  end
+end
+
+---@param session dsh.Session
+---@param llm dsh.Llm
+---@param most? integer
 ---@return dsh.Ledger
-function Ledger:update(session, llm)
-  for _, charge in ipairs(session.closed and {} or session:charges(self.seen)) do
+function Ledger:update(session, llm, most)
+  for _, charge in ipairs(session.closed and {} or session:charges(self.seen, most)) do
     if charge.seq >= self.first then
       local cost = Ledger.price(llm, charge)
       self.turns[charge.turn] = Ledger.add(self:spent(charge.turn), charge.usage, cost)

@@ -24,22 +24,20 @@ local function aside(charge)
   return charge.account.session and "subagents" or charge.account.purpose
 end
 
----@param charges dsh.Charge[]
----@param llm dsh.Llm
----@param label_of fun(charge: dsh.Charge): string? Nil leaves the charge out.
----@param rows string[][] Gets a row for each label.
-local function add_rows(rows, charges, llm, label_of)
-  local labels, sums = {}, {}
-  for _, charge in ipairs(charges) do
-    local label = label_of(charge)
-    if label then
-      labels[#labels + 1] = not sums[label] and label or nil
-      sums[label] = Ledger.add(sums[label] or Ledger.nothing(), charge.usage, Ledger.price(llm, charge))
-    end
-  end
-  for _, label in ipairs(labels) do
-    rows[#rows + 1] = cost_row(label, sums[label])
-  end
+---The labels under which a charge is summed: of its step or turn, of the whole, and of its model.
+---@param charge dsh.Charge
+---@param turn integer? The only one that is shown.
+---@param latest integer
+---@return string[]
+local function labels_of(charge, turn, latest)
+  local use = aside(charge)
+  return {
+    turn and (use or "step " .. charge.step)
+      or charge.turn > latest - TURNS_SHOWN and "turn " .. charge.turn
+      or "earlier turns",
+    turn and "turn " .. turn or "session",
+    ("  %s/%s%s"):format(charge.account.provider, charge.account.model, use and ", " .. use or ""),
+  }
 end
 
 ---@param llm dsh.Llm
@@ -52,27 +50,25 @@ function report.cost(llm, session, input)
   if input ~= "" and not (turn and turn >= 1 and turn <= latest) then
     return nil, task.failure("INVALID_ARGS", ("/cost takes a turn's number; there are %d"):format(latest))
   end
-  local charges = {}
-  for _, charge in ipairs(session:charges()) do
-    charges[#charges + 1] = charge.seq >= first and (not turn or charge.turn == turn) and charge or nil
-  end
-  if not charges[1] then
+  local parts, sums = { {}, {}, {} }, {}
+  Ledger.each(session, function(charge)
+    if charge.seq >= first and (not turn or charge.turn == turn) then
+      local cost = Ledger.price(llm, charge)
+      for part, label in ipairs(labels_of(charge, turn, latest)) do
+        parts[part][#parts[part] + 1] = not sums[label] and label or nil
+        sums[label] = Ledger.add(sums[label] or Ledger.nothing(), charge.usage, cost)
+      end
+    end
+  end)
+  if not next(sums) then
     return "Nothing has been spent yet."
   end
   local rows = { { "", "requests", "input", "cached", "output", "cost" } }
-  add_rows(rows, charges, llm, function(charge)
-    if turn then
-      return aside(charge) or ("step " .. charge.step)
+  for _, labels in ipairs(parts) do
+    for _, label in ipairs(labels) do
+      rows[#rows + 1] = cost_row(label, sums[label])
     end
-    return charge.turn > latest - TURNS_SHOWN and "turn " .. charge.turn or "earlier turns"
-  end)
-  add_rows(rows, charges, llm, function()
-    return turn and "turn " .. turn or "session"
-  end)
-  add_rows(rows, charges, llm, function(charge)
-    local use = aside(charge)
-    return ("  %s/%s%s"):format(charge.account.provider, charge.account.model, use and ", " .. use or "")
-  end)
+  end
   return format.columns(rows, "lrrrrr")
 end
 

@@ -127,10 +127,19 @@ function actions.export(run)
   if style ~= "markdown" and style ~= "html" then
     refuse(('--format takes markdown or html, not "%s"'):format(style))
   end
-  local text = run.ctx.history.export(session.path, style)
-  local path = output and write.new_file(output, text)
-  local made = { id = session.id, format = style, path = path, text = not path and text or nil }
-  app.stdout(run.options.json and json.encode(made) .. "\n" or path and path .. "\n" or text)
+  local history, made = run.ctx.history, { id = session.id, format = style }
+  if output then
+    made.path = write.new_file(history, session.path, style, output)
+  elseif run.options.json then
+    local pieces = {}
+    history.export(session.path, style, function(piece)
+      pieces[#pieces + 1] = piece
+    end)
+    made.text = table.concat(pieces)
+  else
+    return history.export(session.path, style, app.stdout)
+  end
+  app.stdout((run.options.json and json.encode(made) or made.path) .. "\n")
 end
 
 ---@param run session.Run

@@ -12,7 +12,8 @@ local logs = require("dsh.logs")
 ---@field aside fun(heading: string, ...: string): string Verbatim text, folded away where the format can.
 ---@field image fun(attachment: table, attachments?: dsh.Attachments): string
 
-local TYPES = { "user/message", "assistant/message", "tool/result", "turn/end", "session/title" }
+local TYPES = { "user/message", "assistant/message", "tool/result", "turn/end" }
+local PIECE_BYTES = 64 * 1024
 
 ---@param arguments string
 ---@return string
@@ -22,12 +23,25 @@ local function readable(arguments)
 end
 
 ---@param path string
----@param name "markdown"|"html"
+---@param style session.Style
+---@return string head
+---@return string? foot
+local function frame(path, style)
+  local session, named =
+    assert(logs.summarize(path)), log.events(path, { types = { "session/title" }, last = 1 })()
+  local title = named and format.line(named.data.title, 200) or session.title or session.id
+  return style.page(
+    title,
+    ("Session %s, begun %s"):format(session.id, format.time(session.createdAt or session.updatedAt))
+  )
+end
+
+---@param style session.Style
 ---@param attachments dsh.Attachments?
----@return string
-return function(path, name, attachments)
-  local style = require("session.export-" .. name) ---@type session.Style
-  local parts, calls, title = {}, {}, nil
+---@param put fun(part: string?)
+---@return fun(event: dsh.Event)
+local function writer(style, attachments, put)
+  local calls = {}
 
   ---@param content dsh.Block[]
   ---@param write_text fun(text: string): string?
@@ -38,27 +52,26 @@ return function(path, name, attachments)
       elseif block.type == "tool-result" then
         local call = calls[block.toolCallId]
         local heading = ("%s %s"):format(call.name, format.line(call.arguments, 80))
-        parts[#parts + 1] = style.aside(heading, readable(call.arguments), format.text({ block }))
+        put(style.aside(heading, readable(call.arguments), format.text({ block })))
         add(block.content, function() end)
       elseif block.type == "image" then
-        parts[#parts + 1] = style.image(block.attachment, attachments)
+        put(style.image(block.attachment, attachments))
       elseif block.text:find("%S") then
-        parts[#parts + 1] = block.type == "reasoning" and style.aside("Reasoning", block.text)
-          or write_text(block.text)
+        put(block.type == "reasoning" and style.aside("Reasoning", block.text) or write_text(block.text))
       end
     end
   end
 
-  for event in log.events(path, { types = TYPES }) do
+  return function(event)
     local data = event.data
-    if event.type == "session/title" then
-      title = format.line(data.title, 200)
-    elseif event.type == "turn/end" then
+    if event.type == "turn/end" then
       local reason = data.reason
       local details = reason.error and { reason.error.message } or {}
-      parts[#parts + 1] = reason.kind ~= "completed"
-          and style.aside("Turn ended: " .. reason.kind, table.unpack(details))
-        or nil
+      put(
+        reason.kind ~= "completed" and style.aside("Turn ended: " .. reason.kind, table.unpack(details))
+          or nil
+      )
+      calls = {}
     elseif event.type == "user/message" then
       add(data.content, data.source.kind == "user" and style.prompt or function(text)
         return style.aside("Context: " .. tostring(data.source.context or data.source.kind), text)
@@ -67,15 +80,31 @@ return function(path, name, attachments)
       add(data.message.content, style.reply)
     end
   end
-  local session = assert(logs.summarize(path))
-  local about = ("Session %s, begun %s"):format(
-    session.id,
-    format.time(session.createdAt or session.updatedAt)
-  )
-  -- The document can be tens of megabytes, so it is joined once and never copied.
-  local head, foot = style.page(title or session.title or session.id, about)
-  table.insert(parts, 1, head)
-  parts[#parts + 1] = foot
-  parts[#parts] = parts[#parts] .. "\n"
-  return table.concat(parts, "\n\n")
+end
+
+---The document can be tens of megabytes, so it is handed over in pieces and never held whole.
+---@param path string
+---@param name "markdown"|"html"
+---@param attachments dsh.Attachments?
+---@param take fun(piece: string)
+return function(path, name, attachments, take)
+  local style = require("session.export-" .. name) ---@type session.Style
+  local head, foot = frame(path, style)
+  local parts, bytes = { head }, 0
+
+  ---@param part string?
+  local function put(part)
+    parts[#parts + 1], bytes = part, bytes + #(part or "")
+    if bytes >= PIECE_BYTES then
+      take(table.concat(parts, "\n\n"))
+      parts, bytes = { "" }, 0
+    end
+  end
+
+  local write = writer(style, attachments, put)
+  for event in log.events(path, { types = TYPES }) do
+    write(event)
+  end
+  put(foot)
+  take(table.concat(parts, "\n\n") .. "\n")
 end

@@ -128,8 +128,8 @@ end
 ---@return string
 function slash.export(ctx, input, agent)
   local name = input ~= "" and input or os.date("dsh-session-%Y%m%d-%H%M%S.md") --[[@as string]]
-  local text = ctx.history.export(agent.session.path, write.format_of(name))
-  return "Saved " .. format.from_home(write.new_file(name, text, agent.cwd))
+  local path = write.new_file(ctx.history, agent.session.path, write.format_of(name), name, agent.cwd)
+  return "Saved " .. format.from_home(path)
 end
 
 return slash

@@ -10,7 +10,7 @@ local TAKEN_OVER = "has the directory, variables and functions as they last were
 ---@field release? fun() Closes it.
 ---@field sandbox? dsh.Sandbox What the process runs under.
 ---@field last? shell.Report
----@field busy? dsh.Signal
+---@field lock dsh.Lock
 
 local persistent = {}
 
@@ -18,7 +18,7 @@ local persistent = {}
 ---@return shell.Persistent
 local function shell_of(agent)
   return agent.ctx.keep("persistent-shell", function()
-    return {}
+    return { lock = task.lock() }
   end)
 end
 
@@ -168,16 +168,7 @@ function persistent.run(ctx, config, call, command)
     return result, err
   end
 
-  local shell = shell_of(agent)
-  while shell.busy do
-    shell.busy:wait()
-  end
-  local turn = task.signal()
-  shell.busy = turn
-  local _ <close> = task.defer(function()
-    shell.busy = nil
-    turn:fire()
-  end)
+  local _ <close> = shell_of(agent).lock:take()
   return run(ctx, config, call, command)
 end
 

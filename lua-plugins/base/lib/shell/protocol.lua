@@ -133,7 +133,7 @@ end
 ---@param command string
 ---@return shell.Sent
 function protocol.send(process, command)
-  local id = ("end%x"):format(math.random(0))
+  local id = require("dsh.hash").uuid()
   local sent = { process = process, id = id, fields = { false, false, false }, pieces = {}, bytes = 0 }
   -- As one inert word, so that no part of it runs if an interrupt makes bash drop the start of the line.
   -- Each stream is redirected, so that bash puts it back whatever the command does to it.

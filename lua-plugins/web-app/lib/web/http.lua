@@ -46,6 +46,16 @@ function http.act(run, request, reply)
   reply:send(200, "application/json", json.encode(result or {}))
 end
 
+---Answers the `from` of an action's `download`: an event for each piece of text, and one for the end.
+---@param reply dsh.WebReply
+---@param write fun(take: fun(piece: string))
+function http.stream_file(reply, write)
+  local ok, err = pcall(write, function(piece)
+    assert(reply:push(json.encode({ text = piece })), "the download was given up")
+  end)
+  reply:push(json.encode(ok and { done = true } or { failure = task.message(err) }))
+end
+
 ---A field that must be text. Raises otherwise.
 ---@param input table
 ---@param name string
