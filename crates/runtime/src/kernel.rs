@@ -33,6 +33,7 @@ const MODULES: &[&str] = &[
     "kernel/spelling",
     "kernel/context",
     "kernel/modules",
+    "kernel/plugins",
     "kernel/waiting",
     "kernel/rows",
     "kernel/steady",

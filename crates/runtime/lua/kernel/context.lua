@@ -25,6 +25,13 @@ local scope_of = events.scope_of
 ---@field get fun(key: string): any, dsh.Context The value if there is one, and the `ctx` of its row.
 ---@field list fun(): any[] The values, sorted by key. The same table until something changes; do not alter it.
 
+---The metatable of every `ctx`, and the key under which one holds its version.
+local Context = {}
+---What adds each method to a `ctx`. A row uses few of them, so they are made on first use.
+---@type table<string, fun(version: kernel.Version)>
+local ADDERS = {}
+local WEAK_KEYS = { __mode = "k" }
+
 local context = {
   ---Set by the modules that come later, which themselves build contexts.
   ---@type fun(version: kernel.Version, options: table): dsh.Scope
@@ -38,8 +45,7 @@ local context = {
 ---@param usage string
 local function expect(value, kind, usage)
   if type(value) ~= kind then
-    local hint = type(value) == "table" and rawget(value, "effect") and "; call it with a dot, not a colon"
-      or ""
+    local hint = getmetatable(value) == Context and "; call it with a dot, not a colon" or ""
     error(("%s: expected a %s, got %s%s"):format(usage, kind, type(value), hint), 3)
   end
 end
@@ -64,7 +70,28 @@ function context.join(...)
 end
 
 ---@param version kernel.Version
-local function add_events(version)
+---@param name string
+---@return kernel.Entry?
+local function find(version, name)
+  return registry.find("service", context.service_key(version.row, name), scope_of(version), version)
+end
+
+---A service as one consumer gets it.
+---@param version kernel.Version
+---@param entry kernel.Entry?
+---@return any
+local function bind(version, entry)
+  if not entry or type(entry.value) ~= "function" then
+    return entry and entry.value
+  end
+  local bound = version.bound or setmetatable({}, WEAK_KEYS)
+  version.bound = bound
+  bound[entry] = bound[entry] or entry.value(version.ctx)
+  return bound[entry]
+end
+
+---@param version kernel.Version
+local function add_listening(version)
   ---@class dsh.Context
   local ctx = version.ctx
 
@@ -83,6 +110,13 @@ local function add_events(version)
       registry.add("event:" .. event, { value = listener, order = order, version = version })
     )
   end
+end
+
+---@param version kernel.Version
+local function add_sending(version)
+  ---@class dsh.Context
+  local ctx = version.ctx
+
   for _, mode in ipairs({ "emit", "parallel", "serial", "waterfall" }) do
     local dispatch = events[mode]
     ctx[mode] = function(event, ...)
@@ -97,25 +131,6 @@ local function add_services(version)
   ---@class dsh.Context
   local ctx = version.ctx
 
-  local registries = {} ---@type table<string, dsh.Registry>
-  local bound = setmetatable({}, { __mode = "k" }) ---@type table<kernel.Entry, table>
-
-  ---@param entry kernel.Entry?
-  ---@return any
-  local function bind(entry)
-    if not entry or type(entry.value) ~= "function" then
-      return entry and entry.value
-    end
-    bound[entry] = bound[entry] or entry.value(ctx)
-    return bound[entry]
-  end
-
-  ---@param name string
-  ---@return kernel.Entry?
-  local function find(name)
-    return registry.find("service", context.service_key(version.row, name), scope_of(version), version)
-  end
-
   ---Publishes a service. A table goes to every consumer as it is. A function is called once for each, with
   ---that consumer's `ctx`, so that what the service registers on it goes when the consumer goes.
   ---@param name string
@@ -123,7 +138,7 @@ local function add_services(version)
   ---@return fun() undo
   function ctx.provide(name, service)
     expect(name, "string", "ctx.provide(name, service)")
-    if service == nil or rawget(ctx, name) then
+    if service == nil or ADDERS[name] or rawget(ctx, name) then
       error(("ctx.provide: %s"):format(service and name .. " is a field of ctx" or "the service is nil"), 2)
     end
     local key = context.service_key(version.row, name)
@@ -145,22 +160,16 @@ local function add_services(version)
   ---@return any
   function ctx.get(name)
     expect(name, "string", "ctx.get(name)")
-    return bind(find(name))
+    return bind(version, find(version, name))
   end
+end
 
-  setmetatable(ctx, {
-    __index = function(_, name)
-      local entry, injected = find(name), version.providers[name]
-      if injected or not version.plugin or entry and entry.version.row == version.row then
-        -- A call that outlives its provider finishes on the one that it began with.
-        return bind(entry or injected)
-      end
-      error(
-        ('ctx.%s: add "%s" to the plugin\'s inject list, or use ctx.get("%s")'):format(name, name, name),
-        2
-      )
-    end,
-  })
+---@param version kernel.Version
+local function add_registry(version)
+  ---@class dsh.Context
+  local ctx = version.ctx
+
+  local registries = {} ---@type table<string, dsh.Registry>
 
   ---A named table that all rows share, for services that let others register things.
   ---@param name string
@@ -271,11 +280,9 @@ local function add_tasks(version)
 end
 
 ---@param version kernel.Version
----@return dsh.Context
-function context.new(version)
+local function add_ownership(version)
   ---@class dsh.Context
-  local ctx = { id = version.id }
-  version.ctx = ctx
+  local ctx = version.ctx
 
   ---Runs `start` now, and the function that it returns when the row goes.
   ---@param start fun(): function?
@@ -309,6 +316,19 @@ function context.new(version)
     return events.invoke(version, scope_of(version), fn, ...)
   end
 
+  ---Opens a private world of registrations, over a preset's rows if one is named.
+  ---@param options? { id?: string, preset?: string }
+  ---@return dsh.Scope
+  function ctx.scope(options)
+    return context.open_scope(version, options or {})
+  end
+end
+
+---@param version kernel.Version
+local function add_messages(version)
+  ---@class dsh.Context
+  local ctx = version.ctx
+
   ---Shows a line to the user, under the row's name.
   ---@param ... any
   function ctx.log(...)
@@ -327,18 +347,44 @@ function context.new(version)
   function ctx.report(err, during)
     events.report(version, err, during)
   end
+end
 
-  ---Opens a private world of registrations, over a preset's rows if one is named.
-  ---@param options? { id?: string, preset?: string }
-  ---@return dsh.Scope
-  function ctx.scope(options)
-    return context.open_scope(version, options or {})
+for adder, names in pairs({
+  [add_listening] = "on",
+  [add_sending] = "emit parallel serial waterfall",
+  [add_services] = "provide get",
+  [add_registry] = "registry",
+  [add_tasks] = "spawn after every",
+  [add_ownership] = "effect keep call scope",
+  [add_messages] = "log warn report",
+}) do
+  for name in names:gmatch("%S+") do
+    ADDERS[name] = adder
   end
+end
 
-  add_events(version)
-  add_tasks(version)
-  add_services(version)
-  return ctx
+---@param ctx table
+---@param name string
+---@return any
+function Context.__index(ctx, name)
+  local version = ctx[Context] ---@type kernel.Version
+  if ADDERS[name] then
+    ADDERS[name](version)
+    return rawget(ctx, name)
+  end
+  local entry, injected = find(version, name), version.providers[name]
+  if injected or not version.plugin or entry and entry.version.row == version.row then
+    -- A call that outlives its provider finishes on the one that it began with.
+    return bind(version, entry or injected)
+  end
+  error(('ctx.%s: add "%s" to the plugin\'s inject list, or use ctx.get("%s")'):format(name, name, name), 2)
+end
+
+---@param version kernel.Version
+---@return dsh.Context
+function context.new(version)
+  version.ctx = setmetatable({ id = version.id, [Context] = version }, Context) --[[@as dsh.Context]]
+  return version.ctx
 end
 
 return context

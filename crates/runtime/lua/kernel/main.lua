@@ -4,8 +4,8 @@ local context = require("kernel.context")
 local events = require("kernel.events")
 local modules = require("kernel.modules")
 local native = require("kernel.native")
+local plugins = require("kernel.plugins")
 local registry = require("kernel.registry")
-local rows = require("kernel.rows")
 local scopes = require("kernel.scopes")
 local task = require("dsh.task")
 local waiting = require("kernel.waiting")
@@ -159,7 +159,7 @@ end
 ---@param file string
 ---@return dsh.Plugin
 function app.declaration(file)
-  return rows.declaration(modules.open(file))
+  return plugins.declaration(modules.open(file))
 end
 
 ---Runs a Lua file with a `require` of its own, as a plugin's has, and returns its result.

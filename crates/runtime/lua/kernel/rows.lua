@@ -8,27 +8,12 @@ local errors = require("kernel.errors")
 local events = require("kernel.events")
 local json = require("dsh.json")
 local modules = require("kernel.modules")
+local plugins = require("kernel.plugins")
 local registry = require("kernel.registry")
-local schema = require("dsh.schema")
+local task = require("dsh.task")
 local waiting = require("kernel.waiting")
 
 local LOAD_MS = 10000
-local FIELDS = { name = "string", inject = "table", config = "table", apply = "function" }
-
----What a plugin's file returns.
----@class dsh.Plugin
----@field name? string
----@field inject? string[] The services that `apply` waits for.
----@field config? dsh.Fields Checks the row's config. Without it, any config passes.
----@field apply fun(ctx: dsh.Context, config: any)
-
----A plugin's file, run and checked against one row.
----@class kernel.Plugin
----@field apply fun(ctx: dsh.Context, config: any)
----@field inject string[]
----@field config any
----@field module kernel.Module
----@field failed_with? table<string, kernel.Entry> The providers under which `apply` last threw.
 
 ---@class kernel.Row: kernel.Owner
 ---@field scope kernel.Scope
@@ -96,65 +81,6 @@ local function fail(row, err)
   end
 end
 
----Runs a plugin's file, without applying it.
----@param module kernel.Module
----@return dsh.Plugin
-function rows.declaration(module)
-  local plugin = modules.run(module)
-  if type(plugin) ~= "table" or type(plugin.apply) ~= "function" then
-    error(module.path .. ":1: a plugin must return a table with an apply function", 0)
-  end
-  for key, value in pairs(plugin) do
-    local meant = not FIELDS[key] and schema.nearest(tostring(key), { "inject", "config" })
-    if meant then
-      error(('%s:1: a plugin has no field "%s"; did you mean "%s"?'):format(module.path, key, meant), 0)
-    elseif FIELDS[key] == "table" and type(value) ~= "table" then
-      error(("%s:1: the plugin's %s must be a table"):format(module.path, key), 0)
-    end
-  end
-  return plugin
-end
-
----The fields that matter to an empty config. A provider's others are most of what a start would convert.
----@param fields dsh.Fields
----@return dsh.Fields
-local function always_set(fields)
-  local kept = {}
-  for key, field in pairs(fields) do
-    kept[field.name or key] = (field.default ~= nil or field.required) and field or nil
-  end
-  return kept
-end
-
----@param spec dsh.Row
----@param module kernel.Module
----@return kernel.Plugin
-local function prepare(spec, module)
-  local plugin, config = rows.declaration(module), spec.config
-  if plugin.config then
-    -- The declarations of code that was compiled with the program are known to be sound.
-    local is_plain = type(module.source) == "number" and next(config) == nil
-    local declared, rules = pcall(schema.from_fields, is_plain and always_set(plugin.config) or plugin.config)
-    if not declared then
-      error(("%s: in the plugin's config, %s"):format(spec.file, rules), 0)
-    end
-    local checked, problem, key = schema.check(rules, config)
-    if problem then
-      local location = spec.config_origins and spec.config_origins[key] or spec.location
-      error(('%s: in the config of "%s", %s'):format(location, spec.id, problem), 0)
-    end
-    config = checked
-  end
-  local inject = { table.unpack(plugin.inject or {}) }
-  table.move(spec.inject or {}, 1, #(spec.inject or {}), #inject + 1, inject)
-  for _, name in ipairs(inject) do
-    if type(name) ~= "string" then
-      error(spec.file .. ":1: inject must be a list of service names", 0)
-    end
-  end
-  return { apply = plugin.apply, inject = inject, config = config, module = module }
-end
-
 ---@param row kernel.Row
 local function load(row)
   row.tried, row.module = row.spec, modules.open(row.spec.file, row.spec.source)
@@ -163,7 +89,7 @@ local function load(row)
     events.log({ level = "info", plugin = row.id, text = context.join(...) })
   end
   local loader = Version.new(row)
-  local ok, result = loader:run(LOAD_MS, prepare, row.spec, row.module)
+  local ok, result = loader:run(LOAD_MS, plugins.prepare, row.spec, row.module)
   loader:retire()
   if ok then
     row.plugin, row.error, row.waiting = result, nil, nil
@@ -248,6 +174,22 @@ local function same(a, b)
   return b ~= nil
 end
 
+---Whether a row's newest version runs, on the providers that it would get now.
+---@param row kernel.Row
+---@return boolean
+local function is_current(row)
+  local active = row.active
+  if not active or active.plugin ~= row.plugin then
+    return false
+  end
+  for name, entry in pairs(active.providers) do
+    if waiting.provider(row, name) ~= entry then
+      return false
+    end
+  end
+  return true
+end
+
 ---Applies the newest version of a row that can run, if that is not the one that is running.
 ---@param row kernel.Row
 ---@param visited table<kernel.Row, true>
@@ -261,6 +203,9 @@ local function settle(row, visited)
   -- Providers go first, so that a row is applied once however many of them change.
   for _, entry in pairs(active and active.providers or {}) do
     changed = entry.version.scope == row.scope and settle(entry.version.row, visited) or changed
+  end
+  if is_current(row) then
+    return changed
   end
   for _, plugin in ipairs({ row.plugin, active and active.plugin }) do
     local providers = providers_of(row, plugin)
@@ -372,7 +317,11 @@ function rows.reconcile(scope, specs, is_stale)
     then
       load(row)
     end
+    if scope.settled then
+      task.breathe()
+    end
   end
+  -- From here on nothing else runs unless an `apply` waits, so no step sees a service without its consumers.
   -- Arrivals come before departures, so that a service that moves between rows is never missing.
   rows.settle(scope)
   if leaving[1] then

@@ -25,6 +25,7 @@ local CLEANUP_MS = 2000
 ---@field ctx dsh.Context
 ---@field plugin? kernel.Plugin Absent for the context of a scope.
 ---@field providers table<string, kernel.Entry> The services that it was applied with.
+---@field bound? table<kernel.Entry, table> What each service that is a function has made for it.
 ---@field calls integer
 ---@field shelves table<kernel.Shelf, true>
 ---@field undos table<function, integer> Each with its place in the order.
