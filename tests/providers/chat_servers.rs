@@ -72,6 +72,15 @@ fn calls_are_told_apart_however_their_deltas_are_labelled() {
         ),
         ("nothing but names", vec![piece((), (), "echo", whole_a), piece((), (), "echo", whole_b)]),
         (
+            "nothing but names, in many pieces",
+            [
+                vec![piece((), (), "echo", open)],
+                vec![piece((), (), (), " "); 600],
+                vec![piece((), (), (), a), piece((), (), "echo", whole_b)],
+            ]
+            .concat(),
+        ),
+        (
             "by id alone",
             vec![
                 piece((), "x", "echo", open),

@@ -96,9 +96,12 @@ local function service(ctx, caller)
       local request = (step --[[@as dsh.Step]]):request(config, context)
       local ok, result = pcall(function()
         ctx.waterfall("llm/stream", request, open, nil, check_stream)(push)
+        -- A reply can be megabytes, and logging it is a stretch of work, as is running its calls.
+        task.breathe()
         return assert(step:commit())
       end)
       if ok then
+        task.breathe()
         return result
       elseif task.cancelled() then
         error(result, 0)

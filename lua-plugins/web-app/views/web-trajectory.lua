@@ -70,6 +70,7 @@ local function render(ctx, window)
   for index, span in ipairs(spans) do
     spans[index] = row_of(ctx, window, chosen, span)
   end
+  require("dsh.task").breathe()
   return TRAJECTORY({
     charts = require("web.chart")(points),
     turns = rows,

@@ -3,6 +3,8 @@
 local json = require("dsh.json")
 local tables = require("dsh.tables")
 
+local JOINED = 256
+
 ---@param value any
 ---@return string?
 local function filled(value)
@@ -22,6 +24,18 @@ local function read_usage(out, usage)
   })
 end
 
+--- Pieces are joined as they come, or the collector would walk a long call's thousands again and again.
+---@param call table
+---@param piece? string
+local function remember(call, piece)
+  local pieces = call.pieces
+  if piece and #pieces == JOINED then
+    call.joined[#call.joined + 1], call.pieces = table.concat(pieces), { piece }
+  else
+    pieces[#pieces + 1] = piece
+  end
+end
+
 --- Whether a delta that has no id of its own is nevertheless another call: some servers send calls
 --- whole, with nothing to tell them apart.
 ---@param call table
@@ -31,7 +45,7 @@ end
 local function follows_whole(call, name, arguments)
   local another = name and call.name and (name ~= call.name or (arguments or ""):find("^%s*{"))
   local closed = another and (call.pieces[#call.pieces] or ""):find("}%s*$")
-  return closed and json.decode(table.concat(call.pieces)) ~= nil or false
+  return closed and json.decode(table.concat(call.joined) .. table.concat(call.pieces)) ~= nil or false
 end
 
 --- A new index or a new id opens a call. Otherwise a delta goes on with the call at its index, or
@@ -57,13 +71,13 @@ local function call_reader(out, target)
     if not call and not (id or name or arguments) then
       return
     elseif not call then
-      call = { id = id, name = name, index = out:call(id, name), pieces = {} }
+      call = { id = id, name = name, index = out:call(id, name), joined = {}, pieces = {} }
     elseif id and not call.id or name and not call.name then
       out:call(not call.id and id or nil, not call.name and name or nil, call.index)
       call.id, call.name = call.id or id, call.name or name
     end
     by_index[delta.index or -1], by_id[id or ""], last = call, call, call
-    call.pieces[#call.pieces + 1] = arguments
+    remember(call, arguments)
     out:arguments(call.index, arguments)
     if delta.extra_content then
       out:close(target:seal({ extra = delta.extra_content }), call.index)

@@ -32,7 +32,7 @@ end
 local function labels_of(charge, turn, latest)
   local use = aside(charge)
   return {
-    turn and (use or "step " .. charge.step)
+    turn and (use or ("step " .. charge.step))
       or charge.turn > latest - TURNS_SHOWN and "turn " .. charge.turn
       or "earlier turns",
     turn and "turn " .. turn or "session",

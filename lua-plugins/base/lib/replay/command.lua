@@ -71,6 +71,8 @@ return function(ctx, config, words, options)
     app.relaunch(session.profile)
   end
   assert(logs.verify(session.path))
+  -- The whole session is held, and a full collection of that would stop everything for as long as it took.
+  collectgarbage("incremental", 200, 8)
   local recording = read_recording(session.path)
 
   local scratch, remove = assert(fs.temp_dir("dsh-replay-")), fs.remove

@@ -137,7 +137,8 @@ function actions.export(run)
     end)
     made.text = table.concat(pieces)
   else
-    return history.export(session.path, style, app.stdout)
+    history.export(session.path, style, app.stdout)
+    return
   end
   app.stdout((run.options.json and json.encode(made) or made.path) .. "\n")
 end
