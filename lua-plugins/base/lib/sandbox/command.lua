@@ -15,6 +15,12 @@ end
 ---@param argv string[]
 ---@return integer
 local function run(ctx, argv)
+  -- It is in a session of its own, which the terminal's Ctrl-C does not reach. It can be running before `spawn` returns.
+  local started = require("dsh.task").signal()
+  ctx.on("app/interrupt", function()
+    started:wait():signal("SIGINT")
+    return true
+  end)
   local process <close>, err = require("dsh.process").spawn({
     argv = argv,
     sandbox = ctx.sandbox.standalone(),
@@ -28,11 +34,7 @@ local function run(ctx, argv)
     -- A shell's codes for a program that is missing and one that cannot be run.
     return assert(err).code == "NOT_FOUND" and 127 or 126
   end
-  -- It is in a session of its own, which the terminal's Ctrl-C does not reach.
-  ctx.on("app/interrupt", function()
-    process:signal("SIGINT")
-    return true
-  end)
+  started:fire(process)
   local exit = assert(process:wait())
   if exit.removed then
     app.stderr(("dsh: %s is protected, so it was removed and the command was stopped\n"):format(exit.removed))
