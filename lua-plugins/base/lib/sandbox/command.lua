@@ -1,6 +1,9 @@
 -- `dsh sandbox`: runs one command under the policy, or lists the policy's paths.
 local app = require("dsh.app")
 
+---How long a Ctrl-C waits for the command to have started. After that it ends dsh.
+local START_MS = 2000
+
 ---@param sandbox dsh.Sandbox
 ---@return integer
 local function print_rules(sandbox)
@@ -15,11 +18,14 @@ end
 ---@param argv string[]
 ---@return integer
 local function run(ctx, argv)
-  -- It is in a session of its own, which the terminal's Ctrl-C does not reach. It can be running before `spawn` returns.
+  -- It is in a session of its own, which the terminal's Ctrl-C does not reach.
+  -- It can be running before `spawn` returns.
   local started = require("dsh.task").signal()
   ctx.on("app/interrupt", function()
-    started:wait():signal("SIGINT")
-    return true
+    if started:wait_for(START_MS) then
+      started:wait():signal("SIGINT")
+      return true
+    end
   end)
   local process <close>, err = require("dsh.process").spawn({
     argv = argv,
