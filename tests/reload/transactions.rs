@@ -24,6 +24,36 @@ fn the_last_good_version_serves_through_every_kind_of_bad_save() {
 }
 
 #[test]
+fn a_row_serves_a_preset_until_the_preset_s_own_version_of_it_does() {
+    let patch = |project: &Project, rows: &str| {
+        project.write(project.dsh_home.join(".agent-presets/mine/cordis.patch.yml"), rows)
+    };
+    let mut live = Live::start(&["--preset", "mine"], |project| {
+        let body = "if config.slow then probe.await('apply') end
+            assert(not config.broken, 'gave up')
+            probe.tool(ctx, 'word', function() return config.word or 'outer' end)
+            ctx.on('tools/result', function() probe.note('seen by', config.word or 'outer') end)";
+        project.probe("word", &["tools"], body);
+        project.write(
+            project.dsh_home.join(".agent-presets/mine/preset.yml"),
+            "name: Mine\ndescription: A test.\n",
+        );
+        patch(project, "[]");
+    });
+    live.change("waiting apply", |project| {
+        patch(project, "- { id: word, config: { slow: true, broken: true } }")
+    });
+    assert_eq!(live.call("word"), "outer");
+    live.project.release("apply");
+    live.dsh().wait_for_stderr("gave up");
+    assert_eq!(live.call("word"), "outer");
+    live.change("added word", |project| patch(project, "- { id: word, config: { word: inner } }"));
+    assert_eq!(live.call("word"), "inner");
+    assert_eq!(["seen by outer", "seen by inner"].map(|note| live.project.count(note)), [2, 1]);
+    live.finish();
+}
+
+#[test]
 fn nothing_of_a_failed_apply_is_ever_seen() {
     let mut live = start_with_word("'good'");
     live.change("waiting half-way", |project| {

@@ -128,6 +128,10 @@ local function apply(row, plugin, providers)
     row.error = nil
   end
   version:activate()
+  if row.scope.parent and not row.scope.masked[row.id] then
+    row.scope.masked[row.id] = true
+    registry.invalidate()
+  end
   if previous then
     previous:retire()
   end
@@ -256,8 +260,7 @@ function rows.mount(scope, spec)
     row.spec, row.plugin = before.spec or spec, before.plugin
     return row.error or ("%s: no row provides what it injects: %s"):format(spec.file, missing)
   end
-  scope.rows[spec.id], scope.masked[spec.id] = row, true
-  registry.invalidate()
+  scope.rows[spec.id] = row
 end
 
 ---@param scope kernel.Scope
@@ -317,7 +320,7 @@ function rows.reconcile(scope, specs, is_stale)
     then
       load(row)
     end
-    if scope.settled then
+    if scope.settled and not scope.parent then
       task.breathe()
     end
   end

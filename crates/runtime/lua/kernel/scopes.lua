@@ -89,7 +89,8 @@ local function compose(scope, preset, is_stale)
       and not spec.disabled
       and rows.same_spec(outer.spec, spec)
     if not shared and not (spec.disabled and outer and outer.spec.disabled) then
-      own[#own + 1], masked[spec.id] = spec, true
+      -- Under running agents, an outer row is hidden only once its replacement has started. It may be a guard.
+      own[#own + 1], masked[spec.id] = spec, spec.disabled or not scope.settled or scope.masked[spec.id]
     end
   end
   scope.masked = masked
