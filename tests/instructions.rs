@@ -45,6 +45,18 @@ fn a_deeper_folder_s_rules_come_once_a_file_in_it_is_touched_and_again_when_they
 }
 
 #[test]
+fn a_deeper_folder_s_rules_come_at_once_whatever_the_size_of_its_files() {
+    for size in [0, 300_000] {
+        let project = Project::new([call("read", json!({ "file_path": "lib/a.txt" })), say("done")]);
+        project.write("lib/AGENTS.md", "use tabs");
+        project.write("lib/CLAUDE.md", "\n".repeat(size));
+        project.write("lib/a.txt", "a");
+        project.headless("go").answer();
+        assert_has(&instructions(&project.model.last()).concat(), "use tabs");
+    }
+}
+
+#[test]
 fn a_resumed_session_is_told_only_of_changes() {
     let project = Project::new([say("one"), say("two"), say("three"), say("four")]);
     let file = project.write("AGENTS.md", "first");

@@ -152,8 +152,12 @@ return {
         and (is_instructions or not state.nested[folder])
       do
         state.nested[folder] = true
-        if files_of(agent, folder)[1] then
-          announce(agent.ctx, folder)
+        -- Reading a file can wait, and the next step would not wait for this listener.
+        for _, name in ipairs(NAMES) do
+          if fs.exists(fs.join(folder, name)) then
+            announce(agent.ctx, folder)
+            break
+          end
         end
         folder = fs.dirname(folder)
       end
