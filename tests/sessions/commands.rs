@@ -253,6 +253,24 @@ fn a_long_export_is_the_same_by_every_way_and_a_failed_one_leaves_no_file() {
 }
 
 #[test]
+fn an_export_that_is_interrupted_leaves_no_file() {
+    let project = agreeable();
+    begin(&project, "task");
+    let stall = "local history = ctx.history
+        local export = history.export
+        function history.export(path, format, take)
+          export(path, format, take)
+          probe.await('export')
+        end";
+    project.probe("stall", &["history"], stall);
+    let dsh = project.spawn(&["session", "export", "-o", "out/cut.md"]);
+    dsh.wait_for_note(&project, "waiting export");
+    dsh.interrupt();
+    dsh.wait().exits(130);
+    assert_eq!(project.path("out").read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn delete_needs_a_whole_id_and_takes_subagents_but_not_forks() {
     let project = agreeable();
     project.script(

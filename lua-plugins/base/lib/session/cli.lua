@@ -129,7 +129,7 @@ function actions.export(run)
   end
   local history, made = run.ctx.history, { id = session.id, format = style }
   if output then
-    made.path = write.new_file(history, session.path, style, output)
+    made.path = write.new_file(run.ctx, session.path, style, output)
   elseif run.options.json then
     local pieces = {}
     history.export(session.path, style, function(piece)

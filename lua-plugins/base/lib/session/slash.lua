@@ -128,7 +128,7 @@ end
 ---@return string
 function slash.export(ctx, input, agent)
   local name = input ~= "" and input or os.date("dsh-session-%Y%m%d-%H%M%S.md") --[[@as string]]
-  local path = write.new_file(ctx.history, agent.session.path, write.format_of(name), name, agent.cwd)
+  local path = write.new_file(ctx, agent.session.path, write.format_of(name), name, agent.cwd)
   return "Saved " .. format.from_home(path)
 end
 

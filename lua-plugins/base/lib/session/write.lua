@@ -10,26 +10,32 @@ function write.format_of(name)
   return name and name:lower():find("%.html?$") and "html" or "markdown"
 end
 
----Raises rather than replace a file. One that fails or is cancelled leaves nothing behind.
----@param history dsh.History
+---Raises rather than replace a file. An export that fails or is cut short leaves nothing behind.
+---@param ctx dsh.Context
 ---@param log string
 ---@param format "markdown"|"html"
 ---@param name string
 ---@param base string?
 ---@return string path
-function write.new_file(history, log, format, name, base)
+function write.new_file(ctx, log, format, name, base)
   local path = fs.absolute(name, base)
   if fs.exists(path) then
     error(task.failure("FS_EXISTS", ("%s exists; choose another name, or remove it"):format(path)), 0)
   end
-  assert(fs.write(path, "", { private = true }))
-  local ok, err = pcall(history.export, log, format, function(piece)
-    assert(fs.write(path, piece, { append = true }))
+  local draft = fs.join(fs.dirname(path), (".dsh-%s.part"):format(require("dsh.hash").uuid()))
+  -- An effect, since an exit does not unwind this task.
+  local _ <close> = task.defer(ctx.effect(function()
+    return function()
+      os.remove(draft)
+    end
+  end))
+  assert(fs.write(draft, "", { private = true }))
+  local file <close> = assert(io.open(draft, "a"))
+  ctx.history.export(log, format, function(piece)
+    assert(file:write(piece))
   end)
-  if not ok then
-    task.shield(fs.remove, path)
-    error(err, 0)
-  end
+  assert(file:flush())
+  assert(fs.rename(draft, path))
   return path
 end
 
