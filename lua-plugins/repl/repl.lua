@@ -22,6 +22,7 @@ local REPLAYED = {
 ---@field agent? dsh.Agent
 ---@field opened dsh.Signal Fires when there is a terminal to read and draw on.
 ---@field exited dsh.Signal
+---@field moving dsh.Lock
 ---@field failed? boolean Whether a piped line has failed.
 
 ---@class dsh.Context
@@ -36,13 +37,14 @@ local function switch(ctx, state, agent, limit)
   if meter then
     meter.catch_up(agent)
   end
-  local previous = state.agent
-  state.agent = agent
-  ctx.emit("repl/switch", agent, previous)
   local recent = {}
   for event in agent.session:events({ types = REPLAYED, last = limit + 1 }) do
     recent[#recent + 1] = event
   end
+  -- Nothing changes until the waits are over, since they can be cancelled.
+  local previous = state.agent
+  state.agent = agent
+  ctx.emit("repl/switch", agent, previous)
   if #recent > limit then
     table.remove(recent, 1)
     screen.print(state, { "… earlier events are not shown; /export has them all" })
@@ -75,6 +77,15 @@ end
 
 ---@param ctx dsh.Context
 ---@param state repl.State
+---@param ui dsh.Ui
+---@return any held
+local function resume(ctx, state, ui)
+  local _ <close> = state.moving:take()
+  return ctx.serial("frontend/resume", ui)
+end
+
+---@param ctx dsh.Context
+---@param state repl.State
 ---@param words string[]
 ---@return integer code
 local function run(ctx, state, words)
@@ -87,7 +98,7 @@ local function run(ctx, state, words)
   ctx.repl.switch(agent)
   task.spawn(function()
     local ui = ctx.get("ui")
-    local held = ctx.serial("frontend/resume", ui) or ctx.serial("frontend/start", state.agent, ui)
+    local held = resume(ctx, state, ui) or ctx.serial("frontend/start", state.agent, ui)
     if not state.terminal then
       -- However it ends, the process must not be left waiting.
       local ok, err = true, nil
@@ -113,7 +124,14 @@ local function apply(ctx, config)
   ---@type repl.State
   local state = ctx.keep("state", function()
     local signal = task.signal
-    return { scroll = {}, changed = signal(), typed = signal(), opened = signal(), exited = signal() }
+    return {
+      scroll = {},
+      changed = signal(),
+      typed = signal(),
+      opened = signal(),
+      exited = signal(),
+      moving = task.lock(),
+    }
   end)
   local style = require("repl.style")(config.theme)
 
@@ -132,6 +150,10 @@ local function apply(ctx, config)
     function repl.switch(agent)
       switch(ctx, state, agent, config.replayEvents)
     end
+
+    ---Held while the REPL may be on its way to another session. Lines that are sent meanwhile wait for it.
+    ---@type dsh.Lock
+    repl.moving = state.moving
 
     repl.vi = config.editing == "vi"
 

@@ -4,6 +4,7 @@ mod asking;
 mod commands;
 mod manners;
 mod reading;
+mod switching;
 mod turns;
 mod typing;
 

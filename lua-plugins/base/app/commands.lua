@@ -5,6 +5,7 @@
 ---@field description string One line, for help and menus.
 ---@field usage? string The arguments, such as `[NAME]`.
 ---@field complete? fun(prefix: string, agent: dsh.Agent): dsh.Choices Candidates for the whole input.
+---@field moves? boolean It may switch to another session. In the REPL, lines sent while it runs wait for it.
 ---@field run fun(input: string, agent: dsh.Agent, ui: dsh.Ui): string|dsh.Output|nil, any? What to show, or `nil, err`.
 
 ---@class dsh.Output

@@ -17,6 +17,7 @@ return {
       name = "rewind",
       description = "Go back to an earlier prompt: the conversation, the files or both",
       usage = "[N [both|files|conversation] | undo] [keep|overwrite]",
+      moves = true,
       complete = function(prefix, agent)
         local choices = prompts(prefix, agent)
         table.insert(choices, { label = "undo", description = "Take back the latest rewind" })

@@ -72,6 +72,7 @@ return {
         name = name,
         usage = command[2],
         description = command[3],
+        moves = name == "new" or name == "resume" or name == "fork",
         complete = name == "resume" and function(_, agent)
           return require("session.slash").ids(ctx, agent)
         end or nil,

@@ -25,6 +25,8 @@ end
 ---@return any err
 local function run_command(ctx, line, piped)
   local agent = ctx.repl.agent()
+  local command = agent.ctx.registry("commands").get(assert(ctx.commands.parse(line)))
+  local _ <close> = command and command.moves and ctx.repl.moving:take()
   local output, err = agent.ctx.get("commands").run(line .. piped, agent, ctx.ui)
   if output then
     ctx.ui.show(output)
@@ -57,7 +59,11 @@ local function submit(ctx, state, line, mode, piped)
     return false
   end
   local work = task.spawn(function()
-    return select(2, pcall(run, ctx, line, piped and "\n\n" .. piped or "", mode))
+    local _, err = pcall(function()
+      repl.moving:wait()
+      return run(ctx, line, piped and "\n\n" .. piped or "", mode)
+    end)
+    return err
   end)
   state.busy[work] = false
   if not work.done:wait_for(QUICK_MS) and state.busy[work] == false then
