@@ -64,9 +64,10 @@ impl Handle {
 impl UserData for Handle {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method("watch", |_, this, (paths, age_ms): (Vec<PathBuf>, Option<f64>)| {
-            this.start()?;
             let age = Duration::try_from_secs_f64(age_ms.unwrap_or(0.0) / 1000.0).unwrap_or_default();
-            Ok(this.messages.send(Message::Watch(paths, SystemTime::now() - age - CLOCK_SLACK)).is_ok())
+            let since = SystemTime::now() - age - CLOCK_SLACK;
+            this.start()?;
+            Ok(this.messages.send(Message::Watch(paths, since)).is_ok())
         });
         methods.add_async_function("wait", |_, this: UserDataRef<Self>| {
             let saved = this.saved.clone();

@@ -8,6 +8,7 @@ local native = require("kernel.native")
 ---@class kernel.Module
 ---@field path string
 ---@field source kernel.Source? Absent when the file could not be read.
+---@field is_missing? boolean
 ---@field base string The folder that dotted names start from.
 ---@field required table<string, kernel.Module>
 ---@field missed kernel.Module[] Where a failed `require` looked, so that creating the file mends it.
@@ -209,6 +210,7 @@ function modules.open(path, given)
     { path = path, source = source, base = path:match("^(.*)/") or ".", required = {}, missed = {} }
   if not source then
     module.ok, module.value = false, ("%s: %s"):format(path, failure)
+    module.is_missing = failure == "no such file"
   end
   return module
 end

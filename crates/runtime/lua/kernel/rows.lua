@@ -10,7 +10,6 @@ local json = require("dsh.json")
 local modules = require("kernel.modules")
 local plugins = require("kernel.plugins")
 local registry = require("kernel.registry")
-local task = require("dsh.task")
 local waiting = require("kernel.waiting")
 
 local LOAD_MS = 10000
@@ -83,7 +82,12 @@ end
 
 ---@param row kernel.Row
 local function load(row)
-  row.tried, row.module = row.spec, modules.open(row.spec.file, row.spec.source)
+  local module = modules.open(row.spec.file, row.spec.source)
+  if module.is_missing and row.active then
+    -- The next composition either drops the row or says that its file is gone.
+    return
+  end
+  row.tried, row.module = row.spec, module
   ---@param ... any
   function row.module.print(...)
     events.log({ level = "info", plugin = row.id, text = context.join(...) })
@@ -293,6 +297,7 @@ local function report_waiting(scope)
   end
 end
 
+---It never breathes: a step that ran half-way could meet a new service without what its consumers register.
 ---@param scope kernel.Scope
 ---@param specs dsh.Row[]
 ---@param is_stale fun(module: kernel.Module): boolean
@@ -320,11 +325,7 @@ function rows.reconcile(scope, specs, is_stale)
     then
       load(row)
     end
-    if scope.settled and not scope.parent then
-      task.breathe()
-    end
   end
-  -- From here on nothing else runs unless an `apply` waits, so no step sees a service without its consumers.
   -- Arrivals come before departures, so that a service that moves between rows is never missing.
   rows.settle(scope)
   if leaving[1] then
