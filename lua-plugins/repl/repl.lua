@@ -72,6 +72,8 @@ local function read_input(ctx, state)
     end
     state.typed:fire()
     screen.redraw(state)
+    -- Keys that are queued come without a wait, and a Ctrl-C among them would take this loop for a runaway.
+    task.breathe()
   end
 end
 

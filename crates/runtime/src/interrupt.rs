@@ -21,6 +21,8 @@ const DEADLINE_MS: u64 = 5_000;
 const LEAST_TICKS: u64 = 80;
 /// After Ctrl-C, Lua that is merely busy gets this long to reach its next wait.
 const PATIENCE_MS: u64 = 50;
+/// The same in CPU time, so that Lua which was only starved meanwhile is not stopped.
+const PATIENCE_TICKS: u64 = 2;
 /// Lua still running this long after Ctrl-C is beyond the hook's reach, inside a C function.
 const STUCK_MS: u64 = 150;
 /// The kernel's own chunks are never stopped: they are what catches the error.
@@ -47,7 +49,10 @@ pub fn request() {
     }
     let now = now_ms();
     match REQUESTED_AT.compare_exchange(0, now, Relaxed, Relaxed) {
-        Ok(_) => drop(STOP_AT.fetch_min(now + PATIENCE_MS, Relaxed)),
+        Ok(_) => {
+            TICKS.fetch_max(LEAST_TICKS - PATIENCE_TICKS, Relaxed);
+            STOP_AT.fetch_min(now + PATIENCE_MS, Relaxed);
+        }
         Err(first) if now - first >= STUCK_MS => force_exit(
             "\ndsh: a plugin is stuck inside a C function, such as a pattern match. The session can be \
              resumed; --safe-mode starts without your plugins.\n",
@@ -154,7 +159,7 @@ pub fn stop_ticking() {
 
 extern "C" fn on_tick(signal: c_int) {
     let coroutine = RUNNING.load(Relaxed);
-    let is_suspect = TICKS.fetch_add(1, Relaxed) >= LEAST_TICKS || REQUESTED_AT.load(Relaxed) != 0;
+    let is_suspect = TICKS.fetch_add(1, Relaxed) >= LEAST_TICKS;
     if coroutine.is_null() || !is_suspect || now_ms() < STOP_AT.load(Relaxed) {
         return;
     }
