@@ -5,6 +5,8 @@ local task = require("dsh.task")
 
 local MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MAX_QUEUED_BYTES = 64 << 10, 16 << 20, 32 << 20
 local METHOD_NOT_FOUND, EXIT_MS = -32601, 200
+---How long after the end of its output a server's exit status may come.
+local STATUS_MS = 2000
 
 ---@class lsp.Connection
 ---@field process dsh.Process
@@ -92,7 +94,7 @@ function Connection.new(process, handlers, ctx)
   local reader = ctx.spawn(function()
     local why = read_messages(self)
     -- The process's own end says more, if it comes.
-    process:wait(why and 0 or EXIT_MS)
+    process:wait(why and 0 or STATUS_MS)
     self:close(why or not process.running and self:describe_exit() or "it closed its output")
   end)
   -- Its children may hold the pipe open after it has gone.

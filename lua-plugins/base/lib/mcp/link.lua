@@ -10,6 +10,8 @@ local MAX_ROUNDS = 10
 local RELIST_MS = 200
 ---How long a server has to go of its own accord.
 local GRACE_MS = 300
+---How long after the end of its output a server's exit status may come.
+local STATUS_MS = 2000
 local OUTPUT_BYTES = 2000
 
 ---@class mcp.Link
@@ -130,7 +132,7 @@ local function explained(self, err)
   if err.code == "CLOSED" then
     self.server:note_loss(self)
   end
-  local exit = err.code == "CLOSED" and not self.cause and self.process and self.process:wait(GRACE_MS)
+  local exit = err.code == "CLOSED" and not self.cause and self.process and self.process:wait(STATUS_MS)
   if exit then
     local said = (self:read_output() or ""):sub(-400):match("%S.*%S")
     local how = exit.signal and "was killed by " .. exit.signal or ("exited with code %d"):format(exit.code)
