@@ -1,8 +1,6 @@
 //! The providers `claude-code` and `codex`, with a script in the place of each program.
 //! `just interop` has the real ones.
 
-use std::os::unix::fs::PermissionsExt;
-
 use crate::support::*;
 
 const CLAUDE_ANSWER: &str = r#"echo '{"type": "result", "is_error": false, "result": "It is done."}'"#;
@@ -18,8 +16,7 @@ fn with_program(folder: &str, script: &str) -> Project {
     let folder = project.root.join(folder);
     for name in ["claude", "codex"] {
         let notes = "cat > ~/prompt; env > ~/env; printf '%s\\n' \"$@\" > ~/args";
-        let path = project.write(folder.join(name), format!("#!/bin/sh\n{notes}\n{script}\n"));
-        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+        project.program(folder.join(name), format!("#!/bin/sh\n{notes}\n{script}\n"));
     }
     // No folder of the real PATH, where the real programs could be.
     let tools = project.root.join("tools");

@@ -1,6 +1,9 @@
 //! `dsh --profile headless`: its input, its output, and every way in which it ends.
 
 use std::io::{BufRead, BufReader};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use crate::support::*;
@@ -219,11 +222,13 @@ fn a_closed_stdout_ends_the_run_quietly() {
     let project = Project::new([look, say("nobody reads this").stall()]);
     let mut command = project.command(DSH, &["--profile", "headless", "--json", "hello"]);
     let stderr = std::fs::File::create(project.home.join("stderr")).unwrap();
-    let mut dsh = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
-    let mut stdout = BufReader::new(dsh.stdout.take().unwrap());
-    stdout.read_line(&mut String::new()).unwrap();
+    // A pipe would stay open while another test's child, between fork and exec, had a copy of it.
+    let (ours, theirs) = UnixStream::pair().unwrap();
+    let mut dsh = command.stdin(Stdio::null()).stdout(OwnedFd::from(theirs)).stderr(stderr).spawn().unwrap();
+    drop(command);
+    BufReader::new(&ours).read_line(&mut String::new()).unwrap();
     gate.reached();
-    drop(stdout);
+    ours.shutdown(Shutdown::Both).unwrap();
     gate.open();
     wait_until("dsh exits", || dsh.try_wait().unwrap().is_some());
     assert_eq!(dsh.wait().unwrap().code(), Some(1));

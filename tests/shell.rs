@@ -16,7 +16,7 @@ pub fn stubborn_child(launcher: &str) -> String {
 }
 
 pub fn child_is_alive(project: &Project) -> bool {
-    File::open(project.path("alive")).unwrap().try_lock().is_err()
+    File::open(project.path("alive")).unwrap().try_lock_shared().is_err()
 }
 
 fn result_of(arguments: Value) -> (Project, String) {

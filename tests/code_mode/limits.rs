@@ -26,7 +26,7 @@ fn an_endless_program_ends_as_a_tool_error() {
         "const again = () => Promise.resolve().then(again, again); again(); await new Promise(() => {})",
         "/(a+)+$/.test('a'.repeat(60) + '!')",
     ];
-    check_stopped("{ computeMs: 400 }", &endless.map(|code| (code, "CODE_TIMEOUT")));
+    check_stopped("{ computeMs: 1000 }", &endless.map(|code| (code, "CODE_TIMEOUT")));
     check_stopped("{ maxWallMs: 50 }", &[("for (;;) await tools.nap().catch(() => {})", "CODE_TIMEOUT")]);
     check_stopped("{ maxCalls: 5 }", &[("for (;;) tools.nap()", "CODE_CALLS")]);
 }

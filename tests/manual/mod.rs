@@ -8,7 +8,6 @@ mod lua;
 mod shell;
 mod yaml;
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Options, Parser};
@@ -50,8 +49,7 @@ fn code_spans() -> Vec<(String, String)> {
 
 /// Puts a shell script on the project's `PATH`, in place of a program that an example names.
 fn stand_in(project: &mut Project, name: &str, script: &str) {
-    let file = project.write(project.home.join("bin").join(name), format!("#!/bin/sh\n{script}\n"));
-    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o755)).unwrap();
+    let file = project.program(project.home.join("bin").join(name), format!("#!/bin/sh\n{script}\n"));
     let path = format!("{}:{}", file.parent().unwrap().display(), std::env::var("PATH").unwrap());
     project.set_env("PATH", path);
 }

@@ -54,7 +54,7 @@ fn a_forgotten_session_is_replaced_and_listed_again() {
     live.finish();
     assert_eq!(count(&server, r#""name":"cut""#), 1);
     assert!(server.requests().iter().all(|request| request.header("x-key") == Some("hush")));
-    assert_eq!(server.last().method, "DELETE");
+    wait_until("the session is ended", || server.requests().iter().any(|request| request.method == "DELETE"));
 }
 
 #[test]

@@ -51,11 +51,11 @@ fn a_send_gives_what_is_new_on_the_screen_once_the_prompt_is_back() {
 #[test]
 fn a_full_screen_program_is_shown_whole_and_hears_where_the_cursor_is() {
     let project = patient();
-    let program = r#"stty -icanon -echo; printf '\e[?1049h\e[H\e[3;5Hmenu\e[6n'; read -d R place
-        printf '\e[1;1H%s' "${place#*[}"; read -n 1 key; printf '\e[?1049l'; stty sane; echo "got $key""#;
+    let program = r#"stty -icanon -echo; printf '\e[6n'; read -d R place
+        printf '\e[?1049h\e[H\e[3;5Hmenu\e[1;1H%s' "${place#*[}"; read -n 1 key; printf '\e[?1049l'; stty sane; echo "got $key""#;
     project.write("menu", program);
     let results = shown(&project, [open(), send("bash menu"), press("q")]);
-    assert_eq!(results[1], "3;9\n\n    menu\n[full screen; cursor at row 1, column 4]\n[waiting for input]");
+    assert_eq!(results[1], "2;1\n\n    menu\n[full screen; cursor at row 1, column 4]\n[waiting for input]");
     assert_eq!(results[2], "workspace$ bash menu\ngot q\nworkspace$\n[waiting for input]");
 }
 

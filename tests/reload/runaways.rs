@@ -16,6 +16,21 @@ fn an_interrupt_stops_a_plugin_that_spins_at_start_up() {
 }
 
 #[test]
+fn an_interrupt_does_not_stop_lua_that_was_only_held_up() {
+    let project = Project::new([call("slow", "{}")]);
+    let body = "probe.tool(ctx, 'slow', function()
+          io.popen('kill -INT $PPID; sleep 0.2'):close()
+          local began = os.clock()
+          repeat for _ = 1, 10000 do end until os.clock() - began > 0.035
+          probe.note('finished')
+          task.signal():wait()
+        end)";
+    project.probe("slow", &["tools"], body);
+    assert_lacks(&project.headless("go").exits(130).stderr, "running too long");
+    assert_eq!(project.notes(), ["finished"]);
+}
+
+#[test]
 fn an_interrupt_stops_a_tool_that_spins_even_in_a_coroutine_of_its_own() {
     for body in [SPIN.to_string(), format!("coroutine.wrap(function() {SPIN} end)()")] {
         let project = Project::new([call("spin", "{}").call("spin", "{}"), say("resumed")]);

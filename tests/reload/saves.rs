@@ -118,7 +118,7 @@ fn an_editors_litter_is_not_loaded() {
         live.project.write(plugins.join(name), "not Lua");
     }
     symlink("someone@somewhere.1234", plugins.join(".#word.lua")).unwrap();
-    live.change("changed word", |project| save_word(project, "'second'"));
+    live.change("changed word", |_| by_rename(&plugins.join("word.lua"), &word_plugin("'second'")));
     assert_eq!(live.call("word"), "second");
     assert_eq!(live.finish(), "");
 }

@@ -72,8 +72,8 @@ fn a_shell_command_adds_its_output_to_the_context_without_a_turn() {
     let project = Project::new([say("Seen.")]);
     let repl = project.repl(&[]);
     repl.send("!echo $((6 * 7)); exit 2");
-    repl.settle("  42\n");
-    assert_has(&repl.text(), "✗ ! echo $((6 * 7)); exit 2");
+    repl.settle("✗ ! echo $((6 * 7)); exit 2");
+    assert_has(&repl.text(), "  42\n");
     assert_eq!(project.model.count(), 0);
     repl.send("and?");
     repl.settle("Seen.");

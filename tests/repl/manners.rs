@@ -79,8 +79,13 @@ fn a_second_ctrl_c_escapes_a_plugin_stuck_in_c() {
     repl.send("/lua io.open('stuck', 'w'):close() return ('a'):rep(99):find(('.-'):rep(20) .. 'b')");
     wait_until("it is stuck", || project.exists("stuck"));
     repl.wait_until("dsh gives up", |screen| {
-        repl.press(CTRL_C);
-        screen.contains("stuck inside a C function")
+        // A press that lands once the terminal is restored would discard the message.
+        let given_up = screen.contains("stuck inside a C function");
+        if !given_up {
+            repl.press(CTRL_C);
+            std::thread::sleep(std::time::Duration::from_millis(500));
+        }
+        given_up
     });
     assert_eq!(repl.wait(), 130);
 }

@@ -1,15 +1,11 @@
 //! `dsh sandbox`, `dsh doctor`, and what happens when a backend is weak or broken.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use crate::shell::bash;
 use crate::support::*;
 
 /// Puts a script in front of any real `bwrap`, and asks for that backend.
 fn with_stub_bwrap(project: &mut Project, folder: &str, script: &str) {
-    let stub = project.write(format!("{folder}/bwrap"), format!("#!/bin/bash\n{script}\n"));
-    fs::set_permissions(&stub, fs::Permissions::from_mode(0o755)).unwrap();
+    let stub = project.program(format!("{folder}/bwrap"), format!("#!/bin/bash\n{script}\n"));
     project
         .set_env("PATH", format!("{}:{}", stub.parent().unwrap().display(), std::env::var("PATH").unwrap()));
     project.settings("sandbox-policy: { backend: bwrap }");

@@ -75,6 +75,15 @@ impl Project {
         path
     }
 
+    /// Writes a program. Another process does it, since a file that a test's child still has open cannot be run.
+    pub fn program(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let (path, staged) = (self.path(path), self.write(self.home.join("staged"), content));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        assert!(Command::new("install").arg("-m755").args([&staged, &path]).status().unwrap().success());
+        fs::remove_file(staged).unwrap();
+        path
+    }
+
     #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         let path = self.path(path);
@@ -85,9 +94,16 @@ impl Project {
         self.path(path).exists()
     }
 
-    /// Writes the drop-in plugin `name`.
+    /// Writes the drop-in plugin `name`. A new one appears whole, since a reload may be under way.
     pub fn plugin(&self, name: &str, source: impl AsRef<[u8]>) -> PathBuf {
-        self.write(self.dsh_home.join(format!("plugins/{name}.lua")), source)
+        let path = self.dsh_home.join(format!("plugins/{name}.lua"));
+        if path.symlink_metadata().is_ok() {
+            return self.write(path, source);
+        }
+        let staged = self.write(self.home.join("staged"), source);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::rename(staged, &path).unwrap();
+        path
     }
 
     /// Writes the drop-in plugin `name` from the services that it injects and the body of `apply(ctx, config)`.

@@ -60,8 +60,7 @@ fn the_cookie_opens_the_empty_page_and_nothing_private() {
 #[test]
 fn the_browser_is_started_with_a_ticket_that_works_once() {
     let mut project = Project::new([]);
-    let browser = project.write("browser", "#!/bin/sh\necho \"$1\" > opened.part; mv opened.part opened\n");
-    std::fs::set_permissions(&browser, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let browser = project.program("browser", "#!/bin/sh\necho \"$1\" > opened.part; mv opened.part opened\n");
     project.set_env("BROWSER", browser);
     let dsh = project.spawn(&["web", "--port", "0"]);
     dsh.wait_until("the browser starts", || project.exists("opened") && dsh.stdout().contains("Ctrl-C"));

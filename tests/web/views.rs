@@ -306,6 +306,7 @@ fn a_session_past_the_limit_is_refused_until_one_is_closed() {
     assert_has(app.window("").frame["failure"].as_str().unwrap(), "256 sessions are open");
     assert_has(&first.post("send", json!({ "text": "/new" })).body, "256 sessions are open");
     first.act("close", json!({}));
-    assert!(app.window("").frame["session"].is_string());
+    let last = app.window("");
+    assert!(last.frame["session"].is_string());
     assert_has(&first.post("resume", json!({})).body, "256 sessions are open");
 }

@@ -153,9 +153,11 @@ const steps = {
     await page.locator(".diff .added").getByText("one in four").waitFor();
     await inspect("request");
     await reach("link", "Records");
+    await page.locator("body[data-view=records]").waitFor();
     await see("request/sent");
     await inspect("records");
     await reach("link", "Chat");
+    await page.locator("body[data-view=chat]").waitFor();
   },
 
   async forks() {
