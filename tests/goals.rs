@@ -1,6 +1,6 @@
 //! Goals and Ralph.
 
-use crate::subagents::prompt;
+use crate::subagents::{delegate, in_background, prompt};
 use crate::support::*;
 
 fn update(action: &str, revision: u64) -> Reply {
@@ -163,4 +163,83 @@ fn a_headless_run_whose_model_pauses_the_goal_has_failed() {
     let project = Project::new([call("update_goal", pause), say("Paused.")]);
     let stderr = project.headless_with(&["--goal", "Finish"], "go").exits(1).stderr.clone();
     assert_has(&stderr, "GOAL_PAUSED");
+}
+
+#[test]
+fn a_cap_on_money_bounds_subagents_too() {
+    for command in ["/goal --max-cost 0.25 more", "/ralph --max-cost 0.25 more"] {
+        let project = Project::with(|request| match (&*prompt(request), request.results().len()) {
+            ("spend", count @ ..9) => costly(call("glob", json!({ "pattern": count.to_string() }))),
+            (_, 0) => delegate("subagent", "spend"),
+            _ => say("enough"),
+        });
+        assert_has(&project.commands(&[command, "/goal"]).stdout, "the cap is $0.25");
+        assert_eq!(project.model.count(), 2, "{command}");
+    }
+}
+
+#[test]
+fn a_cancel_between_rounds_pauses_a_goal() {
+    let project = Project::with(|_| say("not yet"));
+    project.apply(
+        "stop",
+        &["agents"],
+        "ctx.on('session/flush', function() ctx.agents.list()[1]:cancel() end)",
+    );
+    project.run(&["headless", "--goal", "more", "--goal-max-rounds", "3"]).fails(&["GOAL_PAUSED"]);
+    assert_eq!(project.model.count(), 1);
+}
+
+#[test]
+fn a_goal_spends_no_round_on_waiting_for_a_subagent() {
+    let working = Gate::new();
+    let gate = working.clone();
+    let project = Project::with(move |request| match (&*prompt(request), request.results().len()) {
+        ("slow", _) => say("").wait(&gate).say("the answer"),
+        (_, 0) => in_background("slow"),
+        (text, 1) if text.contains("number=\"2\"") && request.raw.contains("the answer") => {
+            update("complete", 1)
+        }
+        _ => say("waiting"),
+    });
+    let idle = "ctx.on('agent/status', function(_, status) probe.note(status) end, { order = 2000 })";
+    project.probe("idle", &[], idle);
+    let dsh = project.spawn(&["headless", "--goal", "more", "--goal-max-rounds", "2"]);
+    dsh.wait_for_note(&project, "idle");
+    working.open();
+    dsh.wait().ok();
+}
+
+#[test]
+fn a_check_completes_only_the_goal_that_it_was_run_for() {
+    let project = Project::new([]);
+    project.script(
+        &["agents", "goals"],
+        r#"local agent, task = ctx.agents.create(), require("dsh.task")
+           ctx.goals.update(agent, "create", { id = "old", objective = "old", phase = "paused", check = "true" })
+           local completing = task.spawn(function() return select(2, ctx.goals.complete(agent)) end)
+           task.sleep(0)
+           ctx.goals.update(agent, "create", { id = "new", objective = "new", phase = "paused", check = "false" })
+           local _, err = completing:join()
+           return ctx.goals.get(agent).phase, err and err.code"#,
+    );
+    assert_eq!(project.run(&["try"]).answer(), "paused|GOAL_REFUSED");
+}
+
+#[test]
+fn a_session_that_only_ran_ralph_is_kept() {
+    let project = Project::new([handoff("continue", "did part one"), handoff("complete", "did the rest")]);
+    project.commands(&["/ralph --max-rounds 1 port it"]).ok();
+    let resumed = project.commands_with(&["-c"], &["/ralph resume --max-rounds 2"]);
+    assert_has(&resumed.ok().stdout, "Ralph is complete after 2 rounds");
+}
+
+#[test]
+fn a_goal_s_changes_can_be_seen_and_taken_back() {
+    let write = call("write", json!({ "file_path": "made", "content": "x\n" }));
+    let project = Project::new([write, update("complete", 1), say("done")]);
+    let output = project.commands(&["/goal make it", "/diff", "/rewind", "/rewind 1 files"]);
+    assert_has(&output.ok().stdout, "+++ b/made");
+    assert_has(&output.stdout, "1  /goal make it");
+    assert!(!project.exists("made"));
 }

@@ -9,11 +9,11 @@ pub fn prompt(request: &Request) -> String {
     request.texts("user").pop().unwrap()
 }
 
-fn delegate(tool: &str, prompt: &str) -> Reply {
+pub fn delegate(tool: &str, prompt: &str) -> Reply {
     call(tool, json!({ "description": "help", "prompt": prompt }))
 }
 
-fn in_background(prompt: &str) -> Reply {
+pub fn in_background(prompt: &str) -> Reply {
     call("subagent", json!({ "description": "help", "prompt": prompt, "run_in_background": true }))
 }
 

@@ -37,6 +37,7 @@ local log = {}
 
 ---@class dsh.Source
 ---@field kind string `"user"`, `"plugin"`, `"model"`, `"tool"`, or a plugin's own.
+---@field prompt? string What the user typed to bring a plugin's message about. `/rewind` can go back to it.
 ---@field [string] any
 
 ---@class dsh.Message

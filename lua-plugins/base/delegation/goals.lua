@@ -31,6 +31,29 @@ local function activation(agent)
   end)
 end
 
+---Starts the next round once `signals` have fired, and keeps a headless run waiting for that.
+---@param goals dsh.Goals
+---@param agent dsh.Agent
+---@param signals table<dsh.Signal, true>
+local function advance_after(goals, agent, signals)
+  local release = agent:hold()
+  task.spawn(function()
+    for signal in pairs(signals) do
+      signal:wait()
+    end
+    pcall(goals.advance, agent)
+    release()
+  end)
+end
+
+---@param goals dsh.Goals
+---@param agent dsh.Agent
+---@return string? reason
+local function overspent(goals, agent)
+  local goal, armed = goals.get(agent)
+  return goal and armed and goal.maxCost and require("delegation.limits").overspent(agent, goal) or nil
+end
+
 ---@param config { maxGoalRounds: integer }
 ---@return dsh.Goals
 local function service(config)
@@ -73,11 +96,7 @@ local function service(config)
     if changes.phase == "active" then
       activation(agent).armed = true
       -- Later, so that a prompt which comes with the goal goes first.
-      local release = agent:hold()
-      task.spawn(function()
-        pcall(goals.advance, agent)
-        release()
-      end)
+      advance_after(goals, agent, {})
     end
     return goal
   end
@@ -103,22 +122,29 @@ local function service(config)
   ---@return dsh.Goal? goal
   ---@return dsh.Failure? err
   function goals.complete(agent)
-    local failure = require("delegation.limits").failed_check(agent, assert(goals.get(agent)))
-    if failure then
+    local goal = assert(goals.get(agent))
+    local failure = require("delegation.limits").failed_check(agent, goal)
+    local now = goals.get(agent)
+    if
+      not (now and now.id == goal.id and now.revision == goal.revision and now.objective == goal.objective)
+    then
+      return nil, task.failure("GOAL_REFUSED", "the user changed the goal while its check ran; call get_goal")
+    elseif failure then
       return nil, task.failure("CHECK_FAILED", "the goal is not complete. " .. failure)
     end
     return goals.update(agent, "complete", { phase = "complete" })
   end
 
-  ---Blocks an armed goal that has spent its money.
+  ---Blocks an armed goal that has spent its money, and stops its subagents.
   ---@param agent dsh.Agent
   ---@return string? reason
   function goals.enforce_cost(agent)
-    local goal, armed = goals.get(agent)
-    local reason = goal and armed and goal.maxCost and require("delegation.limits").overspent(agent, goal)
-      or nil
+    local reason = overspent(goals, agent)
     if reason then
       goals.update(agent, "blocked", { phase = "blocked", blockedReason = reason })
+      for _, child in ipairs(agent:children()) do
+        child:cancel({ reason = "parent" })
+      end
     end
     return reason
   end
@@ -137,7 +163,8 @@ local function service(config)
     goal.roundsStarted = goal.roundsStarted + 1
     save(agent, "round", goal)
     local text = ROUND:format(goal.roundsStarted, goal.maxGoalRounds, goal.id, goal.revision, goal.objective)
-    agent:followup(text, { kind = "goal", round = goal.roundsStarted })
+    local prompt = goal.roundsStarted == 1 and "/goal " .. goal.objective or nil
+    agent:followup(text, { kind = "goal", round = goal.roundsStarted, prompt = prompt })
   end
 
   return goals
@@ -163,18 +190,30 @@ return {
       if status ~= "idle" or not select(2, goals.get(agent)) then
         return
       end
-      -- After a cancel the user wants a word, and after an error another round would only fail again.
       local kind = agent.session:last("turn/end").reason.kind
-      if kind == "completed" or kind == "max-tokens" then
-        goals.advance(agent)
-      else
+      if kind ~= "completed" and kind ~= "max-tokens" then
+        -- Another round would only fail again.
         goals.update(agent, "pause", { phase = "paused" })
+      elseif next(agent.holds) then
+        -- The model is waiting for a subagent, and rounds would be spent on its saying so.
+        advance_after(goals, agent, require("dsh.tables").merge({}, agent.holds))
+      else
+        goals.advance(agent)
       end
     end, { order = 1000 })
 
-    -- One round can be long, so money is watched at every step.
+    -- The user wants a word, whether the cancel came in a round or between two.
+    ctx.on("agent/cancelled", function(agent)
+      if select(2, goals.get(agent)) then
+        goals.update(agent, "pause", { phase = "paused" })
+      end
+    end)
+
+    -- One round can be long, so money is watched at every step, a subagent's too.
     ctx.on("agent/pre-step", function(proposal, next)
-      local reason = proposal.step > 1 and goals.enforce_cost(proposal.agent)
+      local agent = proposal.agent
+      local reason = agent.parent and overspent(goals, agent:root())
+        or proposal.step > 1 and goals.enforce_cost(agent)
       return reason and { kind = "reject", reason = "the goal is blocked: " .. reason } or next()
     end)
   end,

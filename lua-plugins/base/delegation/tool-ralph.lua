@@ -51,6 +51,19 @@ return {
       },
     })
 
+    -- A round's cap holds for its subagents too.
+    ctx.on("agent/pre-step", function(proposal, next)
+      local agent = proposal.agent ---@type dsh.Agent?
+      while agent and agent.parent do
+        local overspent = agent.ctx.registry("ralph-caps").get("round")
+        if overspent and overspent() then
+          return { kind = "reject" }
+        end
+        agent = agent.parent
+      end
+      return next()
+    end)
+
     ctx.commands.register({
       name = "ralph",
       description = "Give an objective to one fresh agent after another",

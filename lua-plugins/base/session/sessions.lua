@@ -115,15 +115,21 @@ return {
       return announce(log.fork(source, ctx.storage.path(header.cwd, header.id), header, before))
     end
 
-    ---Closes a session. One that never had a turn is not worth keeping, and is removed.
+    ---Whether it has had a turn or been given a title.
+    ---@param session dsh.Session
+    ---@return boolean
+    function sessions.is_used(session)
+      return session.turns > 0 or session:last("session/title") ~= nil
+    end
+
+    ---Closes a session. One that was never used is not worth keeping, and is removed.
     ---@param session dsh.Session
     function sessions.close(session)
       if session.closed then
         return
       end
       ctx.emit("session/disposed", session)
-      if session.turns == 0 and fs.remove(session.path) then
-        fs.remove(fs.join(session.dir, "title"))
+      if not sessions.is_used(session) and fs.remove(session.path) then
         fs.remove(session.dir)
       end
       session:close()

@@ -11,7 +11,7 @@ local function apply(ctx)
 
   ctx.on("repl/switch", function(agent, previous)
     if previous then
-      local title = agent.session.turns == 0 and "new session" or "session " .. agent.id
+      local title = agent.ctx.sessions.is_used(agent.session) and "session " .. agent.id or "new session"
       repl.print({ style.accent(("── %s ──"):format(text.brief(title))) })
     elseif repl.terminal() then
       local title = ("%s %s  %s"):format(
@@ -43,7 +43,7 @@ local function apply(ctx)
 
   ctx.on("app/exit", function()
     local agent = repl.terminal() and repl.agent()
-    if agent and agent.session.turns > 0 and not failed[agent] then
+    if agent and agent.ctx.sessions.is_used(agent.session) and not failed[agent] then
       repl.print({ style.dim("Continue with: dsh --resume " .. agent.id) })
     end
   end, { order = -2 })

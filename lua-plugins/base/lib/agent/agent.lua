@@ -18,8 +18,8 @@ local task = require("dsh.task")
 ---@field machine dsh.Machine
 ---@field steered? boolean Whether the next step's queue holds something that calls for an answer.
 ---@field scope dsh.Scope The scope behind `ctx`, for mounting plugins on this agent alone.
+---@field holds table<dsh.Signal, true> One for each `hold`, which fires when that is released.
 ---@field package siblings dsh.Agent[]
----@field package holds table<dsh.Signal, true>
 ---@field package halted? boolean Set by a cancel, until new input comes.
 ---@field package rested? dsh.Signal
 ---@field package disposal? dsh.Signal
@@ -125,6 +125,22 @@ function Agent:inject(input, source)
   return send(self, "next-step", input, source or { kind = "plugin" }, false)
 end
 
+---@param self dsh.Agent
+---@param unsent dsh.Message[]
+---@return dsh.Message[] unsent
+local function announce_discarded(self, unsent)
+  if unsent[1] then
+    self.ctx.emit("agent/inbox/discarded", self, unsent)
+  end
+  return unsent
+end
+
+---Empties the inbox, and stops nothing.
+---@return dsh.Message[] unsent
+function Agent:discard_inbox()
+  return announce_discarded(self, self.machine:discard_inbox() or {})
+end
+
 ---Stops the running turn, and those of the agent's children. It returns at once; `idle` waits for the end.
 ---@param options? { reason?: "user"|"parent"|"hook"|"disposed", keep_inbox?: boolean }
 ---@return dsh.Message[] unsent The input that the model has not seen and now will not.
@@ -138,9 +154,7 @@ function Agent:cancel(options)
   for _, message in ipairs(not options.keep_inbox and self.machine:discard_inbox() or {}) do
     unsent[#unsent + 1] = message
   end
-  if unsent[1] then
-    self.ctx.emit("agent/inbox/discarded", self, unsent)
-  end
+  announce_discarded(self, unsent)
   for _, child in ipairs(self:children()) do
     child:cancel({ reason = "parent" })
   end

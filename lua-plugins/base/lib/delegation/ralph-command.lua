@@ -16,6 +16,10 @@ return function(input, agent, ui, default_rounds)
     return ralph.describe(latest)
   end
   objective = latest and (options or objective == "resume") and latest.objective or objective
+  if agent.session.turns == 0 and not agent.session:last("session/title") then
+    -- Ralph opens no turn here, so only a title has the session kept and listed.
+    assert(agent.session:append("session/title", { title = "/ralph " .. objective }))
+  end
   local run = ralph.run(agent, objective, wanted, default_rounds, function(line)
     pcall(ui.show, line:sub(1, -2))
   end)

@@ -82,8 +82,8 @@ local function play_round(agent, run)
           fresh:steer("End your round by calling handoff.", { kind = "plugin", plugin = "ralph" })
         end
       end)
-      fresh.ctx.on("agent/pre-step", function(_, next)
-        return limits.overspent(agent, run) and { kind = "reject" } or next()
+      fresh.ctx.registry("ralph-caps").add("round", function()
+        return limits.overspent(agent, run)
       end)
     end,
   })

@@ -26,8 +26,9 @@ function history.points(session)
   for event in session:events({ types = { "turn/start", "user/message" } }) do
     if event.type == "turn/start" then
       start = event
-    elseif start and event.data.source.kind == "user" then
-      points[#points + 1] = { turn = start.data.turn, seq = start.seq, prompt = text_of(event.data.content) }
+    elseif start and (event.data.source.kind == "user" or event.data.source.prompt) then
+      local prompt = event.data.source.prompt or text_of(event.data.content)
+      points[#points + 1] = { turn = start.data.turn, seq = start.seq, prompt = prompt }
       start = nil
     end
   end

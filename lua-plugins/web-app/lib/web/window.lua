@@ -111,7 +111,7 @@ local function draw(self, ctx)
   local stale, frame = self.stale, { session = self.session, regions = {} }
   self.stale, self.woken, self.agent = {}, task.signal(), ctx.agents.get(self.session)
   self.ctx = self.agent and self.agent.ctx or ctx
-  frame.saved = not self.agent or self.agent.session.turns > 0
+  frame.saved = not self.agent or self.ctx.sessions.is_used(self.agent.session)
   frame.folder = self.agent and self.agent.cwd ~= require("dsh.app").cwd and self.agent.cwd or nil
   frame.running = self.agent ~= nil and self.agent.status == "running"
   self.locked = not self.agent and self.locked or nil
