@@ -62,3 +62,10 @@ fn nothing_can_be_changed_until_the_plan_is_accepted() {
     );
     assert!(!project.model.last().tool_names().contains(&"exit_plan_mode"));
 }
+
+#[test]
+fn the_plan_flag_holds_for_each_new_session_from_its_start() {
+    let project = Project::new([call("write", json!({ "file_path": "a.txt", "content": "a" })), say("done")]);
+    project.commands_with(&["--plan"], &["/new", "go"]).ok();
+    assert!(!project.exists("a.txt"));
+}

@@ -227,3 +227,62 @@ fn diff_during_a_turn_shows_its_changes_so_far() {
     project.headless("work").ok();
     assert_eq!(project.model.last().last_result(), "--- /dev/null\n+++ b/a\n@@ -0,0 +1,1 @@\n+1");
 }
+
+#[test]
+fn going_back_keeps_the_permissions_of_now() {
+    for narrow in ["/permissions read-only", "/plan"] {
+        for back in ["/rewind 2 conversation", "/fork 1"] {
+            let write = call("write", json!({ "file_path": "new", "content": "x" }));
+            let project = Project::new([say("one"), say("two"), write, say("done")]);
+            project.commands(&["first", "second", narrow, back, "third"]).ok();
+            assert_lacks(&project.model.last().raw, "\"second\"");
+            assert!(!project.exists("new"), "{narrow}, {back}");
+        }
+    }
+}
+
+#[test]
+fn a_fork_does_not_go_back_to_the_permissions_of_the_command_line() {
+    let write = call("write", json!({ "file_path": "new", "content": "x" }));
+    let project = Project::new([say("one"), write, say("done")]);
+    let wide = ["--permission-mode", "danger-full-access"];
+    project.commands_with(&wide, &["first", "/permissions read-only", "/fork", "second"]).ok();
+    assert!(!project.exists("new"));
+}
+
+#[test]
+fn a_rewind_that_is_stopped_half_way_keeps_the_conversation_and_tells_the_model() {
+    let mut session = Session::new();
+    session.turn("first", "echo 1 > a");
+    session.project.script(
+        &["agents", "commands"],
+        r#"local task, checkpoint = require("dsh.task"), require("dsh.checkpoint")
+           local agent, restore, command = ctx.agents.create({ session_id = words[1] }), checkpoint.restore
+           local warned = task.signal()
+           ctx.on("log", function() warned:fire() end)
+           function checkpoint.restore(...) command:cancel() command:join() return restore(...) end
+           command = task.spawn(function() ctx.commands.run("/rewind 1 both", agent) end)
+           warned:wait()
+           return #ctx.agents.list(), agent.session:last("rewind/restored").count"#,
+    );
+    let output = session.project.run(&["try", &session.id]);
+    assert_eq!(output.warns(&["/rewind undo"]).answer(), "1|1");
+    assert_eq!(session.files(), "0 0 -");
+}
+
+#[test]
+fn nothing_is_rewound_or_forked_under_a_subagent_that_is_at_work() {
+    let mut session = Session::new();
+    session.turn("first", "echo 1 > a");
+    session.project.script(
+        &["agents", "commands"],
+        r#"local agent = ctx.agents.create({ session_id = words[1] })
+           local child = ctx.agents.create({ parent = agent })
+           child.ctx.on("agent/pre-step", function() require("dsh.task").signal():wait() end)
+           child:followup("work")
+           local function refusal(line) return select(2, ctx.commands.run(line, agent)).code end
+           return refusal("/rewind 1 files"), refusal("/fork")"#,
+    );
+    assert_eq!(session.command(&[]), "AGENT_BUSY|BUSY");
+    assert_eq!(session.files(), "1 0 -");
+}

@@ -133,6 +133,10 @@ return {
     ctx.on("agent/created", function(agent)
       presets.log(agent.session, permission.current(agent))
     end, { order = -100 })
+    ctx.on("agent/forked", function(fork, original)
+      state_of(fork).preset = state_of(original).preset
+      permission.changed(fork)
+    end)
     ctx.on("sandbox/access", function(access, next)
       access.mode = (access.agent and permission.current(access.agent) or chosen() or default).sandbox
       return next()

@@ -111,10 +111,26 @@ return {
       end,
     })
 
-    ctx.cli.flag({ name = "plan", description = "Start in plan mode." })
+    ctx.cli.flag({ name = "plan", description = "Start each session in plan mode." })
+    -- For a resumed session, and ahead of the questions that a start may wait on.
     ctx.on("frontend/start", function(agent)
       if ctx.cli.options().plan then
         set(agent, true)
+      end
+    end, { order = -200 })
+    ctx.on("agent/created", function(agent)
+      if
+        ctx.cli.options().plan
+        and not agent.parent
+        and agent.session.turns == 0
+        and not agent.session.header.parentSession
+      then
+        set(agent, true)
+      end
+    end)
+    ctx.on("agent/forked", function(fork, original)
+      if is_planning(original) then
+        set(fork, true)
       end
     end)
   end,

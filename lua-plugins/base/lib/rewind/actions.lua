@@ -67,6 +67,7 @@ end
 ---@param choice dsh.RewindChoice
 ---@return dsh.Rewound
 local function carry_out(ctx, agent, plan, choice)
+  local original = agent
   if choice.conversation and plan.origin then
     agent = ctx.agents.get(plan.origin) or ctx.agents.create({ session_id = plan.origin })
   end
@@ -88,7 +89,28 @@ local function carry_out(ctx, agent, plan, choice)
     local data = { afterTurn = agent.session.turns, count = #report.restored, paths = paths }
     assert(agent.session:append("rewind/restored", data))
   end
+  if agent ~= original and plan.point then
+    agent.ctx.parallel("agent/forked", agent, original)
+  end
   return { agent = agent, files = report }
+end
+
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param work dsh.Task A rewind whose caller was cancelled, and so will not move to another session.
+---@param plan dsh.RewindPlan
+local function finish_alone(ctx, agent, work, plan)
+  local ok, rewound = work:join()
+  if ok and plan.point and rewound.agent ~= agent then
+    rewound.agent:dispose()
+  end
+  if not ok then
+    ctx.warn("The rewind failed: " .. task.message(rewound))
+  elseif rewound.files then
+    ctx.warn(
+      "The files went back before the rewind could stop, and the conversation did not. See /rewind undo."
+    )
+  end
 end
 
 ---@param ctx dsh.Context
@@ -120,8 +142,9 @@ end
 ---@return dsh.Rewound? rewound
 ---@return dsh.Failure? err
 function actions.apply(ctx, agent, plan, choice)
-  if agent.status ~= "idle" then
-    return nil, task.failure("AGENT_BUSY", "Stop the turn, or let it finish, before you rewind.")
+  if require("frontend.turns").is_working(agent) then
+    return nil,
+      task.failure("AGENT_BUSY", "Stop the turn and its subagents, or let them finish, before you rewind.")
   end
   local conflicts = {}
   for _, file in ipairs(choice.files and not choice.conflicts and plan.files or {}) do
@@ -132,12 +155,18 @@ function actions.apply(ctx, agent, plan, choice)
     return nil, task.failure("REWIND_CONFLICT", message, { paths = conflicts })
   end
   -- In a task of its own, so that a cancel cannot leave it half done.
-  local ok, rewound = task
-    .spawn(function()
-      return carry_out(ctx, agent, plan, choice)
+  choice = tables.merge({}, choice)
+  local work = task.spawn(function()
+    return carry_out(ctx, agent, plan, choice)
+  end)
+  local waited, ok, rewound = pcall(work.join, work)
+  if not waited then
+    choice.conversation = false
+    task.spawn(function()
+      finish_alone(ctx, agent, work, plan)
     end)
-    :join()
-  if not ok then
+    error(ok, 0)
+  elseif not ok then
     return nil, rewound
   end
   return rewound

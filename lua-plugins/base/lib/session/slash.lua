@@ -7,11 +7,11 @@ local write = require("session.write")
 
 local slash = {}
 
----Switching agents would cancel the turn.
+---Switching agents would cancel the turn, and its subagents.
 ---@param agent dsh.Agent
 local function require_idle(agent)
-  if agent.status ~= "idle" then
-    error(task.failure("BUSY", "a turn is running; wait for it, or stop it first"), 0)
+  if require("frontend.turns").is_working(agent) then
+    error(task.failure("BUSY", "a turn is running, or a subagent is; wait for it, or stop it first"), 0)
   end
 end
 
@@ -75,7 +75,9 @@ function slash.fork(ctx, input, agent, ui)
   end
   local before = input ~= "" and find.end_of_turn(agent.session.path, input) or nil
   local session = assert(ctx.sessions.fork(agent.id, before))
-  switch(ui, ctx.agents.create({ session = session, preset = agent.preset, options = agent.options }))
+  local fork = ctx.agents.create({ session = session, preset = agent.preset, options = agent.options })
+  task.shield(fork.ctx.parallel, "agent/forked", fork, agent)
+  switch(ui, fork)
   return ("This is the fork %s. /resume %s goes back."):format(session.id, agent.id)
 end
 
