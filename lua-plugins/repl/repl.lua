@@ -43,6 +43,10 @@ local function switch(ctx, state, agent, limit)
   end
   -- Nothing changes until the waits are over, since they can be cancelled.
   local previous = state.agent
+  if previous and previous ~= agent and previous.status == "running" then
+    -- While it is still the one shown, so that what waited for it goes back into the input.
+    previous:cancel()
+  end
   state.agent = agent
   ctx.emit("repl/switch", agent, previous)
   if #recent > limit then

@@ -165,3 +165,63 @@ fn the_status_line_counts_jobs_and_the_end_of_one_wakes_the_agent() {
     assert_has(&repl.text(), "← job: job-1");
     assert_lacks(&repl.text(), "1 job");
 }
+
+/// A parent that starts a subagent, whose answer waits for the gate, and then gives `next`.
+fn with_a_subagent(gate: &Gate, next: fn() -> Reply) -> Project {
+    let gate = gate.clone();
+    Project::with(move |request| match (&*crate::subagents::prompt(request), request.results().len()) {
+        ("slow", _) => say("").wait(&gate).say("the child's answer"),
+        ("go", 0) => crate::subagents::in_background("slow"),
+        ("go", _) => next(),
+        _ => say(format!("heard {}", request.raw.matches("the child's answer").count())),
+    })
+}
+
+#[test]
+fn stopping_a_turn_keeps_the_answer_of_a_subagent_that_had_finished() {
+    let gate = Gate::new();
+    let project = with_a_subagent(&gate, || say("busy").stall());
+    let queued = "ctx.on('agent/inbox/inserted', function(_, message) probe.note(message.source.kind) end)";
+    project.probe("queued", &[], queued);
+    let repl = project.repl(&[]);
+    repl.send("go");
+    repl.wait_for("busy");
+    gate.open();
+    wait_until("the answer is queued", || project.count("subagent") == 1);
+    repl.press(CTRL_C);
+    repl.settle("Stopped.");
+    repl.send("well?");
+    repl.settle("heard 1");
+}
+
+#[test]
+fn a_prompt_that_is_blocked_leaves_the_subagents_at_work() {
+    let gate = Gate::new();
+    let project = with_a_subagent(&gate, || say("waiting"));
+    let block = "ctx.on('agent/pre-step', function(step, next)
+          local first = step.messages[1]
+          return first and first.content[1].text == 'secret' and { kind = 'reject', reason = 'no' } or next()
+        end)
+        ctx.on('agent/status', function(_, status) probe.note(status) end)";
+    project.probe("block", &[], block);
+    let repl = project.repl(&[]);
+    repl.send("go");
+    wait_until("the parent rests", || project.count("idle") == 1);
+    repl.send("secret");
+    repl.wait_for("Blocked: no");
+    repl.wait_for_input("secret");
+    gate.open();
+    repl.wait_for("heard 1");
+}
+
+#[test]
+fn a_new_session_during_a_turn_gives_back_what_was_queued() {
+    let project = Project::new([say("busy").stall()]);
+    let repl = project.repl(&[]);
+    repl.send("go");
+    repl.wait_for("busy");
+    repl.send("and this");
+    repl.wait_for("next step: and this");
+    repl.send("/new");
+    repl.wait_for_input("and this");
+}

@@ -6,6 +6,9 @@ local ENDINGS = {
   ["max-tokens"] = 'The reply reached the output limit. Say "continue" to go on.',
 }
 
+---Input that only informs: the output of `!` commands, and the reports of subagents and jobs.
+local CONTEXT = { shell = true, subagent = true, job = true }
+
 local turns = {}
 
 ---@param agent dsh.Agent
@@ -18,14 +21,21 @@ function turns.is_working(agent)
   return working
 end
 
----Stops the agent and empties its inbox, but for the output of `!` commands, which is context.
+---Puts back what is context among the messages that were taken out of the inbox.
 ---@param agent dsh.Agent
-function turns.withdraw(agent)
-  for _, message in ipairs(agent:cancel()) do
-    if message.source.kind == "shell" then
+---@param unsent dsh.Message[]
+function turns.keep_context(agent, unsent)
+  for _, message in ipairs(unsent) do
+    if CONTEXT[message.source.kind] then
       agent:inject(message.content, message.source)
     end
   end
+end
+
+---Stops the agent and empties its inbox, but for context.
+---@param agent dsh.Agent
+function turns.withdraw(agent)
+  turns.keep_context(agent, agent:cancel())
 end
 
 ---Why a turn ended early, unless it was for an error. Not cleaned.

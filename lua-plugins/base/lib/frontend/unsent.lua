@@ -51,7 +51,7 @@ return function(ctx, is_shown, give_back)
   -- A turn that failed or was blocked can end with messages unread.
   ctx.on("agent/status", function(agent, status)
     if status == "idle" and (waiting[agent.session] or {})[1] then
-      require("frontend.turns").withdraw(agent)
+      require("frontend.turns").keep_context(agent, agent:discard_inbox())
       discard(agent, tables.slice(waiting[agent.session]))
     end
   end)

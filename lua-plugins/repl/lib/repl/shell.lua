@@ -25,5 +25,7 @@ return function(ctx, line)
   end
   local output = render(result)
   ctx.calls.finish(id, { text = output, meta = { exitCode = result.status } })
-  agent:inject(("I ran this myself:\n$ %s\n%s"):format(command, output), { kind = "shell", outside = true })
+  if agent == ctx.repl.agent() then
+    agent:inject(("I ran this myself:\n$ %s\n%s"):format(command, output), { kind = "shell", outside = true })
+  end
 end
