@@ -107,3 +107,25 @@ fn the_model_can_read_the_harness() {
         assert_has(&result, expected);
     }
 }
+
+#[test]
+fn a_save_that_would_not_start_is_taken_back() {
+    let needs_an_agent = "return { apply = function(ctx) local _ = ctx.get('agent').cwd end }";
+    let preset = |key| {
+        let patch = format!("- {{ id: system-prompt, config: {{ {key}: Be brief. }} }}");
+        call("cordis_save", json!({ "kind": "preset", "name": "mine", "patch": patch }))
+    };
+    let project = Project::new([
+        mount(needs_an_agent),
+        call("cordis_save", json!({ "name": "words" })),
+        preset("persnoa"),
+        preset("persona"),
+        preset("presona"),
+        say("done"),
+        say("started"),
+    ]);
+    project.headless_with(&[CREATOR, &["--permission-mode", "danger-full-access"]].concat(), "go").answer();
+    assert_eq!(project.log().outcomes(), ["ok", "INVALID_PLUGIN", "INVALID_PRESET", "ok", "INVALID_PRESET"]);
+    assert_eq!(project.headless_with(&["--preset", "mine"], "go").answer(), "started");
+    assert_has(&project.model.last().system(), "Be brief.");
+}

@@ -77,6 +77,31 @@ local function write_all(files)
   end
 end
 
+---Why what was saved would not start. It may have worked only on the agent that it was mounted on.
+---@param args table
+---@param agent dsh.Agent
+---@return string?
+local function flaw_of(args, agent)
+  local preset = args.kind == "preset" and args.name or nil
+  local composed, failure = config.compose(preset)
+  if not composed then
+    return task.message(failure)
+  elseif preset then
+    local works, scope = pcall(agent.ctx.scope, { preset = preset })
+    if not works then
+      return task.message(scope)
+    end
+    scope:close()
+  end
+  for _, row in ipairs(app.rows()) do
+    local flaw = row.error
+      or row.waits_for[1] and ("%s waits for the service %s"):format(row.id, row.waits_for[1])
+    if flaw and row.preset == preset and (preset or row.id == args.name) then
+      return flaw
+    end
+  end
+end
+
 ---@param args table
 ---@param call dsh.Call
 ---@return string? outcome
@@ -98,20 +123,20 @@ local function save(args, call)
     "diff"
   )
   write_all(files)
-  if args.kind == "plugin" then
+  app.reload()
+  local flaw = flaw_of(args, call.agent)
+  if flaw then
+    write_all(before)
+    if args.kind == "preset" then
+      fs.remove(fs.join(app.home, ".agent-presets", args.name))
+    end
     app.reload()
+    return nil, task.failure("INVALID_" .. args.kind:upper(), "nothing was saved: " .. flaw)
+  elseif args.kind == "plugin" then
     call.agent.scope:unmount(args.name)
     mounted(call.agent)[args.name] = nil
     return ("Saved as %s. Every session has it from now on."):format(next(files))
   end
-
-  local works, scope = pcall(call.agent.ctx.scope, { preset = args.name })
-  if not works then
-    write_all(before)
-    fs.remove(fs.join(app.home, ".agent-presets", args.name))
-    return nil, task.failure("INVALID_PRESET", "nothing was saved: " .. task.message(scope))
-  end
-  scope:close()
   return ("Saved. The user picks it with --preset %s or /preset %s."):format(args.name, args.name)
 end
 
