@@ -182,3 +182,16 @@ fn the_model_cannot_add_a_hook_through_a_link_into_its_workspace() {
     project.headless("go").warns(&["hooks.json", "dsh trust"]);
     assert!(project.home.join("mine").exists() && !project.home.join("planted").exists());
 }
+
+#[test]
+fn what_a_session_s_start_adds_outlasts_a_blocked_first_prompt() {
+    let entries = [
+        ("SessionStart", "startup", "echo branch is main; echo ran >> $HOME/starts"),
+        ("UserPromptSubmit", "", "! grep -q secret || exit 2"),
+    ];
+    let project = with_hooks([say("one"), say("two")], &entries);
+    assert_has(&project.commands(&["a secret", "go", "more"]).stdout, "two");
+    assert_has(&project.model.request(0).raw, "branch is main");
+    assert_eq!(project.model.last().raw.matches("branch is main").count(), 1);
+    assert_eq!(project.read(project.home.join("starts")), "ran\n");
+}

@@ -110,11 +110,12 @@ return function(ctx, path)
       return {}
     end)
     if not session.started then
-      local how = agent.session.turns > 1 and "resume" or "startup"
-      session.started = true
-      verdicts[1] = agent.parent and fire("SubagentStart", agent, "", { agent_id = agent.id })
+      local how = agent.session.tokens > 0 and "resume" or "startup"
+      session.started = agent.parent and fire("SubagentStart", agent, "", { agent_id = agent.id })
         or fire("SessionStart", agent, how, { source = how })
     end
+    -- The first prompt may be blocked or cancelled, so this is offered until a step is entered.
+    verdicts[1] = not session.told and session.started or nil
     for _, message in ipairs(proposal.messages) do
       local verdict = message.source.kind == "user"
         and fire("UserPromptSubmit", agent, "", { prompt = text_of(message.content) })
@@ -128,7 +129,9 @@ return function(ctx, path)
         table.insert(proposal.messages, { content = { { type = "text", text = context } }, source = source })
       end
     end
-    return next()
+    local decision = next()
+    session.told = session.told or decision.kind == "enter"
+    return decision
   end)
 
   ctx.on("tools/pre-execute", function(call, next)
