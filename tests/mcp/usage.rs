@@ -173,3 +173,21 @@ fn nothing_starts_for_a_subcommand_or_in_a_replay() {
     }
     assert_eq!(server.lines("starts").len(), 1);
 }
+
+#[test]
+fn a_call_asks_although_its_server_s_row_is_reloaded_on_the_way() {
+    let mut live = Live::start(&[], |project| {
+        project.patch(Server::new(project, "box", &["work"]).row(json!({ "approval": "ask" })));
+        let slow = "ctx.on('tools/pre-execute', function(_, next) probe.await('hook') return next() end, { order = -999 })";
+        project.probe("slow", &[], slow);
+    });
+    live.next_request().tool("mcp__box__work");
+    live.reply(call("mcp__box__work", "{}"));
+    live.dsh().wait_for_note(&live.project, "waiting hook");
+    live.change("changed mcp-box", |project| {
+        let changed = json!({ "approval": "ask", "env": { "A": "1" } });
+        project.patch(Server::new(project, "box", &["work"]).row(changed));
+    });
+    live.project.release("hook");
+    assert_has(&live.next_request().last_result(), "needs approval");
+}

@@ -132,7 +132,7 @@ function tools.register(ctx, server, defer_bytes)
   local function add(name, tool, portable)
     -- A deferred schema is only ever the text of a result, so no provider can refuse it.
     tool.name, tool.available = public_name(server.name, name, taken), is_ours
-    tool.deferred, tool.server = not portable or are_many, server.name
+    tool.deferred, tool.server, tool.served_by = not portable or are_many, server.name, server
     if server.bytes <= defer_bytes then
       server.bytes = server.bytes + #tool.name + #tool.description + #json.encode(tool.schema or {})
     end
@@ -151,8 +151,9 @@ function tools.register(ctx, server, defer_bytes)
   end
   undo[#undo + 1] = ctx.on("tools/pre-execute", function(call, next)
     local decision, tool = next(), call.tool --[[@as table]]
+    -- Across a reload, a call may meet the old version's listener or the new one's.
     local is_open = tool.server == server.name
-      and is_ours()
+      and (tool.served_by == server or is_ours())
       and not tool.read_only
       and decision
       and decision.kind == "allow"
