@@ -101,3 +101,17 @@ fn the_catalogue_keeps_the_first_skills_that_fit_and_the_rest_can_still_be_loade
     assert_eq!((listed.len(), listed.last()), (64, Some(&format!("zebra: a{}", "é".repeat(767)))));
     assert_has(&project.model.last().raw, "Late.");
 }
+
+#[test]
+fn a_skill_that_is_called_during_a_turn_comes_with_its_prompt() {
+    let project = Project::new([call("glob", json!({ "pattern": "*" })), say("done")]);
+    project.write(".dsh/skills/deploy/SKILL.md", skill("Ours", "Run ./deploy."));
+    let user = "ctx.on('tools/post-execute', function(_, next)
+          ctx.commands.run('/deploy now', ctx.agents.current())
+          return next()
+        end)";
+    project.apply("user", &["agents", "commands"], user);
+    project.headless("go").ok();
+    assert_has(&project.model.request(1).raw, "Run ./deploy.");
+    assert_has(&project.model.request(1).raw, "Use the skill deploy. now");
+}

@@ -167,7 +167,7 @@ return {
                     content,
                     { kind = "plugin", plugin = ctx.id, skill = skill.name, outside = true }
                   )
-                  agent:followup(("Use the skill %s. %s"):format(skill.name, input):match("^.*%S"))
+                  agent:steer(("Use the skill %s. %s"):format(skill.name, input):match("^.*%S"))
                 end
                 return nil, err
               end,
