@@ -101,6 +101,16 @@ fn a_folder_is_linked_and_outlives_its_removal() {
 }
 
 #[test]
+fn a_folder_of_one_s_own_among_the_fetched_packages_is_left_alone() {
+    let project = Project::new([]);
+    let mine = project.write(manifest(&project).with_file_name("packages/mine/notes"), "mine");
+    project.write(manifest(&project), "bundles: []\n");
+    bundle(&project, "demo", 1, "");
+    plugin(&project, &["add", "./demo"]).ok();
+    assert!(mine.exists());
+}
+
+#[test]
 fn a_missing_profile_is_created_over_base_and_repl() {
     let project = Project::new([]);
     bundle(&project, "demo", 1, "");

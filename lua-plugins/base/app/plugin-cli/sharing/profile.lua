@@ -86,7 +86,8 @@ local function sweep()
     pinned[dependency.pin or ""] = true
   end
   for _, entry in ipairs(not err and fs.list(FOLDER .. "/packages") or {}) do
-    if not pinned[entry.name] then
+    local is_fetched = entry.name == ".fetching" or #entry.name >= 40 and entry.name:find("^%x+$")
+    if is_fetched and not pinned[entry.name] then
       fs.remove(FOLDER .. "/packages/" .. entry.name, { recursive = true })
     end
   end
