@@ -23,6 +23,24 @@ fn a_session_stays_with_the_model_that_was_chosen_for_it() {
 }
 
 #[test]
+fn a_new_default_takes_no_conversation_to_another_provider() {
+    let project = project(Api::Chat, vec![say("ok"); 3]);
+    project.headless("Go.").ok();
+    project.run(&["models", "--default", "deepseek-official/deepseek-v4-pro"]).ok();
+    project.resume("Again.").ok();
+    project.headless("A new session.").ok();
+    assert_eq!(asked(&project), ["m", "m", "deepseek-v4-pro"]);
+}
+
+#[test]
+fn going_back_in_a_resumed_session_keeps_its_model() {
+    let project = project(Api::Chat, vec![say("ok"); 2]);
+    project.headless_with(&["--model", "mock/private"], "Go.").ok();
+    project.commands_with(&["-c"], &["/rewind 1 conversation", "Again."]).ok();
+    assert_eq!(asked(&project), ["private", "private"]);
+}
+
+#[test]
 fn the_model_command_switches_for_the_next_step_and_can_save_the_default() {
     let project = project(Api::Chat, [echo("a"), say("ok"), say("ok")]);
     let switch = r#"ctx.on("tools/post-execute", function(input, next)

@@ -312,3 +312,22 @@ fn fallbacks_finish_the_turn_and_the_next_turn_tries_the_first_model_again() {
     );
     assert_eq!(spare.requests().len(), 2);
 }
+
+#[test]
+fn a_fallback_between_turns_does_not_take_over_the_next() {
+    let project = project(Api::Chat, [status(402, "spent"), say("first")]);
+    let spare = Api::Chat.model([say("aside")]);
+    let providers =
+        [("mock", &project.model), ("spare", &spare)].map(|(id, model)| provider(id, Api::Chat, model, ""));
+    declare(&project, &providers.concat(), "llm-retry: { fallbacks: [spare/m] }");
+    project.script(
+        &["agents", "llm"],
+        r#"local agent = ctx.agents.create()
+           local asked = { role = "user", content = { { type = "text", text = "Aside." } } }
+           assert(agent.ctx.call(agent.ctx.llm.ask, agent:side({ purpose = "aside", messages = { asked } })))
+           agent:followup("Go.")
+           agent:idle()"#,
+    );
+    project.run(&["try"]).ok();
+    assert_eq!((project.model.count(), spare.count()), (2, 1));
+}

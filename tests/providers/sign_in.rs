@@ -90,6 +90,21 @@ fn a_local_server_is_added_from_its_address_with_its_key_if_it_wants_one() {
     assert_eq!(project.log().last("request/context")["contextWindow"], 81920);
 }
 
+#[test]
+fn the_key_of_a_server_that_was_not_added_or_is_gone_never_goes_to_the_next() {
+    let listing = |models| status(200, json!({ "data": models }));
+    let one = || listing(json!([{ "id": "m" }]));
+    for (first, is_added) in [(listing(json!([])), false), (one(), true)] {
+        let project = Project::new([status(401, "{}"), first, one()]);
+        let address = format!("{}/v1", project.model.url());
+        assert_eq!(login(&project, &[&address], KEY).code == 0, is_added);
+        assert_eq!(project.read(project.dsh_home.join(".credentials.yaml")).contains(KEY), is_added);
+        project.settings("");
+        login(&project, &[&address], "").ok();
+        assert_eq!(project.model.last().header("authorization"), None);
+    }
+}
+
 fn tokens(access: &str, expires_in: u32, claims: &Value) -> Reply {
     let payload = BASE64_STANDARD
         .encode(claims.to_string().as_bytes())

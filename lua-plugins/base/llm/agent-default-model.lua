@@ -25,7 +25,7 @@ end
 ---@type dsh.Plugin
 return {
   name = "agent-default-model",
-  inject = { "llm", "cli" },
+  inject = { "llm", "cli", "agents" },
   config = {
     provider = { type = "string", default = "deepseek-official" },
     model = { type = "string", description = "The provider's first model unless given" },
@@ -62,6 +62,14 @@ return {
       return overlay({ provider = choice.provider, model = first and first.id or "" }, choice)
     end
 
+    --- What a session last chose. One that only took the default follows it, but not to another provider.
+    ---@param agent? dsh.Agent
+    ---@return table
+    local function standing(agent)
+      local kept = agent and agent.session:last("llm/chosen")
+      return kept and not (kept.byDefault and kept.provider == config.provider) and kept or with_model(config)
+    end
+
     local flagged ---@type table?
 
     ---@param agent? dsh.Agent
@@ -76,8 +84,7 @@ return {
         flagged = flags.model and (ctx.llm.parse(flags.model) or { provider = flags.model }) or {}
         flagged.reasoningEffort = flags.effort
       end
-      local kept = agent and agent.session:last("llm/chosen")
-      return overlay(with_model(kept or config), with_model(flagged or {}))
+      return overlay(with_model(standing(agent)), with_model(flagged or {}))
     end
 
     ---@param agent? dsh.Agent
@@ -95,12 +102,32 @@ return {
     ctx.on("agent/pre-step", function(input, next)
       local agent = input.agent
       if input.step == 1 then
-        local chosen, kept = choose(agent), agent.session:last("llm/chosen")
-        if not same(chosen, kept or with_model(config)) then
+        local chosen = choose(agent)
+        if not same(chosen, standing(agent)) then
           agent.session:append("llm/chosen", overlay(chosen, {}))
         end
       end
       return next()
+    end)
+
+    -- Nor may a new default take it to another provider, once the old one has answered.
+    ctx.on("session/event", function(session, event)
+      local agent = event.type == "assistant/message" and ctx.agents.get(session.id)
+      if agent and not agent.parent and not session:last("llm/chosen") then
+        local chosen, source = choose(agent), event.data.message.source
+        if source.provider == chosen.provider and source.model == chosen.model then
+          chosen.maxTokens, chosen.byDefault = nil, true
+          session:append("llm/chosen", chosen)
+        end
+      end
+    end)
+
+    -- A fork's log may end before the choice was made.
+    ctx.on("agent/forked", function(fork, original)
+      local kept = original.session:last("llm/chosen")
+      if kept then
+        fork.session:append("llm/chosen", kept)
+      end
     end)
   end,
 }

@@ -27,7 +27,9 @@ return {
         return state and { provider = state.to.provider, model = state.to.model } or next()
       end)
       ctx.on("session/event", function(session, event)
-        for agent in pairs(event.type == "turn/end" and fallen or {}) do
+        -- A request between turns, such as that of `/compact`, can fall back too.
+        local is_boundary = event.type == "turn/end" or event.type == "turn/start"
+        for agent in pairs(is_boundary and fallen or {}) do
           if agent.session.id == session.id then
             fallen[agent] = nil
           end

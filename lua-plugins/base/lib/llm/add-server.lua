@@ -7,11 +7,12 @@ local task = require("dsh.task")
 --- A server's other models stay out of settings past this many. They work all the same.
 local SAVED_MODELS = 20
 
+--- One whose key is still stored belonged to another server.
 ---@param ctx dsh.Context
 ---@return string
 local function free_id(ctx)
-  local id, number = "local", 1
-  while ctx.llm.provider(id) do
+  local id, number, stored = "local", 1, require("dsh.tables").set(ctx.credentials.stored() or {})
+  while ctx.llm.provider(id) or stored[require("llm.provider").key_name(id)] do
     number = number + 1
     id = "local-" .. number
   end
@@ -34,6 +35,13 @@ return function(ctx, url, ui, agent, known)
   if problem then
     error(task.failure("INVALID_ARGS", "no server was added: " .. problem))
   end
+  local has_key, is_saved = known.key ~= nil, false
+  -- However this ends, no key stays behind for a server that was not added.
+  local _ <close> = task.defer(function()
+    if has_key and not is_saved then
+      task.shield(new_provider(ctx, id, spec).logout)
+    end
+  end)
   if known.key then
     local given = {
       input = function()
@@ -47,6 +55,7 @@ return function(ctx, url, ui, agent, known)
     local provider = new_provider(ctx, id, spec)
     found, err = provider.discover()
     if err and err.code == "AUTH" and not known.key then
+      has_key = true
       provider.login(ui)
       found, err = provider.discover()
     end
@@ -55,10 +64,6 @@ return function(ctx, url, ui, agent, known)
     end
   end
   local chosen = found and models.pick(found, ui)
-  if known.key and not chosen then
-    -- The next server to get this id must not be sent this one's key.
-    new_provider(ctx, id, spec).logout()
-  end
   if not found then
     local cause =
       tostring(err):gsub("^" .. id:gsub("%-", "%%-") .. ": ", ""):gsub(" Check the provider's.*", "")
@@ -73,6 +78,7 @@ return function(ctx, url, ui, agent, known)
     end
   end
   assert(ctx.settings.set({ "llm-pi-ai", "providers", id }, spec))
+  is_saved = true
   local saved = ("Saved the server as %q in %s. "):format(id, ctx.settings.path)
   return saved .. models.adopt(ctx, { provider = id, model = chosen }, agent)
 end

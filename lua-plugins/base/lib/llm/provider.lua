@@ -51,6 +51,15 @@ local tables = require("dsh.tables")
 local DEFAULT_CONTEXT_WINDOW = 262144
 local FIRST_TOKEN_TIMEOUT_MS = 600000
 
+local provider = {}
+
+--- The variable that holds the key of a server that names none.
+---@param id string
+---@return string
+function provider.key_name(id)
+  return ("LLM_%s_API_KEY"):format((id:upper():gsub("%W", "_")))
+end
+
 ---@param ... table? Later ones win.
 ---@return any
 local function merged(...)
@@ -80,14 +89,12 @@ local function resolve(id, ...)
   spec.firstTokenTimeoutMs = spec.firstTokenTimeoutMs or FIRST_TOKEN_TIMEOUT_MS
   if not spec.apiKeyEnv then
     -- A name of our own, so that a server is never sent a key that was set for another program.
-    spec.apiKeyEnv, spec.keyOptional = ("LLM_%s_API_KEY"):format((id:upper():gsub("%W", "_"))), true
+    spec.apiKeyEnv, spec.keyOptional = provider.key_name(id), true
   elseif spec.apiKeyEnv ~= known.apiKeyEnv then
     spec.keyOptional = false
   end
   return spec
 end
-
-local provider = {}
 
 --- Builds the provider `id` from its catalogue entry, if it has one, with `...` laid over it.
 ---@param ctx dsh.Context With `credentials` injected.
