@@ -155,3 +155,14 @@ fn a_row_of_a_project_or_a_bundle_asks() {
         assert_has(&project.attempt(&[], "mcp__box__work", json!({})).0, "needs approval");
     }
 }
+
+#[test]
+fn an_added_server_s_script_is_the_same_file_in_every_project() {
+    let project = Project::new([]);
+    let script = project.write("server.js", "");
+    project.run(&["mcp", "add", "box", "--", "node", "server.js", ".", "absent.js"]).ok();
+    assert_has(
+        &project.read(project.dsh_home.join("cordis.patch.yml")),
+        &json!([script, ".", "absent.js"]).to_string(),
+    );
+}

@@ -1,4 +1,5 @@
 -- `dsh mcp add`: from a command line to a row of the home patch.
+local fs = require("dsh.fs")
 local json = require("dsh.json")
 local tables = require("dsh.tables")
 
@@ -37,7 +38,12 @@ return function(servers, words, options)
     error(problem or "that is not a valid URL", 0)
   end
   -- The row serves every project, so a path must not depend on where dsh runs.
-  local command = first:find("/") and require("dsh.fs").absolute(first) or first
+  local command = first:find("/") and fs.absolute(first) or first
+  -- Nor may `node server.js` run another project's file. A folder, such as `.`, is meant to follow the project.
+  for index, arg in ipairs(args) do
+    local found = arg:find("[./]") and fs.stat(arg)
+    args[index] = found and found.type == "file" and fs.absolute(arg) or arg
+  end
   local lines = {
     "serverName: " .. json.encode(name),
     "transport: " .. (url and "streamable-http" or "stdio"),
