@@ -55,3 +55,18 @@ fn the_standard_prompt_and_schemas_fit_in_11_kb() {
     let size = json!([body["messages"], body["tools"]]).to_string().len();
     assert!(size <= 11_000, "{size} bytes");
 }
+
+#[test]
+fn a_long_result_is_cut_though_it_comes_through_tool_invoke() {
+    let invoke = |fails| call("tool_invoke", json!({ "name": "long", "arguments": { "fails": fails } }));
+    let project = Project::new([invoke(false), invoke(true), say("done")]);
+    let long = r#"probe.tool(ctx, "long", function(args)
+          local text = ("line\n"):rep(40000)
+          return not args.fails and text or nil, args.fails and text or nil
+        end, { deferred = true })"#;
+    project.probe("long", &["tools"], long);
+    project.headless("go").answer();
+    for result in project.model.last().results() {
+        assert!(result.len() < 51_000 && result.contains("/outputs/"), "{} bytes", result.len());
+    }
+}

@@ -45,11 +45,12 @@ return {
     -- First in the waterfall, and so the last to see the result: what others have redacted is not saved.
     ctx.on("tools/post-execute", function(subject, next)
       local verdict, call = next() or { kind = "accept" }, subject.call
-      -- A call that a program made is read by that program, and not by the model.
+      -- A call that a program made is read by that program, and not by the model, unless the
+      -- program's own result is exempt: then it may only hand this one on.
       if
         verdict.kind == "block"
         or verdict.value ~= nil
-        or call.parent
+        or call.parent and not (call.parent.tool and call.parent.tool.spill == false)
         or call.tool and call.tool.spill == false
       then
         return verdict
