@@ -131,3 +131,15 @@ fn a_file_past_the_limit_is_cut_between_characters_and_says_so() {
     project.headless("go").answer();
     assert_has(&instructions(&project.model.last())[0], &format!("\na{}\n[Cut here", "é".repeat(32_767)));
 }
+
+#[test]
+fn a_deeper_folder_s_rules_that_went_between_runs_are_withdrawn() {
+    let read = || call("read", json!({ "file_path": "lib/a.txt" }));
+    let project = Project::new([read(), say("done"), read(), say("done")]);
+    let rules = project.write("lib/AGENTS.md", "use tabs");
+    project.write("lib/a.txt", "a");
+    project.headless("go").answer();
+    std::fs::remove_file(rules).unwrap();
+    project.resume("again").answer();
+    assert_has(&project.model.last().raw, "lib are gone");
+}

@@ -152,9 +152,11 @@ return {
         and (is_instructions or not state.nested[folder])
       do
         state.nested[folder] = true
+        -- A resumed session may hold instructions whose files have gone since.
+        local was_told = agent.session:last_message("context", "instructions" .. folder)
         -- Reading a file can wait, and the next step would not wait for this listener.
         for _, name in ipairs(NAMES) do
-          if fs.exists(fs.join(folder, name)) then
+          if was_told or fs.exists(fs.join(folder, name)) then
             announce(agent.ctx, folder)
             break
           end
