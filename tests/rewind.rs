@@ -286,3 +286,24 @@ fn nothing_is_rewound_or_forked_under_a_subagent_that_is_at_work() {
     assert_eq!(session.command(&[]), "AGENT_BUSY|BUSY");
     assert_eq!(session.files(), "1 0 -");
 }
+
+#[test]
+fn a_fork_can_read_the_long_outputs_that_its_history_names_and_no_more() {
+    let project = Project::with(|request| match &request.results()[..] {
+        [] => call("bash", shell("seq 200000", "")),
+        [long] if request.raw.contains("read it") => {
+            let path = long
+                .split_whitespace()
+                .find(|word| word.contains("/outputs/"))
+                .unwrap()
+                .trim_end_matches(['.', ']', ',', ';']);
+            let log = format!("{}/session.jsonl", path.split("/outputs/").next().unwrap());
+            call("read", json!({ "file_path": path, "limit": 2 })).call("read", json!({ "file_path": log }))
+        }
+        _ => say("done"),
+    });
+    project.commands(&["go", "/fork", "/fork", "read it"]).ok();
+    let results = project.model.last().results();
+    assert_lacks(&results[1], "Error");
+    assert_has(&results[2], "unreadable");
+}

@@ -56,6 +56,25 @@ local function sandbox_of(agent)
   end)
 end
 
+local inherited = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Session, string[]>
+
+---A fork's history names long outputs that lie with the sessions it came from.
+---@param storage dsh.Storage
+---@param session dsh.Session
+---@return string[] folders
+local function outputs_before(storage, session)
+  if not inherited[session] then
+    local folders, seen, header = {}, {}, session.header ---@type string[], table, dsh.SessionHeader?
+    while header and header.parentSession and header.origin ~= "subagent" and not seen[header.id] do
+      local path = storage.find(header.parentSession)
+      folders[#folders + 1] = path and require("dsh.fs").dirname(path) .. "/outputs" or nil
+      seen[header.id], header = true, path and require("dsh.log").header(path) or nil
+    end
+    inherited[session] = folders
+  end
+  return inherited[session]
+end
+
 ---@param ctx dsh.Context
 ---@param config table
 ---@param access dsh.Access
@@ -72,6 +91,7 @@ local function spec_of(ctx, config, access, temp)
   end
   local agent = access.agent
   while agent do
+    tables.append(readable, storage and outputs_before(storage, agent.session) or {})
     readable[#readable + 1], agent = agent.session.dir, agent.parent
   end
   return {
