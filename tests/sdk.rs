@@ -260,3 +260,13 @@ fn a_hundred_sessions_run_at_once_and_idle_ones_make_room() {
     rpc.dsh.wait_until("it has asked", || project.model.count() == 101);
     assert_has(&project.model.last().body.to_string(), "together");
 }
+
+#[test]
+fn a_session_that_was_closed_unused_keeps_its_folder() {
+    let project = Project::new([]);
+    let other = project.write("other/file", "").with_file_name("").canonicalize().unwrap();
+    let mut rpc = open(&project, json!({}));
+    rpc.call("session/create", json!({ "sessionId": "s", "cwd": other }));
+    rpc.call("session/close", id("s"));
+    assert_eq!(rpc.call("session/working-directory/get", id("s"))["cwd"], json!(other));
+}

@@ -10,6 +10,7 @@ local MAX_ID_BYTES = 200
 ---@field ctx dsh.Context
 ---@field max_idle integer
 ---@field used table<string, number> When each session that this client has had open was last named.
+---@field chosen table<string, table> What each was created with, since one closed unused leaves no log.
 local Pool = {}
 Pool.__index = Pool
 
@@ -20,7 +21,10 @@ function Pool.new(ctx, max_idle)
   local used = ctx.keep("used", function()
     return {}
   end)
-  return setmetatable({ ctx = ctx, max_idle = max_idle, used = used }, Pool)
+  local chosen = ctx.keep("chosen", function()
+    return {}
+  end)
+  return setmetatable({ ctx = ctx, max_idle = max_idle, used = used, chosen = chosen }, Pool)
 end
 
 ---A client that never closes a session would otherwise run out of file descriptors.
@@ -73,7 +77,9 @@ function Pool:create(options)
   check_unused(self, options.id)
   options.cwd = options.cwd and check.folder(options.cwd, ctx.sdk.cwd) or ctx.sdk.cwd
   options.preset = options.preset or require("dsh.app").preset or presets and presets.default()
-  return start(self, ctx.sessions.create(options))
+  local agent = start(self, ctx.sessions.create(options))
+  self.chosen[agent.id] = { id = agent.id, cwd = options.cwd, preset = options.preset }
+  return agent
 end
 
 ---@param source string
@@ -107,7 +113,7 @@ function Pool:get(id)
   end
   local path = id ~= "" and self.ctx.sessions.find(id)
   if not path then
-    return self:create({ id = id })
+    return self:create(self.chosen[id] or { id = id })
   end
   local origin = assert(log.header(path)).cwd
   if not self.used[id] and origin ~= self.ctx.sdk.cwd then
