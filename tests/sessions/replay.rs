@@ -302,3 +302,35 @@ fn retries_errors_and_cancels_are_replayed() {
     assert_eq!(project.model.last().texts("assistant").last().unwrap(), "half of");
     assert_same(&project, 4);
 }
+
+#[test]
+fn a_turn_that_a_cap_or_a_hook_ended_replays_the_same() {
+    let look = || call("glob", json!({ "pattern": "*" }));
+    let costly = look().usage(json!({ "prompt_tokens": 10, "completion_tokens": 500_000 }));
+    let project = Project::new([costly, say("next")]);
+    assert_has(&project.commands(&["/goal --max-cost 0.25 more", "and now?"]).stdout, "next");
+    assert_same(&project, 2);
+
+    for event in ["PreToolUse", "PostToolUse"] {
+        let project = Project::new([look(), say("next")]);
+        let halt = crate::hooks::hooks(&[(event, "", r#"echo '{"continue":false,"stopReason":"enough"}'"#)]);
+        project.write(project.dsh_home.join("hooks.json"), halt);
+        assert_has(&project.commands(&["go", "and now?"]).stdout, "next");
+        assert_same(&project, 2);
+    }
+}
+
+#[test]
+fn a_background_subagent_s_own_log_replays() {
+    let project =
+        Project::with(|request| match (&*crate::subagents::prompt(request), request.results().len()) {
+            ("go", 0) => crate::subagents::in_background("help"),
+            _ => say("done"),
+        });
+    project.headless("go").ok();
+    let child = project.log_paths().into_iter().find(|path| Log::read(path).header["delegationDepth"] == 1);
+    assert_has(
+        project.run(&["replay", child.unwrap().to_str().unwrap()]).answer(),
+        "1 request came out the same",
+    );
+}

@@ -214,7 +214,9 @@ return {
       local agent = proposal.agent
       local reason = agent.parent and overspent(goals, agent:root())
         or proposal.step > 1 and goals.enforce_cost(agent)
-      return reason and { kind = "reject", reason = "the goal is blocked: " .. reason } or next()
+      -- Outside, since no goal is armed in a replay.
+      return reason and { kind = "reject", reason = "the goal is blocked: " .. reason, outside = true }
+        or next()
     end)
   end,
 }

@@ -57,7 +57,7 @@ return {
       while agent and agent.parent do
         local overspent = agent.ctx.registry("ralph-caps").get("round")
         if overspent and overspent() then
-          return { kind = "reject" }
+          return { kind = "reject", outside = true }
         end
         agent = agent.parent
       end

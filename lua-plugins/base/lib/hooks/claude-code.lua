@@ -92,6 +92,8 @@ local function open(ctx, path)
     input.hook_event_name = event
     local verdict = runner.run(ctx, hooks, input, { agent = agent, path = path, confined = in_project })
     if verdict.halt and agent.turn then
+      -- No hook runs in a replay, which must end the turn here too.
+      agent.session:append("replay/fixed")
       agent.turn:finish({ kind = "blocked", reason = verdict.halt })
     end
     return verdict

@@ -57,7 +57,9 @@ local function offer(player, header, offered)
         return true
       end
     end
-    return before[tool.name] ~= now[tool.name] and (registry.get(tool.name) or {}).available
+    -- A subagent's parent adds tools to it and hides others.
+    local varies = player.recording.header.origin == "subagent" or (registry.get(tool.name) or {}).available
+    return before[tool.name] ~= now[tool.name] and varies
   end
   local today = tables.map(offered, function(tool)
     return not is_outside(tool) and tool
