@@ -23,18 +23,25 @@ export function parse(html) {
 }
 
 /**
+ * Not `node.id`, which in a form is its field of that name, if it has one.
+ * @param {Node | null} node
+ * @returns {string}
+ */
+const idOf = (node) => (node instanceof Element && node.getAttribute("id")) || "";
+
+/**
  * Changes only what differs, so that focus, selection, typed text and open folds stay.
  * @param {Element} target
  * @param {ParentNode} source
  */
 export function morph(target, source) {
-  const keyed = new Map([...target.children].filter((child) => child.id).map((child) => [child.id, child]));
-  const wanted = new Set([...source.children].map((child) => child.id));
+  const keyed = new Map([...target.children].filter(idOf).map((child) => [idOf(child), child]));
+  const wanted = new Set([...source.children].map(idOf));
   for (const [id, child] of keyed) if (!wanted.has(id)) child.remove();
   let place = target.firstChild;
   for (const fresh of [...source.childNodes]) {
-    const id = fresh instanceof Element && fresh.id;
-    const old = id ? keyed.get(id) : place instanceof Element && place.id ? null : place;
+    const id = idOf(fresh);
+    const old = id ? keyed.get(id) : idOf(place) ? null : place;
     const kept = old?.nodeName === fresh.nodeName ? update(old, fresh) : fresh;
     if (kept === place) place = place.nextSibling;
     else target.insertBefore(kept, place);

@@ -227,6 +227,18 @@ const steps = {
     await page.getByRole("link", { name: "Settings" }).click();
     await page.locator(".provider summary").first().click();
     await inspect("models");
+    const url = page.locator("#add-provider [name=url]");
+    await url.fill("typed");
+    // As on coming back from another tab. A frame that is drawn takes the mark away.
+    await page.evaluate(() => {
+      document.querySelector("#view h2")?.setAttribute("data-stale", "");
+      for (const value of [true, false]) {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+      }
+    });
+    await page.locator("[data-stale]").waitFor({ state: "detached" });
+    assert.equal(await url.inputValue(), "typed");
     await page.getByRole("link", { name: "Plugins" }).click();
     await see("agent-loop");
     await inspect("plugins");
