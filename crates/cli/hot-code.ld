@@ -76,14 +76,12 @@ SECTIONS { .text.hot : {
   .text._ZN102*
   .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
   .text._ZN104*
-  .text._ZN106_$LT$core..iter..adapters..G*
-  .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
   .text._ZN10dsh_config11credentials11Credentials3*
   .text._ZN10dsh_config11credentials11Credentials4*
   .text._ZN10dsh_config3*
   .text._ZN10dsh_config4t*
   .text._ZN10dsh_config4yaml4N*
-  .text._ZN10dsh_config4yaml5*
+  .text._ZN10dsh_config4yaml5p*
   .text._ZN10dsh_config4yaml6*
   .text._ZN10dsh_config4yaml7*
   .text._ZN10dsh_config5f*
@@ -101,12 +99,12 @@ SECTIONS { .text.hot : {
   .text._ZN3*
   .text._ZN44*
   .text._ZN4core3o*
+  .text._ZN4core3ptr15*
   .text._ZN4core3ptr42*
   .text._ZN4core3ptr44*
   .text._ZN4core3ptr45drop_in_place$LT$serde_j*
   .text._ZN4core3ptr49*
   .text._ZN4core3ptr5*
-  .text._ZN4core3ptr7*
   .text._ZN4core3ptr9*
   .text._ZN4core3str2*
   .text._ZN4core4*
@@ -123,6 +121,7 @@ SECTIONS { .text.hot : {
   .text._ZN5alloc7*
   .text._ZN6*
   .text._ZN7*
+  .text._ZN83*
   .text._ZN86_$LT$a*
   .text._ZN89*
   .text._ZN8i*
@@ -258,6 +257,7 @@ SECTIONS { .text.hot : {
   .text._ZN98*
   .text._ZN99*
   .text._ZN9h*
+  .text.unlikely._ZN3*
   .text.unlikely._ZN4*
   .text.unlikely._ZN9h*
 )
@@ -297,12 +297,12 @@ SECTIONS { .text.hot : {
   .text._ZN102*
   .text._ZN105*
   .text._ZN10serde_json2de2*
+  .text._ZN10serde_json3*
   .text._ZN11*
   .text._ZN12*
   .text._ZN3std3*
   .text._ZN3std4sync4mpmc1*
   .text._ZN3std4sync4mpmc4l*
-  .text._ZN3std4sync4mpmc7*
   .text._ZN3std4sync4o*
   .text._ZN3std6*
   .text._ZN44*
