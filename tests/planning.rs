@@ -69,3 +69,10 @@ fn the_plan_flag_holds_for_each_new_session_from_its_start() {
     project.commands_with(&["--plan"], &["/new", "go"]).ok();
     assert!(!project.exists("a.txt"));
 }
+
+#[test]
+fn plan_mode_holds_under_the_minimal_preset() {
+    let project = Project::new([call("bash", json!({ "command": "touch a.txt" })), say("done")]);
+    project.headless_with(&["--plan", "--preset", "minimal"], "go").ok();
+    assert!(!project.exists("a.txt"));
+}

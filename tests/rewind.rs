@@ -242,6 +242,19 @@ fn going_back_keeps_the_permissions_of_now() {
 }
 
 #[test]
+fn an_undo_keeps_the_permissions_of_now() {
+    for narrow in ["/permissions read-only", "/plan"] {
+        let write = call("write", json!({ "file_path": "new", "content": "x" }));
+        let project = Project::new([say("one"), say("two"), write, say("done")]);
+        project
+            .commands(&["first", "second", "/rewind 2 conversation", narrow, "/rewind undo", "third"])
+            .ok();
+        assert_has(&project.model.last().raw, "\"second\"");
+        assert!(!project.exists("new"), "{narrow}");
+    }
+}
+
+#[test]
 fn a_fork_does_not_go_back_to_the_permissions_of_the_command_line() {
     let write = call("write", json!({ "file_path": "new", "content": "x" }));
     let project = Project::new([say("one"), write, say("done")]);

@@ -17,6 +17,5 @@
 - { id: compaction-basic, disabled: true }
 - { id: tool-result-pruner, disabled: true }
 - { id: agent-instructions, disabled: true }
-- { id: plan-mode, disabled: true }
 - { id: tool-lsp, disabled: true }
 - { id: repeat-guard, config: { remindAt: [] } }

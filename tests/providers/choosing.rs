@@ -24,12 +24,14 @@ fn a_session_stays_with_the_model_that_was_chosen_for_it() {
 
 #[test]
 fn a_new_default_takes_no_conversation_to_another_provider() {
-    let project = project(Api::Chat, vec![say("ok"); 3]);
+    let project = project(Api::Chat, vec![say("ok"); 4]);
     project.headless("Go.").ok();
-    project.run(&["models", "--default", "deepseek-official/deepseek-v4-pro"]).ok();
-    project.resume("Again.").ok();
+    for default in ["mock/newer", "deepseek-official/deepseek-v4-pro"] {
+        project.run(&["models", "--default", default]).ok();
+        project.resume("Again.").ok();
+    }
     project.headless("A new session.").ok();
-    assert_eq!(asked(&project), ["m", "m", "deepseek-v4-pro"]);
+    assert_eq!(asked(&project), ["m", "newer", "newer", "deepseek-v4-pro"]);
 }
 
 #[test]

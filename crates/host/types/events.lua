@@ -42,7 +42,7 @@
 ---@field on fun(event: "agent/chunk", listener: fun(agent: dsh.Agent, chunk: dsh.Chunk), options?: dsh.ListenOptions): fun()
 ---Emit. A new or resumed agent exists.
 ---@field on fun(event: "agent/created", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()
----Parallel. The user goes on in a fork, whose log may end before the last change to what `original` may do.
+---Parallel. The user goes on in a fork, or back by an undo. That log may lack what `original` has been told since.
 ---@field on fun(event: "agent/forked", listener: fun(fork: dsh.Agent, original: dsh.Agent), options?: dsh.ListenOptions): fun()
 ---Emit. It is about to go, with all that was registered on its `ctx`.
 ---@field on fun(event: "agent/disposed", listener: fun(agent: dsh.Agent), options?: dsh.ListenOptions): fun()

@@ -113,19 +113,21 @@ return {
     -- Nor may a new default take it to another provider, once the old one has answered.
     ctx.on("session/event", function(session, event)
       local agent = event.type == "assistant/message" and ctx.agents.get(session.id)
-      if agent and not agent.parent and not session:last("llm/chosen") then
+      local kept = agent and session:last("llm/chosen")
+      if agent and not agent.parent and (not kept or kept.byDefault) then
         local chosen, source = choose(agent), event.data.message.source
-        if source.provider == chosen.provider and source.model == chosen.model then
+        local has_answered = source.provider == chosen.provider and source.model == chosen.model
+        if has_answered and not (kept and same(kept, chosen)) then
           chosen.maxTokens, chosen.byDefault = nil, true
           session:append("llm/chosen", chosen)
         end
       end
     end)
 
-    -- A fork's log may end before the choice was made.
+    -- A fork's log may end before the choice was made. The session that an undo returns to keeps its own.
     ctx.on("agent/forked", function(fork, original)
       local kept = original.session:last("llm/chosen")
-      if kept then
+      if kept and fork.session.header.parentSession == original.id then
         fork.session:append("llm/chosen", kept)
       end
     end)

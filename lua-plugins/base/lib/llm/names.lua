@@ -27,7 +27,8 @@ end
 ---@return dsh.Failure
 function names.unknown_provider(id, providers)
   local nearest = SHORT[id] or schema.nearest(id, tables.map(providers, "id"))
-  local hint = nearest and ("did you mean %q?"):format(nearest) or "`dsh models` lists them"
+  local hint = nearest and ("did you mean %q?"):format(nearest)
+    or "`dsh models` lists them, and --model or /model chooses one"
   return task.failure("UNKNOWN_PROVIDER", ("no provider is called %q; %s"):format(id, hint))
 end
 

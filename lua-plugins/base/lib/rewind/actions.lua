@@ -89,7 +89,8 @@ local function carry_out(ctx, agent, plan, choice)
     local data = { afterTurn = agent.session.turns, count = #report.restored, paths = paths }
     assert(agent.session:append("rewind/restored", data))
   end
-  if agent ~= original and plan.point then
+  -- An undo too: the session that it returns to has not heard of later changes.
+  if agent ~= original then
     agent.ctx.parallel("agent/forked", agent, original)
   end
   return { agent = agent, files = report }
