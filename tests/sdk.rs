@@ -269,4 +269,28 @@ fn a_session_that_was_closed_unused_keeps_its_folder() {
     rpc.call("session/create", json!({ "sessionId": "s", "cwd": other }));
     rpc.call("session/close", id("s"));
     assert_eq!(rpc.call("session/working-directory/get", id("s"))["cwd"], json!(other));
+    rpc.call("session/working-directory/set", json!({ "sessionId": "s", "path": ".." }));
+    rpc.call("session/close", id("s"));
+    assert_eq!(rpc.call("session/working-directory/get", id("s"))["cwd"], json!(project.workspace));
+}
+
+#[test]
+fn a_forked_subagent_that_is_continued_works_where_its_parent_does_now() {
+    let project = Project::with(|request| match (&*told(request), request.results().len()) {
+        ("fork", 0) => call("subagent_fork", json!({ "description": "help", "prompt": "wait" })),
+        ("more", 1) => call("list_agents", json!({})),
+        ("more", 2) => {
+            let id = request.last_result().split(' ').next().unwrap().to_owned();
+            call("send_message", json!({ "subagent_id": id, "message": "write" }))
+        }
+        ("write", 0) => call("write", json!({ "file_path": "a", "content": "a" })),
+        _ => say("ok"),
+    });
+    project.write("inner/.keep", "");
+    let mut rpc = open(&project, json!({}));
+    for (path, prompts) in [("inner", &["first", "fork"][..]), ("..", &["more"])] {
+        rpc.call("session/working-directory/set", json!({ "sessionId": "s", "path": path }));
+        prompts.iter().for_each(|prompt| drop(run(&mut rpc, "s", prompt)));
+    }
+    assert!(project.exists("a") && !project.exists("inner/a"));
 }

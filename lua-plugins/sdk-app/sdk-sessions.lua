@@ -72,7 +72,7 @@ return {
 
     method("working-directory/set", { path = REQUIRED }, function(params)
       local agent = pool:get(params.sessionId)
-      ctx.workdir.set(agent, check.folder(params.path, ctx.workdir.get(agent)))
+      pool:move(agent, check.folder(params.path, ctx.workdir.get(agent)))
       return { cwd = ctx.workdir.get(agent) }
     end)
   end,

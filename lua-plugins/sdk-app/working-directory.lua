@@ -35,7 +35,8 @@ return {
     ctx.provide("workdir", workdir)
 
     ctx.on("agent/created", function(agent)
-      local folder = agent.parent and agent.parent.workdir or (agent.session:last(EVENT) or {}).cwd
+      -- A forked subagent's log says where its parent was then.
+      local folder = agent.parent and workdir.get(agent.parent) or (agent.session:last(EVENT) or {}).cwd
       agent.workdir = folder ~= agent.cwd and folder or nil
     end, { order = -200 })
 

@@ -82,6 +82,15 @@ function Pool:create(options)
   return agent
 end
 
+---@param agent dsh.Agent
+---@param folder string Absolute, with links resolved.
+function Pool:move(agent, folder)
+  self.ctx.workdir.set(agent, folder)
+  if self.chosen[agent.id] then
+    self.chosen[agent.id].workdir = folder
+  end
+end
+
 ---@param source string
 ---@param id string?
 ---@return dsh.Agent
@@ -113,7 +122,12 @@ function Pool:get(id)
   end
   local path = id ~= "" and self.ctx.sessions.find(id)
   if not path then
-    return self:create(self.chosen[id] or { id = id })
+    local chosen = self.chosen[id] or { id = id }
+    local created = self:create(chosen)
+    if chosen.workdir then
+      self:move(created, chosen.workdir)
+    end
+    return created
   end
   local origin = assert(log.header(path)).cwd
   if not self.used[id] and origin ~= self.ctx.sdk.cwd then
