@@ -197,3 +197,13 @@ fn there_is_nothing_to_compact_in_a_new_session() {
     let project = Project::new([]);
     assert_has(&project.commands(&["/compact"]).exits(1).stdout, "no older messages");
 }
+
+#[test]
+fn a_skill_that_the_user_called_outlasts_a_compaction_in_its_turn() {
+    let project = worker(WINDOW, 30, 2_000, || say("THE SUMMARY"));
+    project.write(".dsh/skills/deploy/SKILL.md", "---\ndescription: Deploys.\n---\nTHE STEPS");
+    project.commands(&["/deploy"]).ok();
+    let sent = everything(&project.model.last());
+    assert_has(&sent, "THE SUMMARY");
+    assert_has(&sent, "THE STEPS");
+}

@@ -55,7 +55,7 @@ local function count_old(job)
 end
 
 ---The old messages that stay word for word: the latest of each standing context, and what the running turn
----was asked to do.
+---was asked to do, a skill that the user called included.
 ---@param job compaction.Job
 ---@param old integer
 ---@return integer[] seqs
@@ -69,7 +69,9 @@ local function choose_kept(job, old)
       kept[#kept + 1] = index <= old and not seen[source.context] and message.seq or nil
       seen[source.context] = true
     elseif index <= old and message.turn == turn and message.role == "user" and tokens <= room then
-      if source.kind ~= "tool" and source.kind ~= "plugin" and source.kind ~= "compaction" then
+      if
+        source.skill or source.kind ~= "tool" and source.kind ~= "plugin" and source.kind ~= "compaction"
+      then
         kept[#kept + 1], room = message.seq, room - tokens
       end
     end
