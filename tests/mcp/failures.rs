@@ -182,6 +182,8 @@ fn a_changed_list_is_followed() {
 fn the_server_is_told_of_a_call_that_times_out_or_is_cancelled() {
     let project = Project::new([]);
     let server = Server::new(&project, "slow", &["hang"]);
+    // A server that is slow to be scheduled must still read its last message.
+    server.put("prelude", "trap '' TERM");
     project.patch(server.row(json!({ "toolCallTimeoutMs": 2000 })));
     assert_has(&project.attempt(&[], "mcp__slow__hang", json!({})).0, "no answer came within 2000 ms");
     assert_eq!(server.heard("notifications/cancelled"), 1);

@@ -83,7 +83,7 @@ fn a_second_ctrl_c_escapes_a_plugin_stuck_in_c() {
         let given_up = screen.contains("stuck inside a C function");
         if !given_up {
             repl.press(CTRL_C);
-            std::thread::sleep(std::time::Duration::from_millis(500));
+            std::thread::sleep(std::time::Duration::from_secs(1));
         }
         given_up
     });

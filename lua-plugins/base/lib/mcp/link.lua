@@ -10,6 +10,8 @@ local MAX_ROUNDS = 10
 local RELIST_MS = 200
 ---How long a server has to go of its own accord.
 local GRACE_MS = 300
+---How long a server at an address has to hear that the session is over.
+local FAREWELL_MS = 1000
 ---How long after the end of its output a server's exit status may come.
 local STATUS_MS = 2000
 local OUTPUT_BYTES = 2000
@@ -229,7 +231,7 @@ end
 function Link:close()
   task.shield(function()
     if self.connection then
-      self.connection:finish(GRACE_MS)
+      self.connection:finish(self.process and GRACE_MS or FAREWELL_MS)
     end
     if self.process then
       self.process:close_stdin()

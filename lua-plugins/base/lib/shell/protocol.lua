@@ -6,7 +6,7 @@ local task = require("dsh.task")
 
 local POLL_MS, PROGRESS_BYTES, MAX_STATE_BYTES = 100, 4096, 4 << 20
 ---How long each interrupt is given. The first leaves a program time to clean up.
-local GRACE_MS, AGAIN_MS, INTERRUPTS = 500, 50, 11
+local GRACE_MS, AGAIN_MS, INTERRUPTS = 500, 50, 21
 
 ---@class shell.Report
 ---@field status integer
