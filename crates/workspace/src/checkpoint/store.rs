@@ -27,7 +27,14 @@ pub(super) struct Store {
     packs: OnceLock<Vec<Pack>>,
     new: Mutex<Option<NewPack>>,
     /// Shared by users of the store; pruning needs it alone.
-    _lock: File,
+    lock: File,
+}
+
+impl Drop for Store {
+    /// A child between fork and exec shares the lock; closing alone would leave it held.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
 }
 
 impl Store {
@@ -66,7 +73,7 @@ impl Store {
     }
 
     fn locked(folder: &Path, lock: File) -> Self {
-        Self { folder: folder.into(), packs: OnceLock::new(), new: Mutex::default(), _lock: lock }
+        Self { folder: folder.into(), packs: OnceLock::new(), new: Mutex::default(), lock }
     }
 
     /// As they were when first asked for, the largest first.
@@ -180,4 +187,19 @@ pub(super) fn broken(error: impl std::error::Error) -> Error {
         cause = source;
     }
     Error::new("CHECKPOINT_FAILED", format!("the checkpoint store failed: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_store_that_is_closed_is_free_although_a_child_has_its_descriptor() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path(), &Cancel::default()).unwrap();
+        let _inherited = store.lock.try_clone().unwrap();
+        assert!(Store::open_alone(folder.path()).is_none());
+        drop(store);
+        assert!(Store::open_alone(folder.path()).is_some());
+    }
 }
