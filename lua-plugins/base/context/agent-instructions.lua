@@ -21,6 +21,24 @@ local OPENING =
 ---@field groups table<string, instructions.File[]> By folder, or "" for the first group. Emptied to read again.
 ---@field warned table<string, true>
 
+---@param key string A folder, or "" for the first group.
+---@return string
+local function context_name(key)
+  return "instructions" .. key
+end
+
+---Reads nothing: that can wait, and the next step would not wait for the listener that asks.
+---@param folder string
+---@return boolean
+local function has_files(folder)
+  for _, name in ipairs(NAMES) do
+    if fs.exists(fs.join(folder, name)) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param agent dsh.Agent
 ---@return instructions.State
 local function new_state(agent)
@@ -113,7 +131,7 @@ return {
     ---@param on dsh.Context
     ---@param key string
     local function announce(on, key)
-      local name = "instructions" .. key
+      local name = context_name(key)
       on.prompt.context({
         name = name,
         text = function(agent)
@@ -153,13 +171,8 @@ return {
       do
         state.nested[folder] = true
         -- A resumed session may hold instructions whose files have gone since.
-        local was_told = agent.session:last_message("context", "instructions" .. folder)
-        -- Reading a file can wait, and the next step would not wait for this listener.
-        for _, name in ipairs(NAMES) do
-          if was_told or fs.exists(fs.join(folder, name)) then
-            announce(agent.ctx, folder)
-            break
-          end
+        if has_files(folder) or agent.session:last_message("context", context_name(folder)) then
+          announce(agent.ctx, folder)
         end
         folder = fs.dirname(folder)
       end

@@ -16,7 +16,7 @@ return function(input, agent, ui, default_rounds)
     return ralph.describe(latest)
   end
   objective = latest and (options or objective == "resume") and latest.objective or objective
-  if agent.session.turns == 0 and not agent.session:last("session/title") then
+  if not agent.ctx.sessions.is_used(agent.session) then
     -- Ralph opens no turn here, so only a title has the session kept and listed.
     assert(agent.session:append("session/title", { title = "/ralph " .. objective }))
   end

@@ -155,8 +155,9 @@ function actions.apply(ctx, agent, plan, choice)
     local message = "Changed outside the agent's turns too: " .. table.concat(conflicts, ", ")
     return nil, task.failure("REWIND_CONFLICT", message, { paths = conflicts })
   end
-  -- In a task of its own, so that a cancel cannot leave it half done.
+  -- A copy, since a cancel changes it.
   choice = tables.merge({}, choice)
+  -- In a task of its own, so that a cancel cannot leave it half done.
   local work = task.spawn(function()
     return carry_out(ctx, agent, plan, choice)
   end)
