@@ -235,6 +235,50 @@ fn a_session_that_only_ran_ralph_is_kept() {
 }
 
 #[test]
+fn each_ralph_run_can_be_seen_and_taken_back() {
+    let write = |name| call("write", json!({ "file_path": name, "content": "x\n" }));
+    let done = || handoff("complete", "made it");
+    let project = Project::new([write("first"), done(), write("second"), done()]);
+    let output = project.commands(&["/ralph one", "/ralph two", "/rewind", "/diff ralph2"]);
+    assert_has(&output.ok().stdout, "ralph2  /ralph two\nralph  /ralph one");
+    assert_has(&output.stdout, "+++ b/second");
+    assert_lacks(&output.stdout, "+++ b/first");
+
+    project.write("mine", "x\n");
+    project.commands_with(&["-c"], &["/rewind ralph2 files"]).ok();
+    assert_eq!(["first", "second", "mine"].map(|name| project.exists(name)), [true, false, true]);
+    assert_has(&project.commands_with(&["-c"], &["/rewind ralph both"]).ok().stdout, "in an empty session");
+    assert_eq!(["first", "mine"].map(|name| project.exists(name)), [false, true]);
+}
+
+#[test]
+fn a_ralph_run_that_was_stopped_goes_back_without_a_conflict() {
+    let streaming = Gate::new();
+    let write = call("write", json!({ "file_path": "made", "content": "x\n" }));
+    let project = Project::new([write, say("working").wait(&streaming)]);
+    project.install_probe();
+    project.script(
+        &["agents", "commands"],
+        r#"local task, agent = require("dsh.task"), ctx.agents.create()
+           local closed = task.signal()
+           ctx.on("session/event", function(_, event)
+             if event.type == "checkpoint/after" then closed:fire() end
+           end)
+           local command = task.spawn(function() ctx.commands.run("/ralph make it", agent) end)
+           require("probe").await("stop")
+           command:cancel()
+           command:join()
+           closed:wait()
+           return assert(ctx.commands.run("/rewind ralph files", agent)).text"#,
+    );
+    let dsh = project.spawn(&["try"]);
+    streaming.reached();
+    project.release("stop");
+    assert_has(dsh.wait().answer(), "Deleted:\n  made");
+    streaming.open();
+}
+
+#[test]
 fn a_goal_s_changes_can_be_seen_and_taken_back() {
     let write = call("write", json!({ "file_path": "made", "content": "x\n" }));
     let project = Project::new([write, update("complete", 1), say("done")]);

@@ -284,6 +284,34 @@ fn a_rewind_that_is_stopped_half_way_keeps_the_conversation_and_tells_the_model(
 }
 
 #[test]
+fn a_prompt_after_a_stopped_rewind_waits_for_its_files() {
+    let mut session = Session::new();
+    session.turn("first", "echo 1 > a");
+    session.project.model.push([call("read", json!({ "file_path": "a" })), say("read")]);
+    session.project.script(
+        &["agents", "commands"],
+        r#"local task, checkpoint = require("dsh.task"), require("dsh.checkpoint")
+           local agent, restore, command = ctx.agents.create({ session_id = words[1] }), checkpoint.restore
+           local order, proposed, ended = {}, task.signal(), task.signal()
+           ctx.on("system-prompt/assemble", function(_, next) local all = next() proposed:fire() return all end)
+           ctx.on("session/event", function(_, event)
+             if event.type == "rewind/restored" or event.type == "step/start" then table.insert(order, event.type) end
+             if event.type == "turn/end" then ended:fire() end
+           end)
+           function checkpoint.restore(...)
+             command:cancel() command:join() agent:followup("next") proposed:wait()
+             return restore(...)
+           end
+           command = task.spawn(function() ctx.commands.run("/rewind 1 files", agent) end)
+           ended:wait()
+           return order[1]"#,
+    );
+    let output = session.project.run(&["try", &session.id]);
+    assert_eq!(output.warns(&["/rewind undo"]).answer(), "rewind/restored");
+    assert_has(&session.project.model.last().last_result(), "1: 0");
+}
+
+#[test]
 fn nothing_is_rewound_or_forked_under_a_subagent_that_is_at_work() {
     let mut session = Session::new();
     session.turn("first", "echo 1 > a");

@@ -4,6 +4,12 @@
 ---@class dsh.Context
 ---@field checkpoints dsh.Checkpoints
 
+---What made the changes of a span. It has one of these.
+---@class dsh.SpanCause
+---@field turn? integer
+---@field command? string A slash command, as it was typed.
+---@field rewind? boolean
+
 ---@param agent dsh.Agent
 ---@return rewind.SpanState
 local function state_of(agent)
@@ -37,11 +43,21 @@ local function service(ctx, config)
   ---Takes a checkpoint and logs it as one end of a span of changes that a rewind can take back.
   ---@param agent dsh.Agent
   ---@param side "before"|"after"
-  ---@param cause { turn?: integer, rewind?: boolean }
+  ---@param cause dsh.SpanCause
   ---@return string? id
   ---@return dsh.Failure? err
   function checkpoints.mark(agent, side, cause)
     return require("rewind.spans").mark(ctx, config, agent, side, cause)
+  end
+
+  ---Runs a command's work between two checkpoints, so that `/diff` shows it and `/rewind NAME` takes it back.
+  ---@generic T
+  ---@param agent dsh.Agent
+  ---@param command string The line that was typed, such as "/ralph Port the parser".
+  ---@param work fun(): T
+  ---@return T
+  function checkpoints.around(agent, command, work)
+    return require("rewind.spans").around(ctx, config, agent, command, work)
   end
 
   return checkpoints

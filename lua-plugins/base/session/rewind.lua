@@ -44,9 +44,9 @@ return {
       return require("rewind.history").points(agent.session)
     end
 
-    ---Plans going back to just before a turn, or undoing the latest rewind. It changes nothing.
+    ---Plans going back to just before a prompt, or undoing the latest rewind. It changes nothing.
     ---@param agent dsh.Agent
-    ---@param to integer|"undo"
+    ---@param to integer|string The `id` of one of `points`, or "undo".
     ---@param diff_bytes? integer How much room there is for diffs. Without it there are none.
     ---@return dsh.RewindPlan? plan
     ---@return dsh.Failure? err

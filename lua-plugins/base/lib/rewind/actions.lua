@@ -4,6 +4,7 @@ local fs = require("dsh.fs")
 local history = require("rewind.history")
 local tables = require("dsh.tables")
 local task = require("dsh.task")
+local turns = require("frontend.turns")
 
 local actions = {}
 
@@ -19,7 +20,7 @@ local function plan_spans(ctx, agent, spans, diff_bytes)
   for _, span in ipairs(spans) do
     local elsewhere = span.store ~= fs.basename(store) and "it ran in another folder"
     if span.problem or elsewhere then
-      local what = span.turn and "prompt " .. span.turn or "a rewind"
+      local what = span.turn and "prompt " .. span.turn or span.command or "a rewind"
       table.insert(plan.gaps, ("%s: %s"):format(what, span.problem or elsewhere))
     else
       usable[#usable + 1] = { before = span.before, after = span.after }
@@ -29,7 +30,8 @@ local function plan_spans(ctx, agent, spans, diff_bytes)
     return plan
   end
   local now, err = ctx.checkpoints.take(agent)
-  if agent.turn and agent.turn.number == spans[#spans].turn then
+  local last = spans[#spans]
+  if agent.turn and agent.turn.number == last.turn or last.command and turns.is_working(agent) then
     -- This span has no end because it is still going on, and not because it was cut off.
     usable[#usable].after = usable[#usable].after or now
   end
@@ -101,7 +103,13 @@ end
 ---@param work dsh.Task A rewind whose caller was cancelled, and so will not move to another session.
 ---@param plan dsh.RewindPlan
 local function finish_alone(ctx, agent, work, plan)
+  -- The user can already type, and a turn must not begin on files that are half restored.
+  local unhold = agent.ctx.on("agent/pre-step", function(_, next)
+    work.done:wait()
+    return next()
+  end)
   local ok, rewound = work:join()
+  unhold()
   if ok and plan.point and rewound.agent ~= agent then
     rewound.agent:dispose()
   end
@@ -116,7 +124,7 @@ end
 
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
----@param to integer|"undo"
+---@param to integer|string
 ---@param diff_bytes? integer
 ---@return dsh.RewindPlan? plan
 ---@return dsh.Failure? err
@@ -128,7 +136,7 @@ function actions.plan(ctx, agent, to, diff_bytes)
     end
     return tables.merge(plan_spans(ctx, agent, { span }, diff_bytes), { origin = origin })
   end
-  local point = tables.find(history.points(agent.session), "turn", to)
+  local point = tables.find(history.points(agent.session), "id", to)
   if not point then
     return nil, task.failure("NO_SUCH_PROMPT", ("This session has no prompt %s."):format(to))
   end
@@ -143,7 +151,7 @@ end
 ---@return dsh.Rewound? rewound
 ---@return dsh.Failure? err
 function actions.apply(ctx, agent, plan, choice)
-  if require("frontend.turns").is_working(agent) then
+  if turns.is_working(agent) then
     return nil,
       task.failure("AGENT_BUSY", "Stop the turn and its subagents, or let them finish, before you rewind.")
   end

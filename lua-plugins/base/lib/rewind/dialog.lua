@@ -1,5 +1,6 @@
 -- The questions and answers of `/rewind` and `/diff`. Whatever the command line leaves open is asked.
 local report = require("rewind.report")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local dialog = {}
@@ -17,7 +18,7 @@ local CONFLICTS = {
   { value = "overwrite", label = "Restore these too", description = "/rewind undo brings them back" },
 }
 
----The prompts, newest first, each under its number.
+---The prompts, newest first, each under its id.
 ---@param points dsh.RewindPoint[]
 ---@return dsh.Choice[]
 function dialog.choices(points)
@@ -26,33 +27,40 @@ function dialog.choices(points)
     local line = point.prompt:match("%S[^\n]*") or "(no text)"
     local cut = utf8.offset(line, 100)
     line = cut and cut <= #line and line:sub(1, cut - 1) .. "..." or line
-    choices[#points - index + 1] = { label = tostring(point.turn), description = line, value = point.turn }
+    choices[#points - index + 1] = { label = tostring(point.id), description = line, value = point.id }
   end
   return choices
 end
 
+---@param word string
+---@param points dsh.RewindPoint[]
+---@return (integer|string)? id Any number counts, so that a missing prompt is reported as that.
+local function point_named(word, points)
+  return word:find("^%d+$") and math.tointeger(tonumber(word)) or tables.find(points, "id", word) and word
+end
+
 ---@param input string
----@return { to?: integer|"undo", what?: string, conflicts?: "keep"|"overwrite" }?
-local function parse(input)
+---@param points dsh.RewindPoint[]
+---@return { to?: integer|string, what?: string, conflicts?: "keep"|"overwrite" }?
+local function parse(input, points)
   local given = {}
   for word in input:gmatch("%S+") do
-    local number = word:find("^%d+$") and math.tointeger(tonumber(word))
-    local key = WORDS[word] or (number or word == "undo") and "to"
+    local id = point_named(word, points)
+    local key = WORDS[word] or (id or word == "undo") and "to"
     if not key or given[key] then
       return nil
     end
-    given[key] = number or word
+    given[key] = id or word
   end
   return given
 end
 
----@param rewind dsh.Rewind
----@param agent dsh.Agent
+---@param points dsh.RewindPoint[]
 ---@param ui dsh.Ui
----@return integer? turn
+---@return (integer|string)? id
 ---@return string? instead What to show if there is nothing to pick, or nobody to pick it.
-local function pick_prompt(rewind, agent, ui)
-  local choices = dialog.choices(rewind.points(agent))
+local function pick_prompt(points, ui)
+  local choices = dialog.choices(points)
   if not choices[1] then
     return nil, "There is no earlier prompt."
   elseif ui.interactive then
@@ -84,13 +92,14 @@ end
 ---@return string? output
 ---@return dsh.Failure? err
 function dialog.rewind(rewind, input, agent, ui)
-  local given = parse(input)
+  local points = rewind.points(agent)
+  local given = parse(input, points)
   if not given then
     return nil, task.failure("USAGE", "Usage: /rewind [N [both|files|conversation] | undo] [keep|overwrite]")
   end
   local to, instead = given.to, nil
   if not to then
-    to, instead = pick_prompt(rewind, agent, ui)
+    to, instead = pick_prompt(points, ui)
   end
   if not to then
     return instead
@@ -142,12 +151,12 @@ function dialog.diff(rewind, input, agent)
   if not points[1] then
     return "No files changed."
   end
-  local named = { [""] = points[1].turn, last = points[#points].turn }
-  local turn = named[input] or input:find("^%d+$") and math.tointeger(tonumber(input))
-  if not turn then
+  local named = { [""] = points[1].id, last = points[#points].id }
+  local from = named[input] or point_named(input, points)
+  if not from then
     return nil, task.failure("USAGE", "Usage: /diff [N|last]")
   end
-  local plan, err = rewind.plan(agent, turn, DIFF_BYTES)
+  local plan, err = rewind.plan(agent, from, DIFF_BYTES)
   return plan and { text = report.diff(plan), format = "diff" }, err
 end
 

@@ -1,16 +1,14 @@
 -- Reads from a session's log where it can go back to, and what changed the files since.
 local text_of = require("agent.text")
 
----A prompt to go back to.
+---A prompt to go back to, or a command that worked outside a turn.
 ---@class dsh.RewindPoint
----@field turn integer
----@field seq integer The event that began the turn.
+---@field id integer|string The turn's number, or the command's name, with a count from its second run on.
+---@field seq integer The event that began it.
 ---@field prompt string
 
----@class dsh.LoggedSpan
+---@class dsh.LoggedSpan: dsh.SpanCause
 ---@field seq integer
----@field turn? integer
----@field rewind? boolean Whether it is a rewind's own doing.
 ---@field store string
 ---@field before? string
 ---@field after? string
@@ -18,17 +16,24 @@ local text_of = require("agent.text")
 
 local history = {}
 
----The turns that the user began, oldest first.
+---The turns and commands that the user began, oldest first.
 ---@param session dsh.Session
 ---@return dsh.RewindPoint[]
 function history.points(session)
-  local points, start = {}, nil
-  for event in session:events({ types = { "turn/start", "user/message" } }) do
+  local points, runs, start = {}, {}, nil
+  for event in session:events({ types = { "turn/start", "user/message", "checkpoint/before" } }) do
     if event.type == "turn/start" then
       start = event
+    elseif event.type == "checkpoint/before" then
+      local name = (event.data.command or ""):match("[^/%s]+")
+      if name then
+        runs[name] = (runs[name] or 0) + 1
+        local id = runs[name] > 1 and name .. runs[name] or name
+        points[#points + 1] = { id = id, seq = event.seq, prompt = event.data.command }
+      end
     elseif start and (event.data.source.kind == "user" or event.data.source.prompt) then
       local prompt = event.data.source.prompt or text_of(event.data.content)
-      points[#points + 1] = { turn = start.data.turn, seq = start.seq, prompt = prompt }
+      points[#points + 1] = { id = start.data.turn, seq = start.seq, prompt = prompt }
       start = nil
     end
   end
@@ -40,14 +45,16 @@ end
 ---@param seq integer
 ---@return dsh.LoggedSpan[]
 function history.spans(session, seq)
-  local spans = {}
+  local spans, begun = {}, {}
   for event in session:events({ types = { "checkpoint/before", "checkpoint/after" } }) do
     local data = event.data
-    if event.type == "checkpoint/after" and spans[1] then
-      spans[#spans].after = data.id
+    -- A turn can run while a command works, so an end is not always that of the latest span.
+    local cause = data.turn or data.command or "rewind"
+    if event.type == "checkpoint/after" and begun[cause] then
+      begun[cause].after = data.id
     elseif event.type == "checkpoint/before" and event.seq >= seq then
       data.seq, data.before = event.seq, data.id
-      spans[#spans + 1] = data
+      spans[#spans + 1], begun[cause] = data, data
     end
   end
   return spans

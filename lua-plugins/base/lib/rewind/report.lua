@@ -78,11 +78,12 @@ end
 ---@return string
 function report.outcome(plan, rewound, choice)
   local lines, files = {}, rewound.files or { restored = {}, kept = {}, failed = {} }
-  if choice.conversation and plan.point and plan.point.turn == 1 then
+  if choice.conversation and plan.point and rewound.agent.session.turns == 0 then
     -- A session with no turns is not kept, so its id would be of no use.
     lines[1] = "Back before the first prompt, in an empty session."
   elseif choice.conversation and plan.point then
-    lines[1] = ("Back before prompt %d, in the new session %s."):format(plan.point.turn, rewound.agent.id)
+    local point = (type(plan.point.id) == "number" and "prompt " or "") .. plan.point.id
+    lines[1] = ("Back before %s, in the new session %s."):format(point, rewound.agent.id)
   elseif choice.conversation and plan.origin then
     lines[1] = ("Back in the session %s."):format(plan.origin)
   end

@@ -1,8 +1,9 @@
--- Takes checkpoints, and brackets with two of them the part of a turn in which files may change.
+-- Takes checkpoints, and brackets with two of them the part of a turn or a command in which files may change.
 local app = require("dsh.app")
 local checkpoint = require("dsh.checkpoint")
 local fs = require("dsh.fs")
 local hash = require("dsh.hash")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local MB = 1024 * 1024
@@ -44,12 +45,12 @@ end
 ---@param config table
 ---@param agent dsh.Agent
 ---@param side "before"|"after"
----@param cause { turn?: integer, rewind?: boolean }
+---@param cause dsh.SpanCause
 ---@return string? id
 ---@return dsh.Failure? err
 function spans.mark(ctx, config, agent, side, cause)
   local id, err = spans.take(ctx, config, agent)
-  local data = { turn = cause.turn, rewind = cause.rewind, id = id, problem = err and err.message }
+  local data = tables.merge({ id = id, problem = err and err.message }, cause)
   data.store = fs.basename(spans.store(ctx, agent))
   assert(agent.session:append("checkpoint/" .. side, data))
   return id, err
@@ -67,6 +68,33 @@ local function warn_once(ctx, state, err)
   end
 end
 
+---@param ctx dsh.Context
+---@param config table
+---@param state rewind.SpanState
+---@param agent dsh.Agent
+---@param cause dsh.SpanCause
+local function begin(ctx, config, state, agent, cause)
+  local id, err = spans.mark(ctx, config, agent, "before", cause)
+  state.open = id ~= nil
+  warn_once(ctx, state, err)
+end
+
+---@param ctx dsh.Context
+---@param config table
+---@param state rewind.SpanState
+---@param agent dsh.Agent
+---@param cause dsh.SpanCause
+local function finish(ctx, config, state, agent, cause)
+  if state.open then
+    state.open = false
+    warn_once(ctx, state, select(2, spans.mark(ctx, config, agent, "after", cause)))
+    local pruned, err = checkpoint.prune(ROOT, { days = config.keepDays, max_bytes = config.keepMB * MB })
+    if not pruned then
+      ctx.report(err, "pruning")
+    end
+  end
+end
+
 ---Waits for the turn's first checkpoint, which the first call to come here begins.
 ---@param ctx dsh.Context
 ---@param config table
@@ -78,9 +106,7 @@ function spans.open(ctx, config, state, turn, call)
     state.turn = turn
     -- In a task of its own, since several calls may wait for it and any of them may be cancelled.
     state.taking = task.spawn(function()
-      local id, err = spans.mark(ctx, config, turn.agent, "before", { turn = turn.number })
-      state.open = id ~= nil
-      warn_once(ctx, state, err)
+      begin(ctx, config, state, turn.agent, { turn = turn.number })
     end)
   end
   if not state.taking.done:wait_for(1000) then
@@ -96,14 +122,27 @@ function spans.close(ctx, config, state)
   local turn = assert(state.turn)
   state.taking:cancel()
   state.taking.done:wait()
-  if state.open then
-    state.open = false
-    warn_once(ctx, state, select(2, spans.mark(ctx, config, turn.agent, "after", { turn = turn.number })))
-    local pruned, err = checkpoint.prune(ROOT, { days = config.keepDays, max_bytes = config.keepMB * MB })
-    if not pruned then
-      ctx.report(err, "pruning")
-    end
-  end
+  finish(ctx, config, state, turn.agent, { turn = turn.number })
+end
+
+---@generic T
+---@param ctx dsh.Context
+---@param config table
+---@param agent dsh.Agent
+---@param command string
+---@param work fun(): T
+---@return T
+function spans.around(ctx, config, agent, command, work)
+  local state, cause = {}, { command = command }
+  begin(ctx, config, state, agent, cause)
+  local _ <close> = task.defer(function()
+    -- In a task of its own, since after a cancel a large tree may take longer than a shield lasts.
+    local closed = task.spawn(function()
+      finish(ctx, config, state, agent, cause)
+    end).done
+    task.shield(closed.wait, closed)
+  end)
+  return work()
 end
 
 return spans
