@@ -148,6 +148,20 @@ fn what_a_gateway_wants_back_goes_back_in_its_own_fields() {
 }
 
 #[test]
+fn openrouter_is_asked_to_cache_for_claude() {
+    for (model, extra, mark) in [
+        ("anthropic/claude-x", "", json!({ "type": "ephemeral" })),
+        ("anthropic/claude-x", "compat: { supportsPromptCaching: false },", Value::Null),
+        ("qwen/qwen-x", "", Value::Null),
+    ] {
+        let mut project = super::clouds::cloud("openrouter", Api::Chat, model, extra, [say("ok")]);
+        project.set_env("OPENROUTER_API_KEY", KEY);
+        project.headless("Go.").ok();
+        assert_eq!(project.model.last().body["cache_control"], mark);
+    }
+}
+
+#[test]
 fn deepseek_is_asked_to_think_hard_and_gets_reasoning_on_every_turn() {
     let project = Project::new([say("plain"), say("again")]);
     project.headless("Go.").ok();

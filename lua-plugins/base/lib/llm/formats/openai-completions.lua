@@ -58,6 +58,11 @@ local function build(request, target)
   if compat.supportsStore then
     body.store = false
   end
+  -- Claude caches nothing unless it is asked to. Given this, OpenRouter marks the newest block.
+  local is_routed_claude = compat.thinkingFormat == "openrouter" and config.model:find("claude")
+  if is_routed_claude and compat.supportsPromptCaching ~= false then
+    body.cache_control = { type = "ephemeral" }
+  end
   local level, name = target:effort(config)
   if level then
     set_effort(body, compat, level, name)
