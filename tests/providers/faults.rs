@@ -102,6 +102,27 @@ fn overflow_has_one_code(api: Api) {
     project.headless("Go.").fails(&["CONTEXT_WINDOW_EXCEEDED"]);
 }
 
+#[test]
+fn overflow_is_known_in_the_words_of_each_compatible_server() {
+    for words in [
+        "The decoder prompt (length 9000) is longer than the maximum model length of 8192",
+        "Trying to keep the first 9000 tokens when context the overflows.",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "prompt too long; exceeded max context length by 808 tokens",
+        "Please reduce the length of the messages or completion.",
+        "Your request exceeded model token limit: 8192 (requested: 9000)",
+        "invalid params, context window exceeds limit",
+        "Range of input length should be [1, 8192]",
+        "Prompt exceeds max length",
+        "Input length 9000 exceeds the maximum allowed input length of 8192 tokens.",
+        "prompt token count of 9000 exceeds the limit of 8192",
+    ] {
+        let project = project(Api::Chat, [Api::Chat.refusal(400, words)]);
+        project.patch("- { id: compaction-basic, disabled: true }");
+        project.headless("Go.").fails(&["CONTEXT_WINDOW_EXCEEDED"]);
+    }
+}
+
 fn overflow_leads_to_compaction_and_the_turn_goes_on(api: Api) {
     let long = |n: u32| think(n).say(format!("{n} ").repeat(2000)).call("echo", json!({ "n": n }));
     let project = project(api, (1..=4).map(long).chain([api.overflow(), say("The summary."), say("done")]));

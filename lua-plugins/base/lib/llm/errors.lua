@@ -10,8 +10,11 @@ local QUOTE_LIMIT = 600
 local WORDS = {
   overflow = {
     "context_length_exceeded", "maximum context length", "exceeds the context window", "prompt is too long",
+    "prompt too long", "maximum model length", "than the model's context length", "context the overflows",
+    "reduce the length of the messages", "exceeded model token limit", "maximum allowed input length",
+    "range of input length", "prompt exceeds max length", "prompt token count.*exceeds",
     "input is too long", "input token count.*exceeds", "exceeds? the available context", "exceed_context_size",
-    "than the context length", "exceed context limit", "context_window_exceeded", "maximum prompt length",
+    "than the context length", "exceed context limit", "context.window.exceed", "maximum prompt length",
   },
   quota = {
     "insufficient_quota", "spend_limit", "usage_limit_", "billing_error", "credit balance", "insufficient balance",
