@@ -50,12 +50,14 @@ fn azure_is_addressed_by_deployment_and_version() {
 
 #[test]
 fn azure_takes_its_endpoint_as_the_portal_shows_it() {
-    let mut project = project(Api::Responses, vec![say("ok"); 2]);
+    let mut project = project(Api::Responses, vec![say("ok"); 4]);
     project.set_env("AZURE_OPENAI_API_KEY", KEY);
     project.headless_with(&["--model", "azure/x"], "Go.").fails(&["AZURE_OPENAI_ENDPOINT"]);
     for (pasted, path) in [
         ("/openai/v1/", "/openai/v1/responses"),
         ("/openai/responses?api-version=7", "/openai/responses?api-version=7"),
+        ("/openai/v1/responses?api-version=preview", "/openai/v1/responses?api-version=preview"),
+        ("/openai/deployments/x/chat/completions?api-version=2025-01-01-preview", "/openai/v1/responses"),
     ] {
         project.set_env("AZURE_OPENAI_ENDPOINT", project.model.url() + pasted);
         project.headless_with(&["--model", "azure/x"], "Go.").ok();

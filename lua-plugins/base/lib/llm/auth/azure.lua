@@ -4,11 +4,24 @@ local http = require("dsh.http")
 local key = require("llm.auth.key")
 local task = require("dsh.task")
 
+local FIRST_WITH_RESPONSES = "2025-03"
+
 ---@param spec dsh.ProviderSpec
 ---@return dsh.Failure
 local function no_endpoint(spec)
   local message = "%s needs its resource's URL: set AZURE_OPENAI_ENDPOINT, or the provider's `baseURL`"
   return task.failure("INVALID_CONFIG", message:format(spec.id))
+end
+
+--- The version in a pasted URL, unless it is older than the route: the portal shows a deployment's URL for
+--- Chat Completions, with a version that may be from before Responses.
+---@param url string
+---@param path string
+---@return string?
+local function pasted_version(url, path)
+  local version = url:match("[?&]api%-version=([^&]+)")
+  local is_too_old = version and path == "/responses" and version < FIRST_WITH_RESPONSES
+  return not is_too_old and version or nil
 end
 
 ---@type dsh.Auth
@@ -28,9 +41,11 @@ return {
   locate = function(spec, path, model)
     local url = spec.baseURL or error(no_endpoint(spec))
     local root = url:gsub("%?.*", ""):gsub("([^/])/openai%f[/%z].*", "%1"):gsub("/+$", "") .. "/openai"
-    local version = spec.apiVersion or url:match("[?&]api%-version=([^&]+)")
+    local version = spec.apiVersion or pasted_version(url, path)
     if not version or version == "v1" then
       return root .. "/v1", path
+    elseif version == "preview" then
+      return root .. "/v1", path .. "?api-version=preview"
     end
     local deployment = model and path == "/chat/completions" and "/deployments/" .. http.escape(model.id)
       or ""
