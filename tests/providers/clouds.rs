@@ -1,7 +1,7 @@
 //! Azure, Bedrock and Vertex AI: their addresses and credential chains. Every metadata service here is a mock.
 
 use super::network::server;
-use super::wires::Api;
+use super::wires::{Api, Item, frame};
 use super::*;
 
 /// A project whose default provider is the catalogue's `id`, pointed at the mock.
@@ -112,6 +112,20 @@ fn bedrock_walks_the_aws_chain_and_prefers_a_bearer_key() {
     assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
     assert_eq!(request.path, "/model/us.anthropic.claude-x-v1%3A0/converse-stream");
     assert_eq!(request.body["system"][1], json!({ "cachePoint": { "type": "default" } }));
+}
+
+#[test]
+fn encrypted_reasoning_that_bedrock_streams_in_pieces_goes_back_whole() {
+    let piece = |bytes: &str| {
+        let delta = json!({ "reasoningContent": { "redactedContent": BASE64_STANDARD.encode(bytes) } });
+        frame("event", "contentBlockDelta", &json!({ "contentBlockIndex": 9, "delta": delta }))
+    };
+    let stop = frame("event", "contentBlockStop", &json!({ "contentBlockIndex": 9 }));
+    let reply = Reply::default().then(piece("seal")).then(piece("ed")).then(stop).call("echo", "{}");
+    let project = project(Api::Converse, [reply, say("done")]);
+    project.headless("Go.").ok();
+    let history = Api::Converse.history(&project.model.last());
+    assert!(history.contains(&Item::Reasoning(BASE64_STANDARD.encode("sealed"))), "{history:?}");
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod responses;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::support::*;
+pub use converse::frame;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Api {

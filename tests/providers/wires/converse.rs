@@ -21,6 +21,9 @@ pub fn read(request: &Request) -> History {
             match kind.as_str() {
                 "text" if turn["role"] == "user" => history.push(Item::User(string(value))),
                 "text" => history.push(Item::Text(string(value))),
+                "reasoningContent" if value["redactedContent"].is_string() => {
+                    history.push(Item::Reasoning(string(&value["redactedContent"])));
+                }
                 "reasoningContent" => {
                     let reasoning = &value["reasoningText"];
                     history.push(Api::Converse.verify(&reasoning["text"], &reasoning["signature"])?);

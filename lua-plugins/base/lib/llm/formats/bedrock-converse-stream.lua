@@ -1,5 +1,6 @@
 -- Amazon Bedrock's Converse, for every model that Bedrock hosts.
 
+local base64 = require("dsh.base64")
 local claude = require("llm.claude")
 local http = require("dsh.http")
 
@@ -97,9 +98,12 @@ local function reader(out, target)
       out:text(delta.text)
       if call and delta.toolUse then
         out:arguments(call, delta.toolUse.input)
-      elseif thought and (thought.signature or thought.redactedContent) then
-        local key = thought.signature and "signature" or "redacted"
-        signed = { [key] = ((signed or {})[key] or "") .. (thought.signature or thought.redactedContent) }
+      elseif thought and thought.signature then
+        signed = { signature = ((signed or {}).signature or "") .. thought.signature }
+      elseif thought and thought.redactedContent then
+        -- Each piece is base64 of its own, padding and all.
+        local earlier = base64.decode((signed or {}).redacted or "")
+        signed = { redacted = base64.encode(earlier .. base64.decode(thought.redactedContent)) }
       elseif thought then
         out:reasoning(thought.text)
       end
