@@ -60,6 +60,17 @@ fn refused_images_give_way_to_a_note(api: Api) {
 }
 
 #[test]
+fn claude_is_shown_the_image_of_a_call_that_failed() {
+    let project = project(Api::Messages, [look(["a.png"]), say("seen")]);
+    project.write("a.png", png(3, 2));
+    let fail =
+        r#"ctx.on("tools/post-execute", function(done, next) done.result.isError = true return next() end)"#;
+    project.apply("fail", &[], fail);
+    assert_eq!(project.headless("Look.").answer(), "seen");
+    assert_eq!(images(Api::Messages, &project.model.last()), [sent(&png(3, 2))]);
+}
+
+#[test]
 fn a_wide_image_is_scaled_and_what_is_no_image_is_refused() {
     let project = project(Api::Chat, [look(["wide.png", "text.png", "cut.png", "missing.png"]), say("seen")]);
     project.write("wide.png", png(9000, 10));

@@ -34,6 +34,8 @@ pub fn read(request: &Request) -> History {
                 "redacted_thinking" => history.push(Item::Reasoning(string(&block["data"]))),
                 "tool_use" => history.push(call_item(&block["id"], &block["name"], block["input"].clone())),
                 "tool_result" => {
+                    let has_image = items(&block["content"]).iter().any(|part| part["type"] == "image");
+                    require!(!has_image || block["is_error"] != true, "an error that is not all text");
                     history.push(Item::Result {
                         id: string(&block["tool_use_id"]),
                         text: text_of(&block["content"]),

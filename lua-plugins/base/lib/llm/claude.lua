@@ -45,7 +45,9 @@ function claude.encoder(spell)
           spell.call(target:call_id(block.id, FORBIDDEN_IN_ID), block.name, json.verbatim(block.arguments))
       elseif block.type == "tool-result" then
         local id = target:call_id(block.toolCallId, FORBIDDEN_IN_ID)
-        wire = spell.result(id, content(target:result(block)), block.isError, target)
+        local text, images = target:result(block)
+        -- A result that is marked as an error may hold only text.
+        wire = spell.result(id, content(text, images), block.isError and not images[1], target)
       end
       -- Thinking may not end a message, as it does in one that was cut short.
       if wire then
