@@ -155,6 +155,33 @@ fn vertex_serves_gemini_and_claude_with_one_token_for_many_requests() {
     }
 }
 
+/// A project whose gcloud file has it ask `issuer` for a token.
+fn federated(issuer: &Model) -> Project {
+    let project = cloud("google-vertex", Api::Gemini, "gemini-x", "project: p1,", [say("ok")]);
+    let account = json!({
+        "type": "external_account", "token_url": issuer.url() + "/token",
+        "audience": "//iam.googleapis.com/projects/1/locations/global/workloadIdentityPools/p/providers/q",
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "credential_source": { "file": project.write("subject", "jwt") },
+    });
+    project
+        .write(project.home.join(".config/gcloud/application_default_credentials.json"), account.to_string());
+    project
+}
+
+fn issued() -> Reply {
+    status(200, json!({ "access_token": "ya29.issued", "expires_in": 3600, "token_type": "Bearer" }))
+}
+
+#[test]
+fn the_file_that_gcloud_writes_is_found_wherever_xdg_config_home_points() {
+    let issuer = server([issued()]);
+    let mut project = federated(&issuer);
+    project.set_env("XDG_CONFIG_HOME", project.home.join("dotfiles"));
+    project.headless("Go.").ok();
+    assert_eq!(project.model.last().header("authorization"), Some("Bearer ya29.issued"));
+}
+
 #[test]
 fn the_clouds_own_hosts_follow_from_region_and_location() {
     let project = project(Api::Chat, []);

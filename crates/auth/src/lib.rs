@@ -6,6 +6,7 @@ pub mod oauth;
 
 use std::collections::BTreeMap;
 use std::error::Error as _;
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use http::request::Parts;
@@ -76,7 +77,10 @@ impl ProvideCredential for ApplicationDefault {
         context: &Context,
     ) -> reqsign_core::Result<Option<google::Credential>> {
         let from_file = match google::EnvCredentialProvider::new().provide_credential(context).await? {
-            None => google::WellKnownCredentialProvider::new().provide_credential(context).await?,
+            None => match gcloud_file(context) {
+                Some(path) => google::FileCredentialProvider::new(path).provide_credential(context).await?,
+                None => None,
+            },
             named => named,
         };
         if let Some(account) = from_file.as_ref().and_then(google::Credential::service_account)
@@ -91,6 +95,14 @@ impl ProvideCredential for ApplicationDefault {
         // Anywhere but in Google's cloud, there is no metadata server.
         Ok(google::VmMetadataCredentialProvider::new().provide_credential(context).await.unwrap_or(None))
     }
+}
+
+/// The library looks under `XDG_CONFIG_HOME`, which gcloud ignores.
+fn gcloud_file(context: &Context) -> Option<String> {
+    let named = context.env_var("CLOUDSDK_CONFIG").filter(|folder| !folder.is_empty());
+    let folder = named.map(PathBuf::from).or_else(|| Some(context.home_dir()?.join(".config/gcloud")))?;
+    let path = folder.join("application_default_credentials.json");
+    path.try_exists().unwrap_or(true).then(|| path.to_string_lossy().into_owned())
 }
 
 fn post(url: &str) -> Result<Parts, String> {
