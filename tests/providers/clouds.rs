@@ -114,6 +114,32 @@ fn bedrock_walks_the_aws_chain_and_prefers_a_bearer_key() {
     assert_eq!(request.body["system"][1], json!({ "cachePoint": { "type": "default" } }));
 }
 
+/// The id of the key that signed each request.
+fn signers(project: &Project) -> Vec<String> {
+    let key_id = |request: &Request| {
+        request.header("authorization").unwrap().split(['=', '/']).nth(1).unwrap().to_owned()
+    };
+    project.model.requests().iter().map(key_id).collect()
+}
+
+#[test]
+fn aws_keys_that_are_replaced_in_their_file_serve_the_next_request() {
+    let gate = Gate::new();
+    let replies = [echo("a").wait(&gate), say("ok")];
+    let project = cloud("amazon-bedrock", Api::Converse, "m", "region: eu-west-1,", replies);
+    let store = |id: &str| {
+        let keys = format!("[default]\naws_access_key_id = {id}\naws_secret_access_key = s\n");
+        project.write(project.home.join(".aws/credentials"), keys);
+    };
+    store("OLD");
+    let dsh = project.spawn_headless("Go.");
+    gate.reached();
+    store("NEW");
+    gate.open();
+    dsh.wait().ok();
+    assert_eq!(signers(&project), ["OLD", "NEW"]);
+}
+
 #[test]
 fn encrypted_reasoning_that_bedrock_streams_in_pieces_goes_back_whole() {
     let piece = |bytes: &str| {

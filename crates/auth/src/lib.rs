@@ -28,31 +28,51 @@ pub struct AwsRequest {
 
 /// The region that AWS's variables and shared files name.
 pub async fn aws_region(profile: Option<String>) -> Result<Option<String>, String> {
+    Ok(shared_files(profile).await.map_err(describe)?.region().map(Into::into))
+}
+
+async fn shared_files(profile: Option<String>) -> reqsign_core::Result<aws::Profile> {
     let config = profile.into_iter().fold(SharedConfig::new(), SharedConfig::with_profile);
-    Ok(config.load(&context()).await.map_err(describe)?.region().map(Into::into))
+    config.load(&context()).await
 }
 
 /// The SigV4 headers of a `POST`, with credentials from AWS's default chain.
 pub async fn sign_aws(request: AwsRequest) -> Result<Headers, String> {
-    type Key = (String, String, Option<String>);
-    static SIGNERS: Mutex<BTreeMap<Key, Signer<aws::Credential>>> = Mutex::new(BTreeMap::new());
+    static SIGNERS: Mutex<BTreeMap<AwsSource, Signer<aws::Credential>>> = Mutex::new(BTreeMap::new());
     let AwsRequest { url, body, service, region, profile } = request;
-    let create = |(service, region, profile): &Key| {
-        let chain = aws::DefaultCredentialProvider::builder();
-        // As with `aws --profile`, a profile that is asked for by name wins over the environment's keys.
-        let chain = profile.iter().fold(chain, |chain, name| chain.with_profile(name).no_env());
-        let signer =
-            aws::RequestSigner::new(service, region).with_percent_encoding_mode(PercentEncodingMode::Double);
-        Signer::new(context(), chain.build(), signer)
-    };
-    let key = (service, region, profile);
-    let signer =
-        SIGNERS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with_key(create).clone();
+    let files = shared_files(profile.clone()).await.ok();
+    let key_id = files.as_ref().and_then(|files| files.get("aws_access_key_id")).map(String::from);
+    let source = AwsSource { service, region, profile, key_id };
+    let signer = SIGNERS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(source)
+        .or_insert_with_key(aws_signer)
+        .clone();
     let mut parts = post(&url)?;
     let digest = reqsign_core::hash::hex_sha256(&context::Ring, &body).map_err(describe)?;
     parts.extensions.insert(PayloadHash::new(digest).map_err(describe)?);
     signer.sign(&mut parts, None).await.map_err(describe)?;
     Ok(headers_of(&parts))
+}
+
+/// What one signer serves.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct AwsSource {
+    service: String,
+    region: String,
+    profile: Option<String>,
+    /// A signer never reads keys from a file twice, but sign-in tools replace them as they expire.
+    key_id: Option<String>,
+}
+
+fn aws_signer(source: &AwsSource) -> Signer<aws::Credential> {
+    let chain = aws::DefaultCredentialProvider::builder();
+    // As with `aws --profile`, a profile that is asked for by name wins over the environment's keys.
+    let chain = source.profile.iter().fold(chain, |chain, name| chain.with_profile(name).no_env());
+    let signer = aws::RequestSigner::new(&source.service, &source.region)
+        .with_percent_encoding_mode(PercentEncodingMode::Double);
+    Signer::new(context(), chain.build(), signer)
 }
 
 /// The headers that authorize a request with Google's application default credentials.
