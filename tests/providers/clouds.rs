@@ -141,6 +141,38 @@ fn aws_keys_that_are_replaced_in_their_file_serve_the_next_request() {
 }
 
 #[test]
+fn a_profile_s_helper_gives_its_keys_or_its_reason_and_the_machine_s_role_is_not_used() {
+    let metadata = server([]);
+    let mut project = cloud("amazon-bedrock", Api::Converse, "m", "region: eu-west-1,", vec![say("ok"); 2]);
+    project.set_env("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.url());
+    project.set_env("AWS_EC2_METADATA_DISABLED", "false");
+    project.set_env(
+        "PATH",
+        format!("{}:{}", project.home.join("bin").display(), std::env::var("PATH").unwrap()),
+    );
+    let helper = r#"#!/bin/sh
+        case "$*" in
+          vault) id=VAULT ;;
+          "configure export-credentials --format process --profile default") id=LOGIN ;;
+          *) echo "The vault is locked" >&2; exit 1 ;;
+        esac
+        printf '{"Version":1,"AccessKeyId":"%s","SecretAccessKey":"s"}' $id"#;
+    project.program(project.home.join("bin/aws"), helper);
+    let run_with = |file: &str, line: &str| {
+        let path = project.write(project.home.join(".aws").join(file), format!("[default]\n{line}\n"));
+        let output = project.headless("Go.");
+        std::fs::remove_file(path).unwrap();
+        output
+    };
+    run_with("config", "credential_process = aws locked")
+        .fails(&["MISSING_CREDENTIAL", "The vault is locked"]);
+    run_with("credentials", "credential_process = aws vault").ok();
+    run_with("config", "login_session = arn:aws:iam::1:user/ada").ok();
+    assert_eq!(signers(&project), ["VAULT", "LOGIN"]);
+    assert_eq!(metadata.count(), 0);
+}
+
+#[test]
 fn encrypted_reasoning_that_bedrock_streams_in_pieces_goes_back_whole() {
     let piece = |bytes: &str| {
         let delta = json!({ "reasoningContent": { "redactedContent": BASE64_STANDARD.encode(bytes) } });

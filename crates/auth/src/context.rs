@@ -63,11 +63,13 @@ impl CommandExecute for System {
         let output = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output().await;
         let output =
             output.map_err(|error| Error::command_unavailable(format!("cannot run {program}: {error}")))?;
-        Ok(CommandOutput {
-            status: output.status.code().unwrap_or(-1),
-            stdout: output.stdout,
-            stderr: output.stderr,
-        })
+        if !output.status.success() {
+            // The library would report only the status, and a helper's last words say what to do.
+            let words = String::from_utf8_lossy(&output.stderr);
+            let why = words.trim().lines().last().map_or(output.status.to_string(), String::from);
+            return Err(Error::config_invalid(format!("{program} failed: {why}")));
+        }
+        Ok(CommandOutput { status: 0, stdout: output.stdout, stderr: output.stderr })
     }
 }
 

@@ -42,7 +42,7 @@ pub async fn sign_aws(request: AwsRequest) -> Result<Headers, String> {
     let AwsRequest { url, body, service, region, profile } = request;
     let files = shared_files(profile.clone()).await.ok();
     let key_id = files.as_ref().and_then(|files| files.get("aws_access_key_id")).map(String::from);
-    let source = AwsSource { service, region, profile, key_id };
+    let source = AwsSource { service, region, profile, key_id, helper: files.as_ref().and_then(helper_of) };
     let signer = SIGNERS
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
@@ -64,6 +64,16 @@ struct AwsSource {
     profile: Option<String>,
     /// A signer never reads keys from a file twice, but sign-in tools replace them as they expire.
     key_id: Option<String>,
+    helper: Option<String>,
+}
+
+/// The command that gives a profile its credentials. A role's source is left to the library.
+fn helper_of(profile: &aws::Profile) -> Option<String> {
+    // The library cannot renew the session of `aws login`, but the program that made it can.
+    let export =
+        |_| format!("aws configure export-credentials --format process --profile \"{}\"", profile.name());
+    let named = profile.get("credential_process").map(String::from);
+    named.or_else(|| profile.get("login_session").map(export)).filter(|_| profile.get("role_arn").is_none())
 }
 
 fn aws_signer(source: &AwsSource) -> Signer<aws::Credential> {
@@ -72,7 +82,33 @@ fn aws_signer(source: &AwsSource) -> Signer<aws::Credential> {
     let chain = source.profile.iter().fold(chain, |chain, name| chain.with_profile(name).no_env());
     let signer = aws::RequestSigner::new(&source.service, &source.region)
         .with_percent_encoding_mode(PercentEncodingMode::Double);
-    Signer::new(context(), chain.build(), signer)
+    let Some(command) = &source.helper else {
+        return Signer::new(context(), chain.build(), signer);
+    };
+    let helper = aws::ProcessCredentialProvider::new().with_command(command);
+    Signer::new(
+        context(),
+        WithHelper { earlier: chain.no_process().no_ecs().no_imds().build(), helper },
+        signer,
+    )
+}
+
+/// The library's own chain passes over a helper that fails, and would then act as the machine's role.
+#[derive(Debug)]
+struct WithHelper {
+    earlier: aws::DefaultCredentialProvider,
+    helper: aws::ProcessCredentialProvider,
+}
+
+impl ProvideCredential for WithHelper {
+    type Credential = aws::Credential;
+
+    async fn provide_credential(&self, context: &Context) -> reqsign_core::Result<Option<aws::Credential>> {
+        match self.earlier.provide_credential(context).await? {
+            None => self.helper.provide_credential(context).await,
+            found => Ok(found),
+        }
+    }
 }
 
 /// The headers that authorize a request with Google's application default credentials.
