@@ -241,6 +241,14 @@ fn the_file_that_gcloud_writes_is_found_wherever_xdg_config_home_points() {
 }
 
 #[test]
+fn a_broken_connection_to_the_issuer_of_tokens_is_retried() {
+    let issuer = server([raw("{").hang_up(), issued()]);
+    let project = federated(&issuer);
+    project.headless("Go.").ok();
+    assert_eq!(project.log().last("llm/retry")["error"]["code"], "TRANSPORT");
+}
+
+#[test]
 fn the_clouds_own_hosts_follow_from_region_and_location() {
     let project = project(Api::Chat, []);
     project.script(

@@ -4,6 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use bytes::Bytes;
+use dsh_http::Kind;
 use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, OsEnv, Result, Sleep};
 use ring::rand::SystemRandom;
@@ -39,7 +40,10 @@ impl FileRead for System {
 
 impl HttpSend for System {
     async fn http_send(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>> {
-        let failed = |error: dsh_http::Error| Error::unexpected(error.message);
+        let failed = |error: dsh_http::Error| {
+            let is_transient = matches!(error.kind, Kind::Transport | Kind::Timeout);
+            Error::unexpected(error.message).set_retryable(is_transient)
+        };
         let (parts, body) = request.into_parts();
         let mut request = dsh_http::Request::new(parts.method, &parts.uri.to_string()).map_err(failed)?;
         (request.headers, request.body, request.redirects) = (parts.headers, Some(body), 0);
@@ -53,7 +57,7 @@ impl HttpSend for System {
             *answer.body_mut() = response.bytes(BODY_LIMIT).await?.into();
             Ok(answer)
         };
-        tokio::time::timeout(limit, exchange).await.map_err(|_| late)?.map_err(failed)
+        tokio::time::timeout(limit, exchange).await.map_err(|_| late.set_retryable(true))?.map_err(failed)
     }
 }
 

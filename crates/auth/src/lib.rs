@@ -18,6 +18,18 @@ use context::context;
 
 pub type Headers = BTreeMap<String, String>;
 
+pub struct Fault {
+    pub message: String,
+    /// Whether the service that issues tokens was down or out of reach, so that another try may pass.
+    pub is_transient: bool,
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self { message, is_transient: false }
+    }
+}
+
 pub struct AwsRequest {
     pub url: String,
     pub body: Vec<u8>,
@@ -27,7 +39,7 @@ pub struct AwsRequest {
 }
 
 /// The region that AWS's variables and shared files name.
-pub async fn aws_region(profile: Option<String>) -> Result<Option<String>, String> {
+pub async fn aws_region(profile: Option<String>) -> Result<Option<String>, Fault> {
     Ok(shared_files(profile).await.map_err(describe)?.region().map(Into::into))
 }
 
@@ -37,7 +49,7 @@ async fn shared_files(profile: Option<String>) -> reqsign_core::Result<aws::Prof
 }
 
 /// The SigV4 headers of a `POST`, with credentials from AWS's default chain.
-pub async fn sign_aws(request: AwsRequest) -> Result<Headers, String> {
+pub async fn sign_aws(request: AwsRequest) -> Result<Headers, Fault> {
     static SIGNERS: Mutex<BTreeMap<AwsSource, Signer<aws::Credential>>> = Mutex::new(BTreeMap::new());
     let AwsRequest { url, body, service, region, profile } = request;
     let files = shared_files(profile.clone()).await.ok();
@@ -112,7 +124,7 @@ impl ProvideCredential for WithHelper {
 }
 
 /// The headers that authorize a request with Google's application default credentials.
-pub async fn sign_google(url: &str) -> Result<Headers, String> {
+pub async fn sign_google(url: &str) -> Result<Headers, Fault> {
     static SIGNER: LazyLock<Signer<google::Credential>> = LazyLock::new(|| {
         Signer::new(context(), ApplicationDefault, google::RequestSigner::new("aiplatform"))
     });
@@ -161,7 +173,7 @@ fn gcloud_file(context: &Context) -> Option<String> {
     path.try_exists().unwrap_or(true).then(|| path.to_string_lossy().into_owned())
 }
 
-fn post(url: &str) -> Result<Parts, String> {
+fn post(url: &str) -> Result<Parts, Fault> {
     // What is signed must be the URL as the client will send it.
     let url = dsh_http::parse_url(url).map_err(|error| error.message)?;
     Ok(http::Request::post(url.as_str()).body(()).map_err(|error| error.to_string())?.into_parts().0)
@@ -172,8 +184,9 @@ fn headers_of(parts: &Parts) -> Headers {
     parts.headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect()
 }
 
-fn describe(error: reqsign_core::Error) -> String {
+fn describe(error: reqsign_core::Error) -> Fault {
     let context = error.context().iter().filter(|line| !line.starts_with("credential_type"));
     let details = context.cloned().chain(error.source().map(ToString::to_string));
-    details.fold(error.to_string(), |message, detail| format!("{message}; {detail}"))
+    let message = details.fold(error.to_string(), |message, detail| format!("{message}; {detail}"));
+    Fault { message, is_transient: error.is_retryable() }
 }

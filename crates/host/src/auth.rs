@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use dsh_auth::{AwsRequest, Headers, oauth};
+use dsh_auth::{AwsRequest, Fault, Headers, oauth};
 use dsh_runtime::{Failure, json, wait};
 use mlua::{
     BString, Lua, MetaMethod, Result, Table, UserData, UserDataFields, UserDataMethods, UserDataRefMut, Value,
@@ -42,10 +42,12 @@ async fn sign_google(_: Lua, url: String) -> Outcome<Headers> {
     ask(dsh_auth::sign_google(&url)).await
 }
 
-async fn ask<T>(chain: impl Future<Output = std::result::Result<T, String>>) -> Outcome<T> {
-    let late = |_| Err(format!("no credentials came within {} s", CHAIN_TIMEOUT.as_secs()));
+async fn ask<T>(chain: impl Future<Output = std::result::Result<T, Fault>>) -> Outcome<T> {
+    let late = |_| Err(Fault::from(format!("no credentials came within {} s", CHAIN_TIMEOUT.as_secs())));
     let answer = wait(tokio::time::timeout(CHAIN_TIMEOUT, Box::pin(chain))).await?.unwrap_or_else(late);
-    Ok(answer.map_err(|message| Failure::new("MISSING_CREDENTIAL", message)))
+    Ok(answer.map_err(|fault| {
+        Failure::new(if fault.is_transient { "TRANSPORT" } else { "MISSING_CREDENTIAL" }, fault.message)
+    }))
 }
 
 fn claims(lua: &Lua, token: String) -> Result<Option<Value>> {

@@ -1,7 +1,8 @@
 ---@meta dsh.auth
 
 --- Cloud credential chains, and the pieces of an OAuth sign-in. Tokens from a chain are kept until they
---- expire. A chain that finds nothing fails with `MISSING_CREDENTIAL`.
+--- expire. A chain that finds nothing fails with `MISSING_CREDENTIAL`, and one that may pass later with
+--- `TRANSPORT`.
 ---@class dsh.auth
 local auth = {}
 

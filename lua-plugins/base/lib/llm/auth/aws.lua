@@ -64,7 +64,9 @@ return {
       region = assert(find_region(spec)),
       profile = spec.profile,
     })
-    if not headers then
+    if err and err.code == "TRANSPORT" then
+      error(task.failure(err.code, ("%s got no token: %s"):format(spec.id, err.message)))
+    elseif not headers then
       local message = "%s found nothing usable in %s: %s. Sign in with the AWS CLI, or set %s"
       error(task.failure("MISSING_CREDENTIAL", message:format(spec.id, CHAIN, tostring(err), spec.apiKeyEnv)))
     end

@@ -65,7 +65,9 @@ return {
 
   authorize = function(_, spec, request)
     local headers, err = auth.sign_google(request.url)
-    if not headers then
+    if err and err.code == "TRANSPORT" then
+      error(task.failure(err.code, ("%s got no token: %s"):format(spec.id, err.message)))
+    elseif not headers then
       local message = ("%s cannot use %s (%s); %s"):format(spec.id, ORIGIN, tostring(err), HOW)
       error(task.failure("MISSING_CREDENTIAL", message))
     end
