@@ -66,6 +66,25 @@ fn azure_takes_its_endpoint_as_the_portal_shows_it() {
 }
 
 #[test]
+fn reasoning_that_azure_encrypts_only_at_the_end_goes_back() {
+    let summary = json!([{ "type": "summary_text", "text": "Hm." }]);
+    let mut thought = json!({ "type": "reasoning", "id": "rs_1", "summary": summary });
+    let call = json!({ "type": "function_call", "call_id": "a", "name": "echo", "arguments": "{}" });
+    let done = |item: &Value| json!({ "type": "response.output_item.done", "item": item });
+    let reply = raw("").event(done(&thought)).event(done(&call));
+    thought["encrypted_content"] = Api::Responses.sign("Hm.").into();
+    let reply =
+        reply.event(json!({ "type": "response.completed", "response": { "output": [thought, call] } }));
+    let project = project(Api::Responses, [reply, say("done")]);
+    project.headless("Go.").ok();
+    let history = Api::Responses.history(&project.model.last());
+    assert!(
+        matches!(&history[..], [.., Item::Reasoning(_), Item::Call { .. }, Item::Result { .. }]),
+        "{history:?}"
+    );
+}
+
+#[test]
 fn bedrock_walks_the_aws_chain_and_prefers_a_bearer_key() {
     let role = json!({ "Code": "Success", "AccessKeyId": "ROLE", "SecretAccessKey": "s", "Token": "role-token", "Expiration": "2100-01-01T00:00:00Z" });
     let metadata = server([status(200, "imds-token"), status(200, "a-role"), status(200, role)]);

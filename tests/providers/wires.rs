@@ -139,7 +139,7 @@ impl Api {
     }
 
     /// Valid base64, as some SDKs insist.
-    fn sign(self, text: &str) -> String {
+    pub fn sign(self, text: &str) -> String {
         let mut hasher = DefaultHasher::new();
         (self, text).hash(&mut hasher);
         format!("{:016x}", hasher.finish())

@@ -155,12 +155,24 @@ local function reader(out, target)
         { type = "reasoning", id = item.id, summary = item.summary or json.array(), content = item.content }
       kept.encrypted_content = item.encrypted_content
       local sealed = target:seal({ item = kept, late = state ~= latest or nil })
-      out:close((item.encrypted_content or (item.content or {})[1]) and sealed or nil, "reasoning")
+      state.unsealed = not (item.encrypted_content or (item.content or {})[1])
+      out:close(not state.unsealed and sealed or nil, "reasoning")
     elseif item.type == "message" and state == latest then
       for _, part in ipairs(not state.streamed and item.content or {}) do
         out:text(part.text or part.refusal)
       end
       out:close(item.phase and target:seal({ phase = item.phase }))
+    end
+  end
+
+  --- Azure may give encrypted reasoning only with the whole response. What is late goes first, hence the order.
+  ---@param output table[]
+  local function seal_late(output)
+    for position = #output, 1, -1 do
+      local item = output[position]
+      if item.encrypted_content and (items[item.id or false] or {}).unsealed then
+        close({}, item)
+      end
     end
   end
 
@@ -183,6 +195,7 @@ local function reader(out, target)
       local is_latest = latest.streamed and not latest.call and event.item.type == "message"
       close(find(event) or is_latest and latest or open(event), event.item)
     elseif kind == "response.completed" or kind == "response.incomplete" then
+      seal_late((event.response or {}).output or {})
       finish(out, event.response or {}, kind == "response.incomplete")
       return true
     elseif kind == "response.failed" then
