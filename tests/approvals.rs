@@ -1,5 +1,6 @@
 //! Asking for more than the sandbox gives: what the user sees, what then runs, and what is remembered.
 
+mod hints;
 mod parsing;
 mod presets;
 mod terminal;
@@ -314,7 +315,7 @@ fn flags_grant_the_network_and_folders_to_a_headless_run() {
 fn a_denied_command_says_what_to_ask_for_and_an_ordinary_failure_does_not() {
     let project = Project::new([]);
     let (result, _) = project.attempt(&[], "bash", shell("git remote add origin ../origin", ""));
-    assert_has(&result, "sandbox_permissions \"write:.git/config\"");
+    assert_has(&result, &format!("sandbox_permissions \"write:{}\"", project.path(".git/config").display()));
     let netrc = project.write(project.home.join(".netrc"), "dummy-secret\n");
     let (result, _) = project.attempt(&[], "bash", shell("cat ~/.netrc > ../copy", ""));
     assert_has(&result, "\"write:FOLDER\"");

@@ -1,16 +1,18 @@
 -- Tells the model what the sandbox denied, and what to ask for. To a command a denial is only an error from the
 -- kernel, so it is read from the output, and worded as a guess unless the policy confirms it.
 local app = require("dsh.app")
+local complained_of = require("approval.complaints")
 local fs = require("dsh.fs")
 local permissions = require("approval.permissions")
 local tables = require("dsh.tables")
 
-local MOST_LOOK_UPS, TAIL_BYTES = 8, 4096
+local MOST_LOOK_UPS, MOST_NAMED, TAIL_BYTES = 8, 24, 4096
 local READ_ONLY = "ead-only file system"
+local UNWRITTEN = { READ_ONLY, "could not write config file", "could not lock config file" }
+local UNREAD = { "Permission denied" }
 
----The first that matches is the guess. `always` signs count even when the command succeeded.
+---The first that matches is the guess.
 local SIGNS = {
-  { "write:.git/config", always = true, "could not write config file", "could not lock config file" },
   {
     "network",
     "Network is unreachable",
@@ -38,15 +40,32 @@ local SIGNS = {
 ---@field cause string Leads up to the advice.
 ---@field permission? string What would lift it.
 
----@param call dsh.Call
----@param tail string
----@param has_failed boolean
+---A command that has ended.
+---@class approval.Ran
+---@field call dsh.Call
+---@field folder string Where it started.
+---@field tail string The end of its output.
+
+---Most commands complain of nothing, so this is asked for only where it is needed.
+---@param ran approval.Ran
+---@return dsh.Sandbox
+local function sandbox_of(ran)
+  return ran.call.agent.ctx.sandbox.of(ran.call.agent, ran.call)
+end
+
+---@param paths string[]
+---@return string permission
+local function writing(paths)
+  return "write:" .. table.concat(tables.slice(paths, 1, MOST_NAMED), ", write:")
+end
+
+---@param ran approval.Ran
 ---@return approval.Hint?
-local function guess(call, tail, has_failed)
+local function guess(ran)
   for _, signs in ipairs(SIGNS) do
-    local applies = (has_failed or signs.always) and not permissions.covers(call.permissions or {}, signs[1])
+    local applies = not permissions.covers(ran.call.permissions or {}, signs[1])
     for index = 2, applies and #signs or 0 do
-      if tail:find(signs[index], 1, true) then
+      if ran.tail:find(signs[index], 1, true) then
         local scratch = signs[1] == "write:FOLDER" and "use $TMPDIR for scratch files, or else " or ""
         return { cause = "this may be the sandbox's doing; if so, " .. scratch, permission = signs[1] }
       end
@@ -54,73 +73,70 @@ local function guess(call, tail, has_failed)
   end
 end
 
----The paths on the lines that hold `complaint`: in quotes, or as in `cat: PATH: Permission denied`.
----@param tail string
----@param complaint string
----@return string[]
-local function complained_of(tail, complaint)
-  local paths = {}
-  for line in (tail:find(complaint, 1, true) and tail or ""):gmatch("[^\n]+") do
-    paths[#paths + 1] = line:find(complaint, 1, true)
-        and (line:match("['\"]([^'\"]+)['\"]") or line:match("^.*: ([^:]+): [^:]*$"))
-      or nil
-  end
-  return paths
-end
-
 ---The first of `paths` that the sandbox refuses with `code`.
----@param call dsh.Call
+---@param ran approval.Ran
 ---@param paths string[]
----@param code "SANDBOX_PROTECTED"|"SANDBOX_UNREADABLE"
+---@param code string
 ---@return string? resolved
----@return dsh.Sandbox?
-local function first_denied(call, paths, code)
-  local sandbox = paths[1] and call.agent.ctx.sandbox.of(call.agent, call)
+local function first_denied(ran, paths, code)
+  local check = code == "SANDBOX_UNREADABLE" and "check_read" or "check_write"
   for _, path in ipairs(tables.slice(paths, 1, MOST_LOOK_UPS)) do
     path = path:gsub("^%${?HOME}?/", "~/"):gsub("^%$DSH_HOME", { ["$DSH_HOME"] = app.home })
-    path = path:find("^[/~$]") and path or fs.join(call.args.workdir or ".", path)
-    local _, denial = sandbox[code == "SANDBOX_PROTECTED" and "check_write" or "check_read"](sandbox, path)
+    local sandbox = sandbox_of(ran)
+    local _, denial = sandbox[check](sandbox, path:find("^[/~$]") and path or fs.join(ran.folder, path))
     if denial and denial.code == code then
-      return denial.path, sandbox
+      return denial.path
     end
   end
 end
 
+---@param ran approval.Ran
+---@return string[] paths Parents before children.
+local function protected_in(ran)
+  return tables.map(assert(sandbox_of(ran):rules()), function(rule)
+    return rule.access == "protected" and rule.path
+  end)
+end
+
 ---Git carries on when it cannot update a tracked hook, and may even succeed, so the model must hear of it.
----@param call dsh.Call
----@param tail string
+---@param ran approval.Ran
 ---@return approval.Hint?
-local function protected(call, tail)
-  local path, sandbox = first_denied(call, complained_of(tail, READ_ONLY), "SANDBOX_PROTECTED")
-  if not (path and sandbox) then
+local function protected(ran)
+  local tail = ran.tail
+  local path = first_denied(ran, complained_of(tail, UNWRITTEN, ran.folder), "SANDBOX_PROTECTED")
+  if not path then
     return nil
   end
   local root = path
-  for _, rule in ipairs(assert(sandbox:rules())) do
-    root = rule.access == "protected" and fs.relative(path, rule.path) and rule.path or root
+  for _, other in ipairs(protected_in(ran)) do
+    root = fs.relative(path, other) and other or root
   end
   local cause = root .. " is protected, since what it holds runs outside the sandbox; "
   if tail:find(": unable to unlink ", 1, true) or tail:find(": unable to create file ", 1, true) then
     cause = cause .. "git has left it as it was, so see `git status`, then `git restore` it or "
   end
-  return { cause = cause, permission = "write:" .. root }
+  local wanted = { root }
+  -- `git submodule update` rewrites the config of each submodule, and stops at the first that it cannot.
+  for _, other in ipairs(tail:find("could not set 'core.worktree'", 1, true) and protected_in(ran) or {}) do
+    wanted[#wanted + 1] = other ~= root and other:find("/modules/.+/config$") and other or nil
+  end
+  return { cause = cause, permission = writing(wanted) }
 end
 
 ---A hidden path may also seem empty or missing. Key stores are dotfiles, so a command's own are looked up too.
----@param call dsh.Call
----@param tail string
+---@param ran approval.Ran
 ---@return approval.Hint?
-local function hidden(call, tail)
-  local paths = complained_of(tail, "Permission denied")
-  for word in (call.args.command or ""):sub(1, TAIL_BYTES):gmatch("[^%s'\"<>|;&=()]+") do
+local function hidden(ran)
+  local paths = complained_of(ran.tail, UNREAD, ran.folder)
+  for word in (ran.call.args.command or ""):sub(1, TAIL_BYTES):gmatch("[^%s'\"<>|;&=()]+") do
     paths[#paths + 1] = (word:find("^%.%a") or word:find("/%.%a")) and word or nil
   end
-  local path, sandbox = first_denied(call, paths, "SANDBOX_UNREADABLE")
+  local path = first_denied(ran, paths, "SANDBOX_UNREADABLE")
   -- For a pattern such as `~/.ssh/*`.
   while path and not fs.exists(path) do
     path = fs.dirname(path)
   end
-  if not path or assert(sandbox):check_read(path) then
+  if not path or sandbox_of(ran):check_read(path) then
     return nil
   end
   local cause = ("reading %s is denied, even where it seems empty or missing; "):format(path)
@@ -135,11 +151,13 @@ local function explain(call, result)
   if code == "SANDBOX_NOT_WRITABLE" or code == "SANDBOX_PROTECTED" then
     return { { cause = "", permission = "write:PATH" } }
   elseif exit_code then
-    local tail = (result.content[#result.content].text or ""):sub(-TAIL_BYTES)
+    local start, workdir = call.agent.workdir or call.agent.cwd, call.args.workdir
+    local ran = { call = call, tail = (result.content[#result.content].text or ""):sub(-TAIL_BYTES) }
+    ran.folder = workdir and sandbox_of(ran):resolve(workdir) or start
     -- A pipeline's status is that of its last command.
     local has_failed = exit_code ~= 0 or (call.args.command or ""):find("2>&1 *|") ~= nil
-    local hints = { protected(call, tail) or guess(call, tail, has_failed) }
-    return tables.append(hints, { hidden(call, tail) })
+    local hints = { protected(ran) or has_failed and guess(ran) or nil }
+    return tables.append(hints, { hidden(ran) })
   end
   return {}
 end

@@ -1,0 +1,50 @@
+//! What a denied command is told to ask for is what lets it through.
+
+use super::answering;
+use crate::support::*;
+
+fn run(project: &Project, command: &str, permissions: &str) -> String {
+    project.attempt(&[], "bash", shell(command, permissions)).0
+}
+
+/// What the hint in `result` says to ask for.
+#[track_caller]
+fn advised(result: &str) -> &str {
+    assert_has(result, "sandbox_permissions \"");
+    result.split("sandbox_permissions \"").nth(1).unwrap().split('"').next().unwrap()
+}
+
+fn commit(project: &Project, path: &str, text: &str) {
+    project.write(path, text);
+    project.git(&["add", "."]);
+    project.git(&["commit", "--quiet", "--message", text]);
+}
+
+#[test]
+fn git_s_config_is_named_from_a_subfolder_and_from_a_linked_work_tree() {
+    for start in ["folder", "../linked"] {
+        let mut project = answering(json!(["allowed-once"]));
+        commit(&project, "folder/file", "first");
+        project.git(&["worktree", "add", "--quiet", "../linked"]);
+        let permission = format!("write:{}", project.path(".git/config").display());
+        project.workspace = project.path(start).canonicalize().unwrap();
+        assert_eq!(advised(&run(&project, "git remote add origin ../origin", "")), permission);
+        run(&project, "git remote add origin ../origin", &permission);
+        assert_eq!(project.git(&["remote"]), "origin");
+    }
+}
+
+#[test]
+fn updating_submodules_needs_one_approval_for_all_their_configs() {
+    let project = answering(json!(["allowed-once"]));
+    commit(&project, "file", "first");
+    project.git(&["clone", "--quiet", ".", "../library"]);
+    let library = project.root.join("library").display().to_string();
+    for name in ["one", "two"] {
+        project.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", &library, name]);
+    }
+    let modules = project.path(".git/modules").display().to_string();
+    let permissions = format!("write:{modules}/one/config, write:{modules}/two/config");
+    assert_eq!(advised(&run(&project, "git submodule update", "")), permissions);
+    assert_eq!(run(&project, "git submodule update", &permissions), "(no output)");
+}
