@@ -48,3 +48,23 @@ fn updating_submodules_needs_one_approval_for_all_their_configs() {
     assert_eq!(advised(&run(&project, "git submodule update", "")), permissions);
     assert_eq!(run(&project, "git submodule update", &permissions), "(no output)");
 }
+
+#[test]
+fn a_checkout_from_a_subfolder_says_that_it_left_the_files_above() {
+    // One file is to be changed, and the other to be made.
+    for file in ["file", "new"] {
+        let mut project = answering(json!(["allowed-once"]));
+        project.write("folder/file", "");
+        commit(&project, "file", "first");
+        project.git(&["switch", "--quiet", "--create", "topic"]);
+        commit(&project, file, "second");
+        project.git(&["switch", "--quiet", "main"]);
+        let permission = format!("write:{}", project.workspace.display());
+        project.workspace = project.path("folder");
+        let result = run(&project, "git switch topic; true", "");
+        assert_has(&result, "git could not change the files outside the workspace");
+        assert_eq!(advised(&result), permission);
+        run(&project, "git restore :/", &permission);
+        assert_eq!(project.read(format!("../{file}")), "second");
+    }
+}

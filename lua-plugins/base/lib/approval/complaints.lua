@@ -1,9 +1,12 @@
 -- Finds the paths that a command's output complains of, in the ways that common programs word it.
 local fs = require("dsh.fs")
 
+local complaints = {}
+
 ---Where a line holds its path. The first that matches is taken.
 local FORMS = {
   "config file (.+): [^:]*$",
+  "unable to create file (.+): [^:]*$",
   "['\"]([^'\"]+)['\"]",
   "^.*: ([^:]+): [^:]*$",
 }
@@ -11,7 +14,7 @@ local FORMS = {
 ---The top of the work tree that holds `folder`.
 ---@param folder string
 ---@return string?
-local function work_tree(folder)
+function complaints.work_tree(folder)
   while not fs.exists(folder .. "/.git") do
     if folder == fs.dirname(folder) then
       return nil
@@ -30,21 +33,24 @@ local function path_in(line, folder)
     if path then
       -- Git's paths start at the top of the work tree, wherever it was run.
       local is_gits = line:find("^error: ") or line:find("^fatal: ") or line:find("^warning: ")
-      return is_gits and not path:find("^[/~$]") and fs.join(work_tree(folder) or folder, path) or path
+      return is_gits and not path:find("^[/~$]") and fs.join(complaints.work_tree(folder) or folder, path)
+        or path
     end
   end
 end
 
 ---@param output string
----@param complaints string[] A line counts if it holds one of these.
+---@param wordings string[] A line counts if it holds one of these.
 ---@param folder string Where the command ran; absolute.
 ---@return string[] paths
-return function(output, complaints, folder)
+function complaints.paths(output, wordings, folder)
   local paths = {}
-  for _, complaint in ipairs(complaints) do
+  for _, complaint in ipairs(wordings) do
     for line in (output:find(complaint, 1, true) and output or ""):gmatch("[^\n]+") do
       paths[#paths + 1] = line:find(complaint, 1, true) and path_in(line, folder) or nil
     end
   end
   return paths
 end
+
+return complaints

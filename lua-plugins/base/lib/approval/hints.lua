@@ -1,7 +1,7 @@
 -- Tells the model what the sandbox denied, and what to ask for. To a command a denial is only an error from the
 -- kernel, so it is read from the output, and worded as a guess unless the policy confirms it.
 local app = require("dsh.app")
-local complained_of = require("approval.complaints")
+local complaints = require("approval.complaints")
 local fs = require("dsh.fs")
 local permissions = require("approval.permissions")
 local tables = require("dsh.tables")
@@ -9,6 +9,8 @@ local tables = require("dsh.tables")
 local MOST_LOOK_UPS, MOST_NAMED, TAIL_BYTES = 8, 24, 4096
 local READ_ONLY = "ead-only file system"
 local UNWRITTEN = { READ_ONLY, "could not write config file", "could not lock config file" }
+---What git says of a file of the work tree, before it carries on.
+local PASSED_OVER = { ": unable to unlink ", ": unable to create file ", ": cannot create directory at " }
 local UNREAD = { "Permission denied" }
 
 ---The first that matches is the guess.
@@ -103,7 +105,7 @@ end
 ---@return approval.Hint?
 local function protected(ran)
   local tail = ran.tail
-  local path = first_denied(ran, complained_of(tail, UNWRITTEN, ran.folder), "SANDBOX_PROTECTED")
+  local path = first_denied(ran, complaints.paths(tail, UNWRITTEN, ran.folder), "SANDBOX_PROTECTED")
   if not path then
     return nil
   end
@@ -112,7 +114,7 @@ local function protected(ran)
     root = fs.relative(path, other) and other or root
   end
   local cause = root .. " is protected, since what it holds runs outside the sandbox; "
-  if tail:find(": unable to unlink ", 1, true) or tail:find(": unable to create file ", 1, true) then
+  if complaints.paths(tail, PASSED_OVER, ran.folder)[1] then
     cause = cause .. "git has left it as it was, so see `git status`, then `git restore` it or "
   end
   local wanted = { root }
@@ -123,11 +125,23 @@ local function protected(ran)
   return { cause = cause, permission = writing(wanted) }
 end
 
+---From a subfolder git can move the branch, but not the files above. The next commit would then undo those.
+---@param ran approval.Ran
+---@return approval.Hint?
+local function above_workspace(ran)
+  local path = first_denied(ran, complaints.paths(ran.tail, PASSED_OVER, ran.folder), "SANDBOX_NOT_WRITABLE")
+  local tree = path and complaints.work_tree(ran.folder)
+  local cause = "git could not change the files outside the workspace, and may have changed the rest. "
+    .. "Before you commit, see `git status`; then `git restore` those files or "
+  return path and tree and fs.relative(path, tree) and { cause = cause, permission = writing({ tree }) }
+    or nil
+end
+
 ---A hidden path may also seem empty or missing. Key stores are dotfiles, so a command's own are looked up too.
 ---@param ran approval.Ran
 ---@return approval.Hint?
 local function hidden(ran)
-  local paths = complained_of(ran.tail, UNREAD, ran.folder)
+  local paths = complaints.paths(ran.tail, UNREAD, ran.folder)
   for word in (ran.call.args.command or ""):sub(1, TAIL_BYTES):gmatch("[^%s'\"<>|;&=()]+") do
     paths[#paths + 1] = (word:find("^%.%a") or word:find("/%.%a")) and word or nil
   end
@@ -156,7 +170,7 @@ local function explain(call, result)
     ran.folder = workdir and sandbox_of(ran):resolve(workdir) or start
     -- A pipeline's status is that of its last command.
     local has_failed = exit_code ~= 0 or (call.args.command or ""):find("2>&1 *|") ~= nil
-    local hints = { protected(ran) or has_failed and guess(ran) or nil }
+    local hints = { protected(ran) or above_workspace(ran) or has_failed and guess(ran) or nil }
     return tables.append(hints, { hidden(ran) })
   end
   return {}
