@@ -68,3 +68,15 @@ fn a_checkout_from_a_subfolder_says_that_it_left_the_files_above() {
         assert_eq!(project.read(format!("../{file}")), "second");
     }
 }
+
+#[test]
+fn a_work_tree_from_before_the_session_is_removed_with_what_the_hint_names() {
+    let project = answering(json!(["allowed-once"]));
+    commit(&project, "file", "first");
+    project.git(&["worktree", "add", "--quiet", "side"]);
+    let result = run(&project, "git worktree remove side", "");
+    assert_has(advised(&result), &format!("write:{}", project.path("side/.git").display()));
+    // Git may have removed some of the files already.
+    assert_eq!(run(&project, "git worktree remove --force side", advised(&result)), "(no output)");
+    assert!(!project.exists("side") && !project.exists(".git/worktrees/side"));
+}

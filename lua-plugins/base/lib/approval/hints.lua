@@ -125,6 +125,23 @@ local function protected(ran)
   return { cause = cause, permission = writing(wanted) }
 end
 
+---A work tree or a submodule holds protected files, so it cannot be removed or moved.
+---@param ran approval.Ran
+---@return approval.Hint?
+local function pinned(ran)
+  local busy =
+    tables.slice(complaints.paths(ran.tail, { "Device or resource busy" }, ran.folder), 1, MOST_LOOK_UPS)
+  local inside = tables.map(busy[1] and protected_in(ran) or {}, function(path)
+    for _, folder in ipairs(busy) do
+      if fs.relative(path, fs.absolute(folder, ran.folder)) then
+        return path
+      end
+    end
+  end)
+  local cause = "a protected file of git's cannot be removed or moved, nor can a folder that holds one; "
+  return inside[1] and { cause = cause, permission = writing(inside) }
+end
+
 ---From a subfolder git can move the branch, but not the files above. The next commit would then undo those.
 ---@param ran approval.Ran
 ---@return approval.Hint?
@@ -170,7 +187,8 @@ local function explain(call, result)
     ran.folder = workdir and sandbox_of(ran):resolve(workdir) or start
     -- A pipeline's status is that of its last command.
     local has_failed = exit_code ~= 0 or (call.args.command or ""):find("2>&1 *|") ~= nil
-    local hints = { protected(ran) or above_workspace(ran) or has_failed and guess(ran) or nil }
+    local hints =
+      { protected(ran) or above_workspace(ran) or has_failed and (pinned(ran) or guess(ran)) or nil }
     return tables.append(hints, { hidden(ran) })
   end
   return {}
