@@ -80,3 +80,25 @@ fn a_work_tree_from_before_the_session_is_removed_with_what_the_hint_names() {
     assert_eq!(run(&project, "git worktree remove --force side", advised(&result)), "(no output)");
     assert!(!project.exists("side") && !project.exists(".git/worktrees/side"));
 }
+
+#[test]
+fn a_denied_path_is_found_however_a_program_words_it() {
+    let project = Project::new([]);
+    project.settings("sandbox-policy: { unreadable: ['*.pem'] }");
+    commit(&project, "test.pem", "first");
+    let key = project.write(project.home.join(".ssh/id.pub"), "dummy").display().to_string();
+    let read = format!("read:{key}");
+    for (output, permission) in [
+        (format!("Error: EACCES: permission denied, open '{key}'"), read.as_str()),
+        (format!("failed to read configuration: open {key}: permission denied"), read.as_str()),
+        (format!("error: Couldn't load public key {key}: No such file or directory?"), "read:~/.ssh"),
+        ("error: gpg failed to sign the data".to_string(), "read:~/.gnupg, socket:PATH"),
+    ] {
+        project.write("output", output);
+        assert_eq!(advised(&run(&project, "cat output; false", "")), permission);
+    }
+    let pem = format!("read:{}", project.path("test.pem").display());
+    assert_eq!(advised(&run(&project, "git add --all", "")), pem);
+    let hooks = format!("write:{}", project.path(".git/hooks").display());
+    assert_eq!(advised(&run(&project, "mkdir .git/hooks/new", "")), hooks);
+}

@@ -7,6 +7,8 @@ local complaints = {}
 local FORMS = {
   "config file (.+): [^:]*$",
   "unable to create file (.+): [^:]*$",
+  "open ([^:]+): %l[^:]*$",
+  "‘(.-)’",
   "['\"]([^'\"]+)['\"]",
   "^.*: ([^:]+): [^:]*$",
 }

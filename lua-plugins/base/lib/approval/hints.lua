@@ -11,9 +11,10 @@ local READ_ONLY = "ead-only file system"
 local UNWRITTEN = { READ_ONLY, "could not write config file", "could not lock config file" }
 ---What git says of a file of the work tree, before it carries on.
 local PASSED_OVER = { ": unable to unlink ", ": unable to create file ", ": cannot create directory at " }
-local UNREAD = { "Permission denied" }
+---Node and Go use no capital. To git, a hidden file of the work tree is a device.
+local UNREAD = { "ermission denied", "can only add regular files", "unsupported file type" }
 
----The first that matches is the guess.
+---The first that matches is the guess. `first` is what to do before asking.
 local SIGNS = {
   {
     "network",
@@ -26,8 +27,18 @@ local SIGNS = {
     "ENETUNREACH",
     "ENOTFOUND",
   },
-  { "read:~/.ssh", "Permission denied (publickey", "Host key verification failed" },
-  { "write:FOLDER", READ_ONLY, "EROFS" },
+  {
+    "read:~/.ssh",
+    "Permission denied (publickey",
+    "Host key verification failed",
+    "Couldn't load public key",
+  },
+  {
+    "read:~/.gnupg, socket:PATH",
+    first = "get the PATH from `gpgconf --list-dirs agent-socket`, and ",
+    "gpg failed to sign",
+  },
+  { "write:FOLDER", first = "use $TMPDIR for scratch files, or else ", READ_ONLY, "EROFS" },
   { "socket:PATH", "docker.sock", "Could not open a connection to your authentication agent" },
   {
     "port:N",
@@ -68,8 +79,10 @@ local function guess(ran)
     local applies = not permissions.covers(ran.call.permissions or {}, signs[1])
     for index = 2, applies and #signs or 0 do
       if ran.tail:find(signs[index], 1, true) then
-        local scratch = signs[1] == "write:FOLDER" and "use $TMPDIR for scratch files, or else " or ""
-        return { cause = "this may be the sandbox's doing; if so, " .. scratch, permission = signs[1] }
+        return {
+          cause = "this may be the sandbox's doing; if so, " .. (signs.first or ""),
+          permission = signs[1],
+        }
       end
     end
   end
