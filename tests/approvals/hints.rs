@@ -102,3 +102,15 @@ fn a_denied_path_is_found_however_a_program_words_it() {
     let hooks = format!("write:{}", project.path(".git/hooks").display());
     assert_eq!(advised(&run(&project, "mkdir .git/hooks/new", "")), hooks);
 }
+
+#[test]
+fn a_hint_keeps_what_the_call_had_and_does_not_offer_it_again() {
+    let project = answering(json!(["allowed-once", "allowed-once"]));
+    let both = format!("network, write:{}", project.path(".git/config").display());
+    assert_eq!(advised(&run(&project, "git remote add origin ../origin", "network")), both);
+
+    project.write(project.home.join(".ssh/id"), "dummy");
+    assert_lacks(&run(&project, "echo Host key verification failed; false", "read:~/.ssh"), "sandbox");
+    let offline = shell("echo Could not resolve host; false", "");
+    assert_lacks(&project.attempt(&["--allow=network"], "bash", offline).0, "sandbox");
+}

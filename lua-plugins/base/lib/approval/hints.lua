@@ -72,13 +72,25 @@ local function writing(paths)
   return "write:" .. table.concat(tables.slice(paths, 1, MOST_NAMED), ", write:")
 end
 
+---Whether the call had a permission, by its own approval or by a standing one.
+---@param ran approval.Ran
+---@param permission string
+---@return boolean
+local function had(ran, permission)
+  local sandbox = sandbox_of(ran)
+  local held = require("approval.rules").grants(ran.call.agent, sandbox.mode)
+  local list = permissions.parse(permission, function(path)
+    return sandbox:resolve(path)
+  end)
+  return permissions.covers(tables.append(held, ran.call.permissions or {}), list and list[1] or permission)
+end
+
 ---@param ran approval.Ran
 ---@return approval.Hint?
 local function guess(ran)
   for _, signs in ipairs(SIGNS) do
-    local applies = not permissions.covers(ran.call.permissions or {}, signs[1])
-    for index = 2, applies and #signs or 0 do
-      if ran.tail:find(signs[index], 1, true) then
+    for index = 2, #signs do
+      if ran.tail:find(signs[index], 1, true) and not had(ran, signs[1]) then
         return {
           cause = "this may be the sandbox's doing; if so, " .. (signs.first or ""),
           permission = signs[1],
@@ -216,7 +228,9 @@ return function(call, result, can_ask)
     local advice = not hint.permission and "no approval opens it"
       or can_ask and 'repeat the call with sandbox_permissions "%s" and a justification'
       or "it needs %s, which cannot be asked for here; tell the user"
-    return ("[sandbox: %s%s]"):format(hint.cause, advice:format(hint.permission))
+    -- A call that asks gets only what it asks for, so it must name again what it had.
+    local wanted = tables.append(tables.slice(can_ask and call.permissions or {}), { hint.permission })
+    return ("[sandbox: %s%s]"):format(hint.cause, advice:format(table.concat(wanted, ", ")))
   end)
   return lines[1] and table.concat(lines, "\n")
 end
