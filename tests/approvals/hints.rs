@@ -114,3 +114,24 @@ fn a_hint_keeps_what_the_call_had_and_does_not_offer_it_again() {
     let offline = shell("echo Could not resolve host; false", "");
     assert_lacks(&project.attempt(&["--allow=network"], "bash", offline).0, "sandbox");
 }
+
+#[test]
+fn a_grant_of_a_new_file_makes_no_folder_in_its_place() {
+    let project = answering(json!(["allowed-once"]));
+    assert_has(
+        &run(&project, "echo alias >> ~/.zshrc", "write:~/.zshrc"),
+        "create it with the file tool first",
+    );
+    assert!(!project.home.join(".zshrc").exists() && project.asked().is_empty());
+    run(&project, "touch ../build.out/file", "write:../build.out/");
+    assert!(project.exists("../build.out/file"));
+
+    project.model.push([
+        call("bash", shell("true", "")),
+        call("write", json!({ "file_path": "../report.md", "content": "one\n" })),
+        call("bash", shell("echo two >> ../report.md", "")),
+        say("done"),
+    ]);
+    project.headless_with(&["--allow=write:../report.md"], "go").ok();
+    assert_eq!(project.read("../report.md"), "one\ntwo\n");
+}

@@ -121,6 +121,8 @@ pub fn create_missing(policy: &Policy, stand_ins: bool) -> Result<(), Error> {
     policy.create_temp()?;
     for Rule { path, access } in &policy.rules {
         let if_absent = match access {
+            // A folder in its place would keep the file from ever being written.
+            Access::Write if policy.may_be_granted_file(path) => continue,
             Access::Write if path != policy.workspace() => IfAbsent::MakeFolder,
             Access::Hidden if policy.dsh_home() == Some(path) => IfAbsent::MakeFolder,
             Access::Protected(if_absent) if stand_ins => *if_absent,

@@ -171,6 +171,14 @@ impl Policy {
         resolved.filter(|socket| !socket.links.iter().any(planted)).map(|socket| socket.path).collect()
     }
 
+    /// Whether `path` was granted by a name that could be a file's: with a dot in it, and no slash at the end.
+    pub(crate) fn may_be_granted_file(&self, path: &Path) -> bool {
+        let mut named = self.spec.grant.write.iter().filter(|granted| *granted == path).peekable();
+        path.file_name().is_some_and(|name| name.as_bytes().contains(&b'.'))
+            && named.peek().is_some()
+            && named.all(|granted| !granted.as_os_str().as_bytes().ends_with(b"/"))
+    }
+
     pub(crate) fn granted_ports(&self) -> impl Iterator<Item = u16> {
         self.spec.grant.ports.iter().copied().filter(|port| !self.spec.own_ports.contains(port))
     }

@@ -1,8 +1,11 @@
 -- Turns a call's `sandbox_permissions` into the question that the user is asked.
+local fs = require("dsh.fs")
 local permissions = require("approval.permissions")
 local store = require("approval.rules")
 
 local RANKS = require("approval.presets").RANKS
+local MISSING = "%s does not exist, so a command cannot be granted it. If it is to be a folder, end it with a slash. "
+  .. "If it is to be a file, create it with the file tool first, or ask for the folder that holds it"
 
 local asking = {}
 
@@ -41,14 +44,25 @@ end
 ---@param families string[]
 ---@return string[] wanted
 ---@return dsh.Rule[] rules
+---@return string? problem
 local function for_command(case, families)
   local standing, known = store.grants(case.call.agent, case.mode)
   local wanted, port_rules, script = {}, {}, assert(case.preview.command)
   for _, permission in ipairs(case.asked) do
     local kind, path = permissions.split(permission)
+    -- Only what exists can be opened to a command, unless its folder is open already.
+    local is_closed = path
+      and kind == "write"
+      and not fs.exists(path)
+      and not case.sandbox:check_write(path .. "/..")
+    if
+      is_closed and permissions.may_be_new_file(path --[[@as string]])
+    then
+      return {}, {}, MISSING:format(path)
+    end
     local is_held = permissions.covers(standing, permission)
       or (RANKS[kind] or math.huge) <= RANKS[case.mode]
-      or kind == "write" and case.sandbox:check_write(path --[[@as string]])
+      or kind == "write" and not is_closed and case.sandbox:check_write(path --[[@as string]])
       or kind == "read" and case.sandbox:check_read(path --[[@as string]])
     if not is_held then
       wanted[#wanted + 1] = permission
@@ -80,7 +94,7 @@ local function for_file(case)
   for _, permission in ipairs(case.asked) do
     local folder = permission == "workspace-write" and case.sandbox:resolve(".")
       or permission:match("^write:(.*)")
-    scope = folder and require("dsh.fs").relative(path, folder) and folder or scope
+    scope = folder and fs.relative(path, folder) and folder or scope
   end
   -- Each change to a file that decides what runs must be seen.
   local lasting = denial.code ~= "SANDBOX_PROTECTED" and asking.grant("write:" .. scope, case.mode) or nil

@@ -41,6 +41,14 @@ local function items_of(text)
   return items
 end
 
+---Whether nothing is at `path`, and its name could be a file's. The sandbox makes no folder of such a path,
+---unless it ends with a slash.
+---@param path string
+---@return boolean
+function permissions.may_be_new_file(path)
+  return path:find("%.[^/]*$") ~= nil and not require("dsh.fs").exists(path)
+end
+
 ---@param item string
 ---@param resolve fun(path: string): string?, any
 ---@return string? permission
@@ -59,7 +67,8 @@ local function canonical(item, resolve)
     return "port:" .. port
   end
   local path, err = resolve(value)
-  return path and kind .. ":" .. path, err and tostring(err)
+  local is_new_folder = path and kind == "write" and value:find("/$") and permissions.may_be_new_file(path)
+  return path and kind .. ":" .. path .. (is_new_folder and "/" or ""), err and tostring(err)
 end
 
 ---Reads a list such as `network, write:../data`.
