@@ -111,6 +111,24 @@ fn a_query_counts_from_one_quotes_lines_and_sees_what_a_command_changed() {
 }
 
 #[test]
+fn a_server_hears_what_a_command_did_to_files_that_are_not_open() {
+    let project = configured(SERVER);
+    for name in ["a.toy", "changed.toy", "gone.toy", "old.toy"] {
+        project.write(name, "fine\n");
+    }
+    let old = std::fs::File::open(project.workspace.join("old.toy")).unwrap();
+    old.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let command = bash("echo more >>changed.toy; mv gone.toy new.toy; touch other.txt");
+    results(&project, &[], [lsp("hover", "a.toy"), command, lsp("hover", "a.toy")]);
+    let watched = project.read("watched");
+    for (kind, name) in [(1, "new"), (2, "changed"), (3, "gone")] {
+        let change = format!(r#""type":{kind},"uri":"file://{}/{name}.toy""#, project.workspace.display());
+        assert_has(&watched, &change);
+    }
+    assert!(!watched.contains("old.toy") && !watched.contains("other.txt"), "{watched}");
+}
+
+#[test]
 fn a_server_is_told_a_setting_that_is_false_and_never_sees_a_huge_file() {
     let project = Project::new([]);
     let settings = with_server(SERVER, "", PATIENT);

@@ -34,6 +34,7 @@ while read -r _ length && read -r _ && read -r -n "${length%$'\r'}" message; do
   id=$(field id) uri=$(field uri)
   case $(field method) in
   */didClose) echo "${uri##*/}" >>closed ;;
+  */didChangeWatchedFiles) echo "$message" >>watched ;;
   "") echo "$message" >answer ;;
   initialize) send "{\"id\":$id,\"result\":{\"capabilities\":{\"hoverProvider\":true,\"referencesProvider\":true}}}" ;;
   */didOpen | */didChange) seen=$message && check ;;

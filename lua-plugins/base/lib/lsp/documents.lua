@@ -1,4 +1,5 @@
 -- The files that a server has open, kept true to the disk, and what it says is wrong with each.
+local Sources = require("lsp.sources")
 local format = require("session.format")
 local fs = require("dsh.fs")
 local tables = require("dsh.tables")
@@ -8,8 +9,10 @@ local workspace = require("dsh.workspace")
 
 local MOST_OPEN, MAX_BYTES, MOST_DIAGNOSTICS, MAX_MESSAGE_BYTES = 32, 2 << 20, 500, 400
 local MOST_UNOPENED, MOST_FOR_UNOPENED = 500, 50
+---Pyright takes in a new file up to a quarter of a second late, and answers without it until then.
+local INTAKE_MS = 300
 local SEVERITIES = { "error", "warning" }
-local CREATED, CHANGED, DELETED = 1, 2, 3
+local CREATED, CHANGED, DELETED = Sources.CREATED, Sources.CHANGED, Sources.DELETED
 
 ---@class lsp.Diagnostic
 ---@field line integer From 1.
@@ -36,18 +39,20 @@ local CREATED, CHANGED, DELETED = 1, 2, 3
 ---@field package connection lsp.Connection
 ---@field package spec lsp.Spec
 ---@field package sandbox dsh.Sandbox
+---@field package sources lsp.Sources
 local Documents = {}
 Documents.__index = Documents
 
 ---@param connection lsp.Connection
 ---@param spec lsp.Spec
 ---@param sandbox dsh.Sandbox
+---@param root string
 ---@return lsp.Documents
-function Documents.new(connection, spec, sandbox)
-  return setmetatable(
-    { list = {}, unopened = {}, kept = 0, connection = connection, spec = spec, sandbox = sandbox },
-    Documents
-  )
+function Documents.new(connection, spec, sandbox, root)
+  local self = { list = {}, unopened = {}, kept = 0, connection = connection, spec = spec, sandbox = sandbox }
+  self.sources = Sources.new(spec, sandbox, root)
+  self.sources:changes()
+  return setmetatable(self, Documents)
 end
 
 ---A file's text as the file tools show it, so that positions agree with theirs.
@@ -179,8 +184,24 @@ function Documents:open(path, text, is_new)
   return document
 end
 
----A server ignores the disk for a file that is open, so changes by commands and by the user are passed on.
+---@param self lsp.Documents
+local function announce_unopened(self)
+  local changes, any_new = {}, false
+  for path, kind in pairs(self.sources:changes()) do
+    if not self:find(path) then
+      changes[#changes + 1], any_new = { uri = uri.of(path), type = kind }, any_new or kind == CREATED
+    end
+    task.breathe()
+  end
+  if changes[1] then
+    self.connection:notify("workspace/didChangeWatchedFiles", { changes = changes })
+    task.sleep(any_new and INTAKE_MS or 0)
+  end
+end
+
+---Passes on changes by commands and by the user. A server ignores the disk for a file that is open.
 function Documents:refresh()
+  announce_unopened(self)
   for _, document in ipairs(tables.slice(self.list)) do
     local stat = fs.stat(document.path)
     local stamp = stat and stat.modified < (os.time() - 2) * 1000 and stat.size .. " " .. stat.modified or nil

@@ -36,6 +36,8 @@ function edits.before(server, intent, config)
   local run = text and not server.starting and server:ready(config.busyWaitMs)
   if run and text then
     diagnostics.open(run, intent.path, text, config, deadline)
+  elseif server.run then
+    server.run.documents:refresh()
   end
   return { server = server, path = intent.path, is_new = not text }
 end

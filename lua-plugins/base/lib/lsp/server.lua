@@ -141,7 +141,7 @@ local function start(self)
   local folders = { { uri = uri.of(self.root), name = fs.basename(self.root) } }
   local run = { working = {}, worked = 0, began = task.now() } --[[@as table]]
   local connection = Connection.new(process, handlers_of(spec, run, folders), ctx)
-  run.connection, run.documents = connection, Documents.new(connection, spec, self.sandbox)
+  run.connection, run.documents = connection, Documents.new(connection, spec, self.sandbox, self.root)
   local answer, failure = connection:request("initialize", {
     -- The sandbox hides the harness, and a server that looked for it would take it to have ended.
     processId = json.null,
