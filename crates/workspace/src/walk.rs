@@ -38,6 +38,32 @@ pub(crate) fn walker(access: &Access, root: &Path, except: Option<PathBuf>) -> R
     Ok(builder)
 }
 
+/// A walk for a search. Whoever names an ignored folder wants what is in it, so the rules that hide it are lifted.
+pub(crate) fn search_walker(access: &Access, root: &Path) -> Result<WalkBuilder> {
+    let mut builder = walker(access, root, None)?;
+    let top = root.ancestors().find(|folder| folder.join(".git").exists());
+    if top == Some(root) {
+        return Ok(builder);
+    }
+    if let Some(top) = top
+        && let Ok(inside) = root.strip_prefix(top)
+        && ignores_any_file(&walker(access, top, None)?, inside)
+    {
+        builder.parents(false).git_global(false);
+    }
+    // A virtual environment or a cache holds an ignore file of its own, which says `*`.
+    if root != access.policy.workdir() && ignores_any_file(&builder, Path::new("")) {
+        builder.standard_filters(false);
+    }
+    Ok(builder)
+}
+
+/// Whether the walk leaves out a file in `folder` that no rule names.
+fn ignores_any_file(walker: &WalkBuilder, folder: &Path) -> bool {
+    let file = folder.join("dsh-any-file");
+    walker.build_matchers().iter_mut().any(|matcher| matcher.matched(&file, false).is_ignore())
+}
+
 /// The walker reads ignore files to their end, and a pipe or a link to a device may have none.
 fn endless_ignore_file(folder: &Path) -> Option<PathBuf> {
     let mut files = [".gitignore", ".ignore", ".git/info/exclude"].into_iter().map(|name| folder.join(name));

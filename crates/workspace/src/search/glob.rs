@@ -36,7 +36,7 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
         Err(error) if error.code == "FS_NOT_FOUND" => return Ok(Files { paths: Vec::new(), total: 0 }),
         found => found?.0,
     };
-    let mut found = walk::collect(access, &walk::walker(access, &root, None)?, |entry, folder, found| {
+    let mut found = walk::collect(access, &walk::search_walker(access, &root)?, |entry, folder, found| {
         // A link to a file counts as a file, since `read` follows it.
         if pattern.matches(&[&root], entry.path())
             && let Some(file) = if entry.path_is_symlink() {

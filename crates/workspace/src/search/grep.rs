@@ -114,7 +114,7 @@ fn candidates(access: &Access, query: &GrepQuery, root: &Path) -> Result<Vec<(Pa
     let needs = Needs::of_pattern(&query.pattern);
     INDEX.begin_search();
     let is_first = INDEX.is_empty();
-    let mut found = walk::collect(access, &walk::walker(access, root, None)?, |entry, folder, found| {
+    let mut found = walk::collect(access, &walk::search_walker(access, root)?, |entry, folder, found| {
         if entry.file_type().is_some_and(|kind| kind.is_file())
             && include
                 .as_ref()

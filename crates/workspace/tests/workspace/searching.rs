@@ -127,6 +127,28 @@ fn ignored_unreadable_binary_and_special_files_are_left_out() {
 }
 
 #[test]
+fn an_ignored_folder_is_searched_whole_when_it_is_named() {
+    let scratch = Scratch::new();
+    scratch.run("git", &["init", "-q"]);
+    scratch.put(".gitignore", "node_modules\ndist\nbuild/*\n");
+    scratch.put(".venv/.gitignore", "*\n");
+    for name in [".venv/lib/a", "node_modules/p/dist/b", "build/c", "build/c.secret", "src/d", "src/dist/e"] {
+        scratch.put(name, "word");
+    }
+    for (path, found) in [
+        ("", "src/d"),
+        ("src", "src/d"),
+        (".venv", ".venv/lib/a"),
+        (".venv/lib", ".venv/lib/a"),
+        ("node_modules/p", "node_modules/p/dist/b"),
+        ("build", "build/c"),
+    ] {
+        assert_eq!(lines(search(&scratch, "word", path, None, 9)), [format!("{found}:1:word")], "{path}");
+    }
+    assert_eq!(names(&scratch, ".venv/**/a"), [".venv/lib/a"]);
+}
+
+#[test]
 fn every_way_of_saving_a_text_is_searched_the_same() {
     let scratch = Scratch::new();
     // The padding makes a file too large to index.
