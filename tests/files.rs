@@ -52,6 +52,14 @@ fn a_model_finds_reads_and_edits_a_file() {
 }
 
 #[test]
+fn a_glob_may_start_at_the_home_folder() {
+    let project = Project::new([]);
+    let note = project.write(project.home.join("notes/a.md"), "");
+    let results = results(&project, [call("glob", json!({ "pattern": "~/notes/*.md" }))]);
+    assert_eq!(results, [note.display().to_string()]);
+}
+
+#[test]
 fn a_long_file_is_read_a_page_at_a_time() {
     let project = Project::new([]);
     project.write("long", (1..=5000).map(|n| format!("{n}\n")).collect::<String>());

@@ -32,7 +32,9 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
     let (folder, rest) = query.pattern.split_at(query.pattern[..plain].rfind('/').map_or(0, |at| at + 1));
     let rest = if rest.is_empty() { "**" } else { rest };
     let pattern = Pattern::new(&if folder.is_empty() { rest.to_owned() } else { format!("./{rest}") })?;
-    let root = match access.find(&access.find(&query.path)?.0.join(folder)) {
+    let is_anchored = folder.starts_with("~/") || folder.starts_with("$TMPDIR/");
+    let start = if is_anchored { PathBuf::from(folder) } else { access.find(&query.path)?.0.join(folder) };
+    let root = match access.find(&start) {
         Err(error) if error.code == "FS_NOT_FOUND" => return Ok(Files { paths: Vec::new(), total: 0 }),
         found => found?.0,
     };
@@ -59,6 +61,9 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
 pub(super) struct Pattern {
     matcher: GlobSet,
     whole_path: bool,
+    absolute: bool,
+    /// Whether a folder that matches stands for the files in it.
+    takes_folders: bool,
     negated: bool,
 }
 
@@ -67,21 +72,50 @@ impl Pattern {
         // The parser recurses on braces.
         super::limit_length("glob", text, MAX_GLOB_BYTES)?;
         let (negated, text) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
-        let invalid = |error| Error::new("INVALID_ARGS", format!("{error}"));
-        let mut builder = GlobBuilder::new(text.trim_start_matches("./"));
-        let glob = builder.literal_separator(true).empty_alternates(true).build().map_err(invalid)?;
+        let takes_folders = negated || text.ends_with('/');
+        let text = text.trim_end_matches('/');
+        let invalid = |error: globset::Error| Error::new("INVALID_ARGS", format!("{error}"));
+        let build = |text: &str| {
+            GlobBuilder::new(text.trim_start_matches("./"))
+                .literal_separator(true)
+                .empty_alternates(true)
+                .build()
+        };
+        let mut globs = vec![build(text).map_err(invalid)?];
+        // What else a model may mean: a route such as `app/[id]`, or a list such as `*.ts, *.js`.
+        if text.contains('[') {
+            globs.extend(build(&text.replace('[', "\\[")).ok());
+        }
+        if text.contains(',') {
+            globs.extend(build(&format!("{{{}}}", text.replace(", ", ","))).ok());
+        }
         // Unlike a lone matcher, a set reports a pattern that is too large, and does not panic.
-        let matcher = GlobSet::new([glob]).map_err(invalid)?;
-        Ok(Self { matcher, whole_path: text.contains('/'), negated })
+        let matcher = GlobSet::new(globs).map_err(invalid)?;
+        Ok(Self {
+            matcher,
+            whole_path: text.contains('/'),
+            absolute: text.starts_with('/'),
+            takes_folders,
+            negated,
+        })
     }
 
-    /// A whole path may be written from any of `roots`.
+    /// A whole path may be written from any of `roots`, of which the first is the searched folder.
     pub fn matches(&self, roots: &[&Path], path: &Path) -> bool {
-        let found = if self.whole_path {
+        let counts =
+            |folder: &&Path| self.takes_folders && *folder != roots[0] && folder.starts_with(roots[0]);
+        let found = self.names(roots, path)
+            || path.ancestors().skip(1).take_while(counts).any(|folder| self.names(roots, folder));
+        found != self.negated
+    }
+
+    fn names(&self, roots: &[&Path], path: &Path) -> bool {
+        if self.absolute {
+            self.matcher.is_match(path)
+        } else if self.whole_path {
             roots.iter().any(|root| path.strip_prefix(root).is_ok_and(|rest| self.matcher.is_match(rest)))
         } else {
             self.matcher.is_match(path.file_name().unwrap_or_default())
-        };
-        found != self.negated
+        }
     }
 }

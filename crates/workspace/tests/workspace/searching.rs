@@ -210,6 +210,28 @@ fn globs_match_as_in_gitignore_and_list_the_newest_first() {
 }
 
 #[test]
+fn a_glob_may_name_a_folder_a_route_a_list_or_a_whole_path() {
+    let scratch = Scratch::new();
+    for name in ["a.js", "app/[id]/b.tsx", "app/tests/c.ts"] {
+        scratch.put(name, "word");
+    }
+    let absolute = format!("{}/*.js", scratch.root.display());
+    for (include, expected) in [
+        ("!tests", "a.js app/[id]/b.tsx"),
+        ("!app/", "a.js"),
+        ("tests/", "app/tests/c.ts"),
+        ("app/[id]/*", "app/[id]/b.tsx"),
+        ("*.[jt]s", "a.js app/tests/c.ts"),
+        ("*.ts, *.js", "a.js app/tests/c.ts"),
+        (&absolute, "a.js"),
+    ] {
+        let found = lines(search(&scratch, "word", "", Some(include), 9)).join(" ");
+        assert_eq!(found.replace(":1:word", ""), expected, "{include}");
+    }
+    assert_eq!(names(&scratch, "app/[id]/*.tsx"), ["app/[id]/b.tsx"]);
+}
+
+#[test]
 fn a_bad_pattern_says_what_is_wrong() {
     let scratch = Scratch::new();
     let (long, deep) = ("*?".repeat(100_000), format!("{}a{}", "{".repeat(4000), "}".repeat(4000)));
