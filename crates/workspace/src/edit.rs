@@ -53,6 +53,10 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], edit: &Replacement) -> Result<(
         } else {
             insert(&mut body, inserted, &file.body[from..to], ends.at(to));
         }
+        // A CRLF that `new` spells out can end on a line end of the context, which has its CR already.
+        if !literal_ends && inserted.ends_with('\r') && file.body[to..].starts_with(b"\r\n") {
+            body.pop();
+        }
         done = to;
     }
     body.extend_from_slice(&file.body[done..]);

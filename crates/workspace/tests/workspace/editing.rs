@@ -25,7 +25,7 @@ fn after(before: &[u8], what: Change) -> std::result::Result<Vec<u8>, &'static s
 
 #[test]
 fn an_edit_keeps_every_byte_that_it_was_not_asked_to_change() {
-    let cases: [(&[u8], &str, &str, &[u8]); 12] = [
+    let cases: [(&[u8], &str, &str, &[u8]); 13] = [
         (b"a\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", b"x\r\ny\r\nz\r\nc\r\n"),
         (b"a\r\nb\nc\r\nd\n", "a\nb\nc", "x\ny\nz", b"x\r\ny\nz\r\nd\n"),
         (b"\xef\xbb\xbfa\nb\n", "a\nb", "x\ny", b"\xef\xbb\xbfx\ny\n"),
@@ -34,6 +34,7 @@ fn an_edit_keeps_every_byte_that_it_was_not_asked_to_change() {
         (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
         (b"a\r\nb\r\n", "a\r\nb", "a\nb", b"a\nb\r\n"),
         (b"a\r\nb\r\n", "a", "x\r\ny", b"x\r\ny\r\nb\r\n"),
+        (b"a\r\nb\r\n", "a\n", "x\r\ny\r\n", b"x\r\ny\r\nb\r\n"),
         (b"caf\xe9 = 1\n", "= 1", "= 2", b"caf\xe9 = 2\n"),
         (
             b"caf\xe9 = 1 \xff\n",
