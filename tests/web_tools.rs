@@ -6,6 +6,10 @@ const ARTICLE: &str = r##"<html><head><title>T</title><style>p {}</style></head>
 <h1>Caf&eacute;</h1><script>track()</script><p>See <a href="../b?x=1">this page</a> and <a href="#top">that</a>.</p>
 <ul><li>one</li></ul><pre><code>a &lt; <a href="/b">b</a></code></pre><img src="data:image/png;base64,AAAA"></body></html>"##;
 
+const TABLE: &str = r#"<base href="/docs/"><table><tr><th>Option<th>Least<th>Most
+<tr><th><a href="size">size</a><td rowspan="2">1<td>2<sup>10</sup>
+<tr><th>depth<td>a|b<tr><td colspan="2">rest<td>9</table>"#;
+
 fn typed(content_type: &str, body: impl AsRef<[u8]>) -> Reply {
     raw(body).header("content-type", content_type)
 }
@@ -13,6 +17,7 @@ fn typed(content_type: &str, body: impl AsRef<[u8]>) -> Reply {
 fn pages(request: &Request) -> Reply {
     match request.path.as_str() {
         "/docs/a" => typed("text/html", ARTICLE),
+        "/table" => typed("text/html", TABLE),
         "/latin" => typed("text/html", b"<meta charset=\"iso-8859-1\"><p>caf\xe9"),
         "/json" => typed("application/json", r#"{"a":"<b>"}"#),
         "/binary" => typed("application/zip", b"PK\0\0"),
@@ -55,6 +60,22 @@ fn a_page_becomes_markdown_and_other_text_stays_as_it_is() {
     ] {
         assert_eq!(fetch(&project, format!("{base}{path}")), shown);
     }
+}
+
+#[test]
+fn a_table_keeps_every_cell_in_its_column_and_links_follow_the_base() {
+    let server = site(pages);
+    let (project, base) = (allowing(&server, ""), format!("http://{}", host(&server)));
+    assert_eq!(
+        fetch(&project, format!("{base}/table")).lines().collect::<Vec<_>>(),
+        [
+            "| Option | Least | Most |",
+            "| - | - | - |",
+            format!("| [size]({base}/docs/size) | 1 | 2<sup>10</sup> |").as_str(),
+            "| depth |  | a\\|b |",
+            "| rest |  | 9 |",
+        ]
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! Markdown.
 
 mod page;
+mod table;
 mod template;
 
 use dsh_runtime::{Failure, blocking};

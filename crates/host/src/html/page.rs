@@ -7,7 +7,7 @@ use dsh_http::Url;
 use htmd::element_handler::{Element, HandlerResult, Handlers};
 use htmd::options::{BulletListMarker, NestingDepthLimit, Options};
 use html5ever::tendril::TendrilSink;
-use markup5ever_rcdom::{Handle, RcDom};
+use markup5ever_rcdom::{Handle, NodeData, RcDom};
 
 /// The converter recurses, and its parser slows with the square of the depth.
 const MAX_DEPTH: usize = 256;
@@ -20,6 +20,9 @@ const UNSEEN: [&str; 9] =
 /// Links are made absolute against `url`, since the reader has no page to resolve them in.
 pub fn to_markdown(html: &str, url: Option<Url>) -> io::Result<String> {
     let convert = || {
+        let page = parse(html)?;
+        let base = base_of(&page).and_then(|base| Url::options().base_url(url.as_ref()).parse(&base).ok());
+        let url = base.or(url);
         let options = Options {
             nesting_depth_limit: NestingDepthLimit::Error(MAX_DEPTH),
             bullet_list_marker: BulletListMarker::Dash,
@@ -33,8 +36,10 @@ pub fn to_markdown(html: &str, url: Option<Url>) -> io::Result<String> {
             .add_handler(vec!["a", "img"], move |handlers: &dyn Handlers, element: &Element| {
                 link(handlers, element, url.as_ref())
             })
+            .add_handler(vec!["table"], super::table::table)
+            .add_handler(vec!["sup", "del", "s"], keep_tag)
             .build()
-            .convert(parse(html)?)
+            .convert(page)
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, convert)?;
@@ -59,6 +64,29 @@ fn parse(mut html: &str) -> io::Result<Handle> {
         }
     }
     Ok(parser.finish().document)
+}
+
+/// The address that the page says its links are relative to.
+fn base_of(page: &Handle) -> Option<String> {
+    let base = child(&child(&child(page, "html")?, "head")?, "base")?;
+    let NodeData::Element { attrs, .. } = &base.data else { return None };
+    let attributes = attrs.borrow();
+    attributes.iter().find(|it| &*it.name.local == "href").map(|it| it.value.to_string())
+}
+
+fn child(node: &Handle, tag: &str) -> Option<Handle> {
+    let children = node.children.borrow();
+    children
+        .iter()
+        .find(|it| matches!(&it.data, NodeData::Element { name, .. } if &*name.local == tag))
+        .cloned()
+}
+
+/// Without its tag, `2<sup>10</sup>` would be 210, and what is struck out would stand.
+fn keep_tag(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let (tag, text) = (element.tag, handlers.walk_children_content(element.node, element.context));
+    let kept = if text.trim().is_empty() { text } else { format!("<{tag}>{text}</{tag}>") };
+    Some(kept.into())
 }
 
 fn link(handlers: &dyn Handlers, element: &Element, base: Option<&Url>) -> Option<HandlerResult> {
