@@ -60,6 +60,20 @@ fn a_glob_may_start_at_the_home_folder() {
 }
 
 #[test]
+fn a_read_of_an_image_names_the_tool_that_shows_it() {
+    let project = Project::new([]);
+    project.write("a.PNG", "\0");
+    project.write("a.zip", "\0");
+    assert_eq!(
+        results(&project, [read("a.PNG"), read("a.zip")]),
+        [
+            "Error: a.PNG is an image; look at it with read_image",
+            "Error: a.zip is a binary file; use a shell command on it",
+        ]
+    );
+}
+
+#[test]
 fn a_long_file_is_read_a_page_at_a_time() {
     let project = Project::new([]);
     project.write("long", (1..=5000).map(|n| format!("{n}\n")).collect::<String>());

@@ -10,6 +10,8 @@ local workspace = require("dsh.workspace")
 ---@field path string
 ---@field apply fun(sandbox: dsh.Sandbox, options: dsh.ChangeOptions): dsh.Changed?, dsh.Failure?
 
+local IMAGES = { png = true, jpg = true, jpeg = true, webp = true, gif = true }
+
 local files = {}
 
 ---@param call dsh.Call
@@ -29,6 +31,10 @@ end
 function files.read(call, path, window)
   local page, err = workspace.read(call.agent.ctx.sandbox.of(call.agent, call), path, window)
   if not page then
+    local is_image = err and err.code == "FS_NOT_TEXT" and IMAGES[path:lower():match("%.(%a+)$")]
+    if is_image and call.agent.ctx.tools.get("read_image") then
+      err = task.failure("FS_NOT_TEXT", path .. " is an image; look at it with read_image")
+    end
     return nil, err
   elseif page.offset > 1 and not page.lines[1] then
     local message = "offset %d is past the end of %s, which has %d lines"
