@@ -49,6 +49,16 @@ fn a_send_gives_what_is_new_on_the_screen_once_the_prompt_is_back() {
 }
 
 #[test]
+fn a_tab_inside_a_line_is_text_and_completes_nothing() {
+    let project = patient();
+    project.write("apple", "");
+    // A bash before 5.1 takes no paste by default.
+    let pastes = send("bind 'set enable-bracketed-paste on'");
+    shown(&project, [open(), pastes, send("echo \"a\tb\" >out")]);
+    assert_eq!(project.read("out"), "a\tb\n");
+}
+
+#[test]
 fn a_full_screen_program_is_shown_whole_and_hears_where_the_cursor_is() {
     let project = patient();
     let program = r#"stty -icanon -echo; printf '\e[6n'; read -d R place

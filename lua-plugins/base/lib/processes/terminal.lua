@@ -100,7 +100,7 @@ function Terminal:type(text, submit)
     submit
     and screen.takes_paste
     and not screen.full_screen
-    and keys:find("\r")
+    and (keys:find("\r") or keys:find("\t[^\t]"))
     and not keys:find("[^%C\r\t]")
   then
     keys = "\27[200~" .. keys .. "\27[201~"
