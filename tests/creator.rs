@@ -124,7 +124,9 @@ fn a_save_that_would_not_start_is_taken_back() {
         say("done"),
         say("started"),
     ]);
-    project.headless_with(&[CREATOR, &["--permission-mode", "danger-full-access"]].concat(), "go").answer();
+    let output =
+        project.headless_with(&[CREATOR, &["--permission-mode", "danger-full-access"]].concat(), "go");
+    assert_lacks(&output.ok().stderr, "unknown preset");
     assert_eq!(project.log().outcomes(), ["ok", "INVALID_PLUGIN", "INVALID_PRESET", "ok", "INVALID_PRESET"]);
     assert_eq!(project.headless_with(&["--preset", "mine"], "go").answer(), "started");
     assert_has(&project.model.last().system(), "Be brief.");

@@ -113,3 +113,17 @@ fn edits_to_a_preset_reach_its_running_agent() {
     assert!(!is_mine(&live.next_request()));
     live.finish();
 }
+
+#[test]
+fn a_preset_that_no_agent_uses_can_be_removed() {
+    let project = project();
+    write_preset(&project);
+    let body = "local app = require('dsh.app')
+        ctx.scope({ preset = 'mine' }):close()
+        assert(require('dsh.fs').remove(app.home .. '/.agent-presets/mine', { recursive = true }))
+        app.reload()
+        return (require('dsh.tables').find(app.rows(), 'preset', 'mine'))";
+    project.script(&[], body);
+    let output = project.run(&["try"]);
+    assert_eq!((output.answer(), &*output.stderr), ("nil", ""));
+}

@@ -122,6 +122,9 @@ local function mount(name)
   if failure then
     scopes.presets[name], scopes.manifests[scope] = nil, nil
     error(failure, 0)
+  elseif scopes.presets[name] ~= scope then
+    -- It was dropped during the wait, and has no rows now.
+    return mount(name)
   end
   modules.on_loaded()
   -- An agent never runs with part of its preset missing: that part may be its guard.
@@ -198,6 +201,17 @@ function scopes.all()
   return all
 end
 
+---@param preset kernel.Scope
+---@return boolean
+local function is_in_use(preset)
+  for version in pairs(scopes.open) do
+    if version.scope.parent == preset then
+      return true
+    end
+  end
+  return false
+end
+
 ---Composes again and applies what changed. After a failure, the rows stay as they were.
 ---@return dsh.Failure? failure
 function scopes.reload()
@@ -209,7 +223,11 @@ function scopes.reload()
     return exclusively(scope, function()
       is_stale = is_stale or modules.sweep()
       local failure = compose(scope, preset, is_stale)
-      if failure and scope.settled then
+      if failure and preset and not is_in_use(scope) then
+        -- No agent needs its last good rows, and whoever picks it next is told what is wrong.
+        scopes.presets[preset], scopes.manifests[scope] = nil, nil
+        return rows.reconcile(scope, {}, is_stale)
+      elseif failure and scope.settled then
         -- A broken manifest does not hold up edits to the plugins that are running.
         local specs = {}
         for index, row in ipairs(scope.order) do
