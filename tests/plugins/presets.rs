@@ -127,3 +127,13 @@ fn a_preset_that_no_agent_uses_can_be_removed() {
     let output = project.run(&["try"]);
     assert_eq!((output.answer(), &*output.stderr), ("nil", ""));
 }
+
+#[test]
+fn a_preset_that_lacks_its_manifest_is_not_passed_over() {
+    let project = Project::new([]);
+    for name in ["mine", "standard"] {
+        project.write(project.dsh_home.join(format!(".agent-presets/{name}/cordis.patch.yml")), "[]");
+        let missing = format!("{name}/preset.yml is missing");
+        project.headless_with(&["--preset", name], "go").fails(&[missing.as_str()]);
+    }
+}

@@ -150,6 +150,12 @@ impl Preset {
                 let description = text(&fields, "description")?.unwrap_or_default();
                 return Ok(Self { name: name.into(), title, description, order, folder });
             }
+            let manifest = folder.join(PRESET);
+            if options.files.is_file(&folder.join(PATCH)) {
+                let absent =
+                    format!("{} is missing; write it with the line `name: {name}`", manifest.display());
+                return Err(Error::new(options.files.why_not(&manifest, &absent)));
+            }
         }
         Err(Error::new(unknown("preset", name, preset_names(options))))
     }
