@@ -3,6 +3,7 @@
 mod asking;
 mod commands;
 mod manners;
+mod plugins;
 mod reading;
 mod switching;
 mod turns;

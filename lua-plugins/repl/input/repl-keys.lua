@@ -5,12 +5,13 @@ local terminal = require("dsh.terminal")
 local EXIT_WINDOW_MS = 2000
 ---Every start reads the history, and a longer message is a paste that the session holds anyway.
 local HISTORY_BYTES = 32 * 1024
+local DIALOG_POLL_MS = 10
 
 ---@class dsh.KeyAction
 ---@field name string
 ---@field description string
 ---@field keys string[] Its keys, unless the config gives them to another action.
----@field run fun(key: string): false? Returning false hands the key to the line editor. Keys wait for it.
+---@field run fun(key: string): false? False hands the key to the line editor. Keys wait, until it asks something.
 
 ---@class dsh.Context
 ---@field keys dsh.Keys
@@ -117,6 +118,21 @@ local function add_actions(ctx, keys)
   })
 end
 
+---Runs a plugin's action. Later keys wait for it, but only until a question is open, which needs them.
+---@param ctx dsh.Context
+---@param run fun(): boolean
+---@return boolean handled
+local function until_asking(ctx, run)
+  local work = task.spawn(run)
+  while not work.done:wait_for(DIALOG_POLL_MS) do
+    local dialogs = ctx.get("dialogs")
+    if dialogs and dialogs.is_open() then
+      return true
+    end
+  end
+  return select(2, work:join()) ~= false
+end
+
 ---@param ctx dsh.Context
 ---@param config { bind?: table<string, string> }
 local function apply(ctx, config)
@@ -175,8 +191,15 @@ local function apply(ctx, config)
     local name = event.type == "key" and bindings()[event.name]
     local action, owner = actions.get(name or "")
     if action and owner then
-      local ok, result = owner.call(action.run, event.name)
-      return ok and result ~= false or not ok and (owner.report(result, "the key " .. event.name) or true)
+      ---@return boolean
+      local function run()
+        local ok, result = owner.call(action.run, event.name)
+        return ok and result ~= false or not ok and (owner.report(result, "the key " .. event.name) or true)
+      end
+      if owner == ctx then
+        return run()
+      end
+      return until_asking(ctx, run)
     elseif name then
       ctx.log(
         terminal.clean(
