@@ -17,3 +17,16 @@ fn a_key_can_ask_a_question() {
     repl.press(&format!("{DOWN}\r"));
     repl.wait_for("[mine] chose plum");
 }
+
+#[test]
+fn a_key_that_no_terminal_reports_is_refused() {
+    let project = Project::new([]);
+    for key in ["ctrl+t", "Ctrl-T", "<C-t>", "escape", "alt-ctrl-x"] {
+        let action = format!("name = 'a', description = 'd', keys = {{ '{key}' }}, run = print");
+        project.apply("mine", &["keys"], &format!("\nctx.keys.action({{ {action} }})"));
+        project.run(&[]).fails(&["mine.lua:2", key, "like ctrl-t"]);
+    }
+    project.apply("mine", &[], "");
+    project.settings("repl-keys: { bind: { ctrl+e: editor } }");
+    project.run(&[]).fails(&["repl-keys", "ctrl+e", "like ctrl-t"]);
+}

@@ -6,15 +6,27 @@ local EXIT_WINDOW_MS = 2000
 ---Every start reads the history, and a longer message is a paste that the session holds anyway.
 local HISTORY_BYTES = 32 * 1024
 local DIALOG_POLL_MS = 10
+local NAMED_KEYS = " space enter esc tab backspace delete insert up down left right home end pageup pagedown "
 
 ---@class dsh.KeyAction
 ---@field name string
 ---@field description string
----@field keys string[] Its keys, unless the config gives them to another action.
+---@field keys string[] Such as `ctrl-t`, `alt-enter` or `f2`. The config may give them to another action.
 ---@field run fun(key: string): false? False hands the key to the line editor. Keys wait, until it asks something.
 
 ---@class dsh.Context
 ---@field keys dsh.Keys
+
+---A key that the terminal never reports would be bound to no effect.
+---@param key any
+---@return string? problem
+local function check_key(key)
+  local name = tostring(key):gsub("^ctrl%-", ""):gsub("^alt%-", "")
+  local word = name:gsub("^shift%-", "")
+  if not (utf8.len(name) == 1 or word:find("^f%d%d?$") or NAMED_KEYS:find(" " .. word .. " ", 1, true)) then
+    return ('there is no key "%s"; write keys like ctrl-t, ctrl-alt-x, shift-tab, esc or f2'):format(key)
+  end
+end
 
 ---@param ctx dsh.Context
 ---@param problem any
@@ -137,6 +149,12 @@ end
 ---@param config { bind?: table<string, string> }
 local function apply(ctx, config)
   local repl, actions, bind = ctx.repl, ctx.registry("repl-actions"), config.bind or {}
+  for key in pairs(bind) do
+    local problem = check_key(key)
+    if problem then
+      error("in `bind`, " .. problem, 0)
+    end
+  end
 
   ---@return table<string, string>
   local function bindings()
@@ -166,11 +184,21 @@ local function apply(ctx, config)
     ---@param action dsh.KeyAction
     ---@return fun() undo
     function keys.action(action)
-      if type(action.keys) ~= "table" or type(action.run) ~= "function" or not action.description then
+      if
+        type(action.keys) ~= "table"
+        or type(action.run) ~= "function"
+        or not (action.name and action.description)
+      then
         error(
           "keys.action: an action needs a `name`, a `description`, a list of `keys` and a `run` function",
           2
         )
+      end
+      for _, key in ipairs(action.keys) do
+        local problem = check_key(key)
+        if problem then
+          error("keys.action: " .. problem, 2)
+        end
       end
       return caller.registry("repl-actions").add(action.name, action)
     end
