@@ -30,3 +30,24 @@ fn a_key_that_no_terminal_reports_is_refused() {
     project.settings("repl-keys: { bind: { ctrl+e: editor } }");
     project.run(&[]).fails(&["repl-keys", "ctrl+e", "like ctrl-t"]);
 }
+
+#[test]
+fn a_malformed_question_is_refused_and_later_ones_still_show() {
+    for (slip, advice) in [
+        ("input({ prompt = 'Name?' })", "a question is one table"),
+        ("confirm('Sure?')", "a question is one table"),
+        ("pick({ title = 'Which?' })", "a question is one table"),
+        ("pick({ title = 'Which?', options = { { name = 'a' } } })", "a choice is text"),
+    ] {
+        let project = Project::new([]);
+        let run = format!(
+            "print(select(2, pcall(function() ui.{slip} end))) ui.confirm({{ title = 'Still here?' }})"
+        );
+        let command = format!("name = 'ask', description = 'd', run = function(_, _, ui) {run} end");
+        project.apply("mine", &["commands"], &format!("ctx.commands.register({{ {command} }})"));
+        let repl = project.repl(&[]);
+        repl.send("/ask");
+        repl.wait_for("? Still here?");
+        repl.wait_for(advice);
+    }
+}

@@ -48,6 +48,10 @@ local function apply(ctx)
   ---@param asked dsh.Dialog
   ---@return dsh.Answer? answer Nil if it was dismissed.
   function dialogs.ask(asked)
+    require("frontend.questions").check(asked)
+    if asked.detail and type(asked.detail) ~= "table" then
+      error("dialogs.ask: `detail` is a list of lines", 2)
+    end
     local choices = require("frontend.choices").of(asked.options or {})
     local dialog = { choices = choices, matches = choices, query = "", ticked = {}, answered = task.signal() }
     local _ <close> = setmetatable(dialog, { __index = asked, __close = close })

@@ -7,6 +7,9 @@ local choices = {}
 ---@return dsh.Choice[]
 function choices.of(options)
   return tables.map(options, function(option)
+    if type(option) == "table" and type(option.label) ~= "string" and type(option.label) ~= "number" then
+      error('a choice is text, or a table such as { label = "Blue", value = 3 }', 0)
+    end
     return type(option) == "table" and option or { label = tostring(option) }
   end)
 end

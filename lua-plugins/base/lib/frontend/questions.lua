@@ -12,6 +12,17 @@ local tables = require("dsh.tables")
 
 local questions = {}
 
+---Raises unless a question can be drawn. One that failed only then would take every later question with it.
+---@param question any
+---@param needs_options? boolean
+function questions.check(question, needs_options)
+  local is_whole = type(question) == "table" and type(question.title) == "string"
+  if not is_whole or needs_options and type(question.options) ~= "table" then
+    local options = needs_options and ', options = { "a", "b" }' or ""
+    error(('a question is one table, as in { title = "Which?"%s }'):format(options), 0)
+  end
+end
+
 ---The `pick`, `confirm` and `input` of a `dsh.Ui`.
 ---@param ask frontend.Ask
 ---@return table
@@ -21,6 +32,7 @@ function questions.ui(ask)
   ---@param question dsh.PickQuestion
   ---@return any
   function ui.pick(question)
+    questions.check(question, true)
     local answer = ask(tables.merge({}, question, { options = choices.of(question.options) }))
     return choices.value(answer and answer.choices[1])
   end
@@ -28,12 +40,14 @@ function questions.ui(ask)
   ---@param question dsh.Question
   ---@return boolean
   function ui.confirm(question)
+    questions.check(question)
     return ui.pick(tables.merge({ options = { "Yes", "No" } }, question)) == "Yes"
   end
 
   ---@param question dsh.TextQuestion
   ---@return string?
   function ui.input(question)
+    questions.check(question)
     local answer = ask(tables.merge({ text = true }, question))
     return answer and (answer.text or "")
   end
