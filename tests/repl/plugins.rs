@@ -51,3 +51,13 @@ fn a_malformed_question_is_refused_and_later_ones_still_show() {
         repl.wait_for(advice);
     }
 }
+
+#[test]
+fn a_question_without_a_terminal_raises_unsupported() {
+    let project = Project::new([]);
+    let body = "ctx.commands.register({ name = 'ask', description = 'd', run = function(_, _, ui)
+          return select(2, pcall(ctx.ui.confirm, { title = 'Sure?' })).code .. ' ' .. tostring(ui.interactive)
+        end })";
+    project.apply("mine", &["commands", "ui"], body);
+    assert_has(&project.commands(&["/ask"]).ok().stdout, "UNSUPPORTED false");
+}

@@ -58,7 +58,10 @@ local NAME = "%a[%w_:-]*"
 ---@param given table
 ---@return dsh.Ui
 local function complete_ui(name, given)
-  local ui = setmetatable({ interactive = given.pick ~= nil }, { __index = given })
+  local ui = setmetatable(
+    { interactive = given.pick ~= nil and given.interactive ~= false },
+    { __index = given }
+  )
   for _, ability in ipairs({ "pick", "confirm", "input", "show", "draft", "edit", "switch", "exit" }) do
     ui[ability] = given[ability]
       or function()

@@ -2,6 +2,7 @@
 -- questions. Without a terminal nobody can answer, so those pass on to the next listener.
 local questions = require("frontend.questions")
 local tables = require("dsh.tables")
+local task = require("dsh.task")
 local terminal = require("dsh.terminal")
 local text = require("repl.text")
 
@@ -9,6 +10,14 @@ local WORDS = { ["allowed-once"] = { y = true, yes = true }, rejected = { n = tr
 
 ---@class dsh.Context
 ---@field ui dsh.Ui
+
+---@param ability string
+---@return function
+local function unsupported(ability)
+  return function()
+    error(task.failure("UNSUPPORTED", ("this needs an interactive front end (ui.%s)"):format(ability)))
+  end
+end
 
 ---@param ctx dsh.Context
 ---@return table
@@ -54,7 +63,7 @@ local function make_ui(ctx)
       if name == "interactive" then
         return repl.terminal() ~= nil
       end
-      return repl.terminal() and interactive[name] or nil
+      return interactive[name] and (repl.terminal() and interactive[name] or unsupported(name))
     end,
   })
 end
