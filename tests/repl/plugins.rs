@@ -61,3 +61,17 @@ fn a_question_without_a_terminal_raises_unsupported() {
     project.apply("mine", &["commands", "ui"], body);
     assert_has(&project.commands(&["/ask"]).ok().stdout, "UNSUPPORTED false");
 }
+
+#[test]
+fn text_in_place_of_lines_is_named() {
+    let project = Project::new([no_arguments("look"), say("Done.")]);
+    tool(&project, "look", "return 'seen'");
+    let body = "ctx.repl.widget({ name = 'branch', order = 60, draw = function() return 'main' end })
+        ctx.calls.look('look', function() return 'text' end)
+        ctx.on('session/flush', function() print(select(2, pcall(ctx.repl.print, 'text'))) end)";
+    project.apply("mine", &["repl", "calls"], body);
+    let repl = project.repl(&["go"]);
+    for text in ["must return a list of strings", "a look is a table", "  seen\n", "takes a list of lines"] {
+        repl.wait_for(text);
+    }
+}

@@ -15,6 +15,9 @@ local function look_of(ctx, view)
   local draw, owner = ctx.registry("repl-looks").get(view.name)
   if draw and owner and not view.failed then
     local ok, look = owner.call(draw, view)
+    if ok and look and (type(look) ~= "table" or look[1] or type(look.lines or {}) ~= "table") then
+      ok, look = false, 'a look is a table, as in { note = "text", lines = { "text" } }'
+    end
     if ok and look then
       return look
     elseif not ok then

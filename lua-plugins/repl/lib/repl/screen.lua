@@ -7,6 +7,7 @@ local terminal = require("dsh.terminal")
 local FRAME_MS = 16
 ---Text that goes to a pipe is not wrapped.
 local PIPE_COLUMNS = 10000
+local NOT_LINES = "a widget must return a list of strings"
 
 ---@class repl.Screen
 ---@field terminal? dsh.Terminal Absent when input or output is a pipe.
@@ -75,6 +76,9 @@ function screen.service(state, style, caller)
   ---@param lines string[]
   ---@param group? any
   function repl.print(lines, group)
+    if type(lines) ~= "table" then
+      error('repl.print takes a list of lines, as in { "text" }', 2)
+    end
     screen.print(state, lines, group)
   end
 
@@ -125,9 +129,9 @@ local function compose(state, style, ctx)
     local ok, err = true, nil
     if not entry.broken then
       ok, err = entry.owner.call(function()
-        for _, line in ipairs(entry.widget.draw(columns, frame) or {}) do
-          place[#place + 1] = type(line) == "string" and line
-            or error("a widget must return a list of strings", 0)
+        local lines = entry.widget.draw(columns, frame) or {}
+        for _, line in ipairs(type(lines) == "table" and lines or error(NOT_LINES, 0)) do
+          place[#place + 1] = type(line) == "string" and line or error(NOT_LINES, 0)
         end
       end)
     end
