@@ -7,6 +7,7 @@ mod presets;
 mod requires;
 mod scopes;
 mod services;
+mod slips;
 mod tasks;
 
 use crate::support::*;

@@ -168,7 +168,7 @@ local function service(ctx)
     end
     local ok, output, err = owner.call(command.run, input, agent, complete_ui(name, ui or {}))
     if not ok then
-      return nil, output
+      return nil, owner.blame(output)
     end
     return type(output) == "string" and { text = output } or output, err
   end
@@ -185,7 +185,7 @@ local function service(ctx)
     end
     local ok, candidates = owner.call(command.complete, prefix, agent)
     if not ok then
-      error(candidates, 0)
+      error(owner.blame(candidates), 0)
     end
     return candidates or {}
   end

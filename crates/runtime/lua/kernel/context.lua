@@ -347,6 +347,13 @@ local function add_messages(version)
   function ctx.report(err, during)
     events.report(version, err, during)
   end
+
+  ---An error that `call` has just caught, with this row's file and line. A failure or cancellation stays as it is.
+  ---@param err any
+  ---@return any
+  function ctx.blame(err)
+    return events.blame(version, err)
+  end
 end
 
 for adder, names in pairs({
@@ -356,7 +363,7 @@ for adder, names in pairs({
   [add_registry] = "registry",
   [add_tasks] = "spawn after every",
   [add_ownership] = "effect keep call scope",
-  [add_messages] = "log warn report",
+  [add_messages] = "log warn report blame",
 }) do
   for name in names:gmatch("%S+") do
     ADDERS[name] = adder

@@ -112,6 +112,16 @@ function events.log(record)
   logging = false
 end
 
+---@param version kernel.Version
+---@param err any
+---@return any
+function events.blame(version, err)
+  if type(err) == "table" or native.cancelled() then
+    return err
+  end
+  return (errors.blame(err, version.row.spec and version.row.spec.file))
+end
+
 ---@param owner kernel.Owner?
 ---@param err any
 ---@param during? string

@@ -81,9 +81,9 @@ end
 ---@return dsh.Message
 local function send(self, queue, input, source, wakes)
   if self.disposal then
-    error("the agent has been disposed of", 3)
+    error("the agent has been disposed of", 2)
   elseif type(input) ~= "string" and (type(input) ~= "table" or not input[1]) then
-    error("an agent's input is text or a list of blocks", 3)
+    error("an agent's input is text or a list of blocks", 2)
   end
   local content = type(input) == "string" and { { type = "text", text = input } } or input --[[@as table]]
   local message = assert(self.machine:enqueue(queue, { content = content, source = source }))

@@ -21,7 +21,7 @@ Side.__index = Side
 ---@return dsh.Side
 function Side.new(agent, options)
   if type(options.purpose) ~= "string" or type(options.messages) ~= "table" then
-    error("agent:side needs a purpose and a list of messages", 3)
+    error("agent:side needs a purpose and a list of messages", 2)
   end
   return setmetatable({ agent = agent, purpose = options.purpose, options = options }, Side)
 end

@@ -54,7 +54,7 @@ local function drive(self)
     self.driver, self.handing_over = driver, false
     local ok, err = owner.call(driver.drive, self)
     if not ok then
-      error(err, 0)
+      error(owner.blame(err), 0)
     end
   until not self.handing_over
 end
