@@ -21,3 +21,36 @@ fn an_error_below_a_command_or_a_loop_points_into_the_plugin() {
     project.apply("mine", &["agents", "llm"], "ctx.agents.drive(function(turn)\nctx.llm.ask(turn)\nend)");
     project.headless("go").fails(&["mine.lua:2: "]);
 }
+
+fn provide(project: &Project, setup: &str, stream: &str) {
+    let provider =
+        format!("id = 'mine', models = {{ {{ id = 'm' }} }}, stream = function(_, emit)\n{stream}\nend");
+    project.probe("mine", &["llm"], &format!("{setup} ctx.llm.register({{ {provider} }})"));
+}
+
+#[test]
+fn a_provider_fails_with_its_own_line_or_reason() {
+    let project = Project::new([]);
+    for (stream, message) in [
+        ("emit({ type = 'text', text = 'a' })", "mine.lua:2: unknown variant `text`"),
+        ("return nil, 'there is no key'", "there is no key"),
+    ] {
+        provide(&project, "", stream);
+        let output = project.headless_with(&["--model", "mine/m"], "go");
+        assert_lacks(&output.fails(&[message]).stderr, "traceback");
+    }
+}
+
+#[test]
+fn a_provider_that_is_saved_during_a_reply_is_undone_after_it() {
+    let project = Project::new([]);
+    let setup = "local word = 'open' ctx.effect(function() return function() word = 'closed' end end)";
+    let stream = "probe.await('reply') emit({ type = 'text-delta', text = word }) emit({ type = 'finish', reason = 'stop' })";
+    provide(&project, setup, stream);
+    let dsh = project.spawn(&["--profile", "headless", "--model", "mine/m", "go"]);
+    dsh.wait_for_note(&project, "waiting reply");
+    provide(&project, "ctx.spawn(function() probe.note('replaced') end)", "");
+    dsh.wait_for_note(&project, "replaced");
+    project.release("reply");
+    assert_eq!(dsh.wait().answer(), "open");
+}

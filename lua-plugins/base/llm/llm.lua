@@ -17,7 +17,7 @@ local task = require("dsh.task")
 
 ---@class dsh.Provider
 ---@field id string
----@field stream fun(request: dsh.Request, emit: fun(chunk: dsh.Chunk)) Emits a reply's chunks, or raises a failure.
+---@field stream fun(request: dsh.Request, emit: fun(chunk: dsh.Chunk)) Emits chunks up to a `finish`, or raises.
 ---@field name? string
 ---@field models? dsh.Model[] Those to offer; the first is the default. Any other id may be asked for too.
 ---@field model? fun(id: string): dsh.Model Describes a model, listed or not.
@@ -83,9 +83,13 @@ local function service(ctx, caller)
     ---@return fun(emit: fun(chunk: dsh.Chunk))
     local function open(request)
       step:check(request)
-      local provider = serving(llm, request.config)
       return function(emit)
-        provider.stream(request, emit)
+        local provider, owner = providers.get(serving(llm, request.config).id)
+        -- As its row, so that a save does not close what a reply is still coming from.
+        local ok, result, err = owner.call(provider.stream, request, emit)
+        if not ok or not result and err then
+          error(ok and err or owner.blame(result), 0)
+        end
       end
     end
     local attempt = 0
