@@ -54,3 +54,10 @@ fn a_provider_that_is_saved_during_a_reply_is_undone_after_it() {
     project.release("reply");
     assert_eq!(dsh.wait().answer(), "open");
 }
+
+#[test]
+fn what_a_command_returns_is_shown_or_refused_by_name() {
+    assert!(command("return 6 * 7").ends_with("\n42\n"));
+    assert!(command("return ('a b'):gsub(' ', '-')").ends_with("\na-b\n"));
+    assert_has(&command("return { 'a', 'b' }"), "/mine returned a table; a command returns text");
+}

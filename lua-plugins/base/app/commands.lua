@@ -73,6 +73,24 @@ local function complete_ui(name, given)
   return ui
 end
 
+---What a command returned, as every front end can show it.
+---@param name string
+---@param output any
+---@param err any
+---@return dsh.Output?
+---@return any err
+local function outcome(name, output, err)
+  -- The count of a closing `gsub` is no error.
+  err = type(err) ~= "number" and err or nil
+  if type(output) == "string" or type(output) == "number" then
+    return { text = tostring(output) }, err
+  elseif output and not (type(output) == "table" and output.text) then
+    local message = '/%s returned a %s; a command returns text, { text = "...", format = "..." } or nothing'
+    return nil, task.failure("INVALID_OUTPUT", message:format(name, type(output)))
+  end
+  return output or nil, err
+end
+
 ---@param ctx dsh.Context
 ---@return dsh.Commands
 local function service(ctx)
@@ -170,7 +188,7 @@ local function service(ctx)
     if not ok then
       return nil, owner.blame(output)
     end
-    return type(output) == "string" and { text = output } or output, err
+    return outcome(name, output, err)
   end
 
   ---Candidates for a command's input, unfiltered.
