@@ -61,3 +61,11 @@ fn what_a_command_returns_is_shown_or_refused_by_name() {
     assert!(command("return ('a b'):gsub(' ', '-')").ends_with("\na-b\n"));
     assert_has(&command("return { 'a', 'b' }"), "/mine returned a table; a command returns text");
 }
+
+#[test]
+fn a_dot_for_a_colon_is_named_and_so_is_the_reverse() {
+    assert_has(&command("agent.followup('hi')"), "with a colon: agent:followup");
+    assert_has(&command("agent.session.append('a/b', {})"), "with a colon: session:append");
+    assert_has(&command("ctx.commands:register({ name = 'a' })"), "with a dot: ctx.commands.register");
+    assert_lacks(&command("agent:followup()"), "is called with");
+}

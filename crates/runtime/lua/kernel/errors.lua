@@ -66,6 +66,30 @@ function errors.traceback(err)
   return frames[1] and table.concat(frames, "\n")
 end
 
+local HANDLES = { agent = true, turn = true, step = true, session = true, call = true }
+
+---A call with the wrong one of dot and colon shifts its arguments, and the error then blames one of those.
+---@param message string
+---@param file string
+---@return string
+local function punctuation_hint(message, file)
+  local number = tonumber(message:match(file:gsub("%p", "%%%0") .. ":(%d+):"))
+  local lines, line = (number and native.text((native.read(file))) or ""):gmatch("([^\n]*)\n?"), ""
+  for _ = 1, number or 0 do
+    line = lines() or ""
+  end
+  local service, method = line:match("%f[%w_]ctx%.([%w_]+):([%w_]+)%s*[({]")
+  if service and service ~= "agent" and service ~= "id" then
+    return (" (a service is called with a dot: ctx.%s.%s)"):format(service, method)
+  end
+  for handle, name in line:gmatch("([%w_]+)%.([%w_]+)%(") do
+    if HANDLES[handle] and not native.ability("app").is_built_in(file) then
+      return (" (a handle is called with a colon: %s:%s)"):format(handle, name)
+    end
+  end
+  return ""
+end
+
 ---Describes a plugin's error so that it points into the plugin's own file. A built-in's error that names no line
 ---of Lua is about the user's input, so it gets no such place.
 ---@param err any
@@ -87,7 +111,7 @@ function errors.blame(err, file, name)
     end
     message = place and place .. ": " .. message or message
   end
-  return message, traceback
+  return file and message .. punctuation_hint(message, file) or message, traceback
 end
 
 return errors
