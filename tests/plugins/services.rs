@@ -123,6 +123,8 @@ fn a_misspelt_service_or_event_stops_the_start() {
         ("Tools", "", r#"did you mean "tools"?"#),
         ("tools", "ctx.on('tools/pre_execute', print)", r#"did you mean "tools/pre-execute"?"#),
         ("tools", "ctx.on('tool/preexecute', print)", r#"did you mean "tools/pre-execute"?"#),
+        ("tools", "ctx.on('tool_call', print)", r#"listen to "tools/pre-execute""#),
+        ("tools", "ctx.on('turn/end', print)", r#"listen to "session/flush""#),
     ];
     for (service, body, advice) in cases {
         let project = Project::new([]);

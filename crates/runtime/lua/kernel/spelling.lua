@@ -11,6 +11,17 @@ local spelling = {}
 local EVENTS_FILE = "<built-in>/crates/host/types/events.lua"
 local events ---@type table<string, true>?
 
+---Types of the log's records that read like events, each with the event that may be wanted.
+local RECORDS = {
+  ["turn/start"] = "agent/status",
+  ["turn/end"] = "session/flush",
+  ["step/start"] = "agent/pre-step",
+  ["step/end"] = "agent/pre-step",
+  ["user/message"] = "agent/inbox/claimed",
+  ["assistant/message"] = "agent/turn-stopping",
+  ["tool/call"] = "tools/pre-execute",
+}
+
 ---The known name that `name` was meant to be. A short name must be closer, since it has more neighbours.
 ---@param name string
 ---@param known table<string, any>
@@ -34,6 +45,11 @@ function spelling.check_event(name)
     for event in assert(native.text((native.read(EVENTS_FILE)))):gmatch('on fun%(event: "([^"]+)"') do
       events[event] = true
     end
+  end
+  local record = name:gsub("[_-]", "/")
+  if RECORDS[record] then
+    local message = 'there is no event "%s"; listen to "%s", or to "session/event" for the log\'s record "%s"'
+    error(message:format(name, RECORDS[record], record), 3)
   end
   local meant = name:find("[^%w]") and spelling.meant(name, events)
   if meant then
