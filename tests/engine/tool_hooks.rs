@@ -174,3 +174,10 @@ fn a_guard_denies_however_it_spells_a_refusal() {
         assert_denied(&format!("ctx.tools.guard(function() return {refusal} end)"), "denied: not today");
     }
 }
+
+#[test]
+fn a_guard_that_gives_no_reason_denies_and_is_named() {
+    for result in ["true", "{ kind = 'allow' }"] {
+        assert_denied(&format!("ctx.tools.guard(function() return {result} end)"), "\"subject\" failed");
+    }
+}

@@ -145,6 +145,9 @@ end
 local function guard_against(call)
   for _, guard in ipairs(call.agent.ctx.registry("tool-guards").list()) do
     local ok, reason, second = guard.owner.call(guard.check, call)
+    if ok and (reason == true or type(reason) == "table" and not (reason.reason or reason.message)) then
+      ok, reason = false, "a guard returns a reason to deny the call, or nothing to let it pass"
+    end
     if not ok and task.cancelled() then
       error(reason, 0)
     elseif not ok then
