@@ -207,3 +207,13 @@ fn a_skill_that_the_user_called_outlasts_a_compaction_in_its_turn() {
     assert_has(&sent, "THE SUMMARY");
     assert_has(&sent, "THE STEPS");
 }
+
+#[test]
+fn the_settings_can_say_what_a_summary_covers() {
+    let project = Project::with(|_| say("ok"));
+    project.settings("compaction-basic: { instructions: Keep 100% of the to-dos. }");
+    project.commands(&["one", "two", "/compact the tests"]).ok();
+    let asked = project.model.last().texts("user").concat();
+    assert_has(&asked, "words. Keep 100% of the to-dos.\nTake most care over this: the tests");
+    assert_lacks(&asked, "errors met");
+}

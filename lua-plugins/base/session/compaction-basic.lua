@@ -73,6 +73,10 @@ return {
     },
     retainTokens = { type = "integer", minimum = 0, description = "In place of retainRatio." },
     maxTokens = { type = "integer", default = 8192, minimum = 64, description = "The longest summary." },
+    instructions = {
+      type = "string",
+      description = "What a summary is to cover, in place of the built-in list.",
+    },
   },
   apply = apply,
 }

@@ -22,6 +22,7 @@ Earlier messages were replaced by this summary of them. Carry on from it; do not
 ---@field id string
 ---@field reason string
 ---@field focus? string
+---@field instructions? string
 ---@field assembly dsh.Assembly
 ---@field window integer
 ---@field threshold number
@@ -174,6 +175,7 @@ return function(agent, config, options)
     id = "compaction-" .. session.next_seq,
     reason = options.reason or "manual",
     focus = options.focus,
+    instructions = config.instructions,
     assembly = assembly,
     window = window,
     threshold = threshold,

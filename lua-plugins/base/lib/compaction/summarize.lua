@@ -5,12 +5,14 @@ local task = require("dsh.task")
 
 local INSTRUCTION = [[
 Stop here, and write a summary of this conversation. It will replace the messages so far, and you will go on from
-it alone. Call no tools, and use at most %d words. Cover:
+it alone. Call no tools, and use at most %d words. %s%s]]
+local COVER = [[
+Cover:
 - what the user asked for, with their constraints and corrections in their own words;
 - what has been done and decided, and which files were read or changed;
 - errors met, and what fixed them or did not;
 - what was in progress, and what remains.
-Keep paths, names, commands and numbers exact.%s]]
+Keep paths, names, commands and numbers exact.]]
 local SYSTEM =
   "You summarise the transcript of a coding agent, a part at a time, so that the agent can go on."
 local PIECE = "<summary-so-far>\n%s\n</summary-so-far>\n\n<transcript>\n%s\n</transcript>\n\n%s"
@@ -87,7 +89,7 @@ end
 ---@return string
 return function(job, old)
   local focus = job.focus and "\nTake most care over this: " .. job.focus or ""
-  local instruction = INSTRUCTION:format(job.summary_tokens // 3, focus)
+  local instruction = INSTRUCTION:format(job.summary_tokens // 3, job.instructions or COVER, focus)
   local tokens = job.agent.session.tokens + job.summary_tokens
   for index = #old + 1, #job.messages do
     tokens = tokens - job.messages[index].tokens * job.density
