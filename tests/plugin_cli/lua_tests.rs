@@ -110,3 +110,16 @@ fn a_test_has_its_patch_and_its_helpers_and_nothing_of_the_users() {
     assert_has(plugin(&project, &["test", "./p"]).answer(), "2 passed");
     assert!(!project.exists("left"));
 }
+
+#[test]
+fn a_malformed_script_fails_its_test() {
+    let project = Project::new([]);
+    project.write("p.lua", "return { apply = function() end }");
+    for (ask, advice) in [
+        ("t.ask('hi', { { name = 'glob', args = {} }, 'ok' })", "p_test.lua:1: reply 1 is a call"),
+        ("t.ask('hi', 'ok')", "p_test.lua:1: t.ask takes a prompt and a list"),
+    ] {
+        project.write("p_test.lua", format!("return {{ slip = function(t) {ask} end }}"));
+        assert_has(&plugin(&project, &["test", "p.lua"]).exits(1).stdout, advice);
+    }
+}

@@ -60,6 +60,11 @@ end
 local function spell_out(replies)
   local full = {}
   for index, reply in ipairs(replies) do
+    for key in pairs(type(reply) == "table" and reply.name and reply or {}) do
+      if key ~= "name" and key ~= "arguments" then
+        error(("reply %d is a call, which has a `name` and `arguments` but no `%s`"):format(index, key), 3)
+      end
+    end
     full[index] = type(reply) == "string" and { text = reply }
       or reply.name and { calls = { reply } }
       or reply
@@ -127,6 +132,9 @@ return function(ctx)
   ---@param ui? table The parts of `dsh.Ui` that a command may use.
   ---@return dsh.TestTurn
   function t.ask(prompt, replies, ui)
+    if type(prompt) ~= "string" or type(replies or {}) ~= "table" then
+      error('t.ask takes a prompt and a list of replies, as in t.ask("Hi.", { "Hello." })', 2)
+    end
     script.replies, script.played = spell_out(replies or {}), {}
     turn = { text = "", results = {}, requests = {} }
     if ctx.commands.parse(prompt) then
