@@ -29,6 +29,24 @@
 ---@field change "added"|"changed"|"removed"
 ---@field cause "source"|"services"
 
+---@class dsh.SubagentNotice
+---@field parent dsh.Agent
+---@field id string
+---@field description string
+---@field result? dsh.SubagentResult At its end.
+
+---@class dsh.UserQuestion
+---@field id string
+---@field question string
+---@field header? string
+---@field options? { label: string, description?: string }[]
+---@field multi_select? boolean
+
+---@class dsh.UserAnswer
+---@field id string Its question's.
+---@field selected string[] The labels that were chosen.
+---@field custom? string What the user typed.
+
 ---@class dsh.Context
 ---Waterfall. Add to what an editor is told of a session that it opens.
 ---@field on fun(event: "acp/describe", listener: (fun(about: { agent: dsh.Agent, [string]: any }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
@@ -78,7 +96,7 @@
 ---@field on fun(event: "app/sources", listener: fun(), options?: dsh.ListenOptions): fun()
 ---Emit. Every row that can start has.
 ---@field on fun(event: "app/start", listener: fun(), options?: dsh.ListenOptions): fun()
----Waterfall. Return the user's answer.
+---Waterfall. Return the user's answer, a `dsh.ApprovalOutcome`.
 ---@field on fun(event: "approval/request", listener: (fun(request: dsh.ApprovalRequest, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. An image has been stored.
 ---@field on fun(event: "attachment/added", listener: fun(agent: dsh.Agent, attachment: dsh.Attachment), options?: dsh.ListenOptions): fun()
@@ -106,8 +124,8 @@
 ---@field on fun(event: "plugin/failed", listener: fun(failure: { id: string, message: string, traceback?: string }), options?: dsh.ListenOptions): fun()
 ---Emit. A row has been added, changed or removed.
 ---@field on fun(event: "plugin/reloaded", listener: fun(reload: dsh.Reload), options?: dsh.ListenOptions): fun()
----Waterfall. Return the user's answers.
----@field on fun(event: "question/request", listener: (fun(request: { agent: dsh.Agent, questions: table[] }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
+---Waterfall. Return a `dsh.UserAnswer` for each question, or nothing if there is nobody to answer.
+---@field on fun(event: "question/request", listener: (fun(request: { agent: dsh.Agent, questions: dsh.UserQuestion[] }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. A session event of the agent on the screen. `old` is true while its history is replayed.
 ---@field on fun(event: "repl/event", listener: fun(event: dsh.Event, old: boolean), options?: dsh.ListenOptions): fun()
 ---Serial. A key, paste or change at the terminal. Return true to keep a key from the line editor.
@@ -131,9 +149,9 @@
 ---Parallel. A turn has ended, and the log is on disk.
 ---@field on fun(event: "session/flush", listener: fun(session: dsh.Session), options?: dsh.ListenOptions): fun()
 ---Emit. A child agent has finished a run.
----@field on fun(event: "subagent/end", listener: fun(notice: table), options?: dsh.ListenOptions): fun()
+---@field on fun(event: "subagent/end", listener: fun(notice: dsh.SubagentNotice), options?: dsh.ListenOptions): fun()
 ---Emit. A child agent has begun a run.
----@field on fun(event: "subagent/start", listener: fun(notice: table), options?: dsh.ListenOptions): fun()
+---@field on fun(event: "subagent/start", listener: fun(notice: dsh.SubagentNotice), options?: dsh.ListenOptions): fun()
 ---Waterfall. Change a step's prompt sections and tools.
 ---@field on fun(event: "system-prompt/assemble", listener: (fun(assembly: dsh.Assembly, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Emit. The tools on offer may have changed.
@@ -142,7 +160,7 @@
 ---@field on fun(event: "tools/declare", listener: (fun(subject: { tool: dsh.Tool, call: dsh.Call }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Wraps the tool's body. Return a `dsh.ToolResult`.
 ---@field on fun(event: "tools/execute", listener: (fun(call: dsh.Call, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
----Waterfall. Return `{ kind = "accept", content?, value? }` or `{ kind = "block", feedback }`.
+---Waterfall. Return `{ kind = "accept", content?, value? }` or `{ kind = "block", feedback }`. Either may have `additionalContexts`, a list of texts to follow the step's results.
 ---@field on fun(event: "tools/post-execute", listener: (fun(done: { call: dsh.Call, result: dsh.ToolResult }, next: dsh.Next): any), options?: dsh.ListenOptions): fun()
 ---Waterfall. Return `{ kind = "allow" }`, or the kind `"deny"` or `"ask"` with a `reason`.
 ---@field on fun(event: "tools/pre-execute", listener: (fun(call: dsh.Call, next: dsh.Next): any), options?: dsh.ListenOptions): fun()

@@ -1,7 +1,7 @@
 ---@meta dsh.fs
 
 --- Plain file access for plugins, with the user's rights. A path that a model chose belongs in
---- `dsh.workspace`, which applies the sandbox.
+--- `dsh.workspace`, which applies the sandbox. Only `absolute` expands `~`.
 ---
 --- A failure is `nil, err`, where `err.code` is `FS_NOT_FOUND`, `FS_EXISTS`, `FS_PERMISSION_DENIED` or
 --- `FS_IO`. Only a read or write of over 256 KB and a recursive removal wait; the rest return at once.

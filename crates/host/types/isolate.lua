@@ -20,9 +20,9 @@ local isolate = {}
 ---@field code string Of a failure: `CODE_` and `SYNTAX`, `ERROR`, `TIMEOUT`, `MEMORY`, `OUTPUT` or `CALLS`.
 ---@field line? integer Where in `source` it failed.
 
----Starts a program. Keep it in a `<close>` variable, which stops it.
----@param program { source: string, tools: string[], limits: dsh.IsolateLimits } `source` is the body of an
----async function, of 256 KB at most.
+---Starts a program. Keep it in a `<close>` variable, which stops it. `source` is the body of an async function,
+---of 256 KB at most.
+---@param program { source: string, tools: string[], limits: dsh.IsolateLimits }
 ---@return dsh.Isolate? started
 ---@return dsh.Failure? err
 function isolate.start(program) end

@@ -11,8 +11,9 @@ local schema = require("dsh.schema")
 ---@field output? dsh.ToolOutput
 ---@field meta? fun(args: any, value: any): table? Logged beside the result, for front ends. Keep it small.
 ---@field summary? fun(args: any): string One line, for a heading.
----@field preview? fun(args: any, call: dsh.Call): dsh.Preview?, any What the call would run or change. With
----this, the tool also takes `sandbox_permissions` and `justification`, and `ctx.sandbox.of` honours them.
+---What the call would run or change. With this, the tool also takes `sandbox_permissions` and `justification`,
+---and `ctx.sandbox.of` honours them.
+---@field preview? fun(args: any, call: dsh.Call): dsh.Preview?, any
 ---@field concurrency_safe? boolean|fun(args: any): boolean Whether it may run beside other such calls.
 ---@field read_only? boolean Whether it leaves the workspace as it was.
 ---@field timeout_ms? number

@@ -11,7 +11,7 @@ local task = require("dsh.task")
 ---@field value? any The canonical value.
 ---@field meta? table
 ---@field hint? string Advice in `content` that is to reach the model even if a program made the call.
----@field contexts? (string|dsh.Block[])[] Added by `tools/post-execute`, to follow the step's results.
+---@field contexts? (string|dsh.Block[])[] The `additionalContexts` that `tools/post-execute` returned.
 
 ---@class dsh.Call
 ---@field id string

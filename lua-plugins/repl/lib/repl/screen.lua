@@ -59,6 +59,7 @@ end
 ---@return dsh.Repl
 function screen.service(state, style, caller)
   ---@class dsh.Repl
+  ---@field style dsh.Style The theme.
   local repl = { style = style }
 
   ---Nil before the front end runs, and when input or output is a pipe.
