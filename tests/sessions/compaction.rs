@@ -167,6 +167,16 @@ fn a_summary_that_fails_leaves_the_history_as_it_was() {
 }
 
 #[test]
+fn a_summary_that_thinking_cut_off_is_asked_for_again_without() {
+    let project = Project::new([say(&"one ".repeat(500)), say(&"two ".repeat(500))]);
+    project.model.push([think("at length").finish("length"), say("The gist."), say("three")]);
+    project.commands(&["first", "second", "/compact", "third"]).ok();
+    let thinking = |number| project.model.request(number).body["thinking"]["type"].clone();
+    assert_eq!([thinking(2), thinking(3), thinking(4)], ["enabled", "disabled", "enabled"]);
+    assert_has(&project.model.last().raw, "The gist.");
+}
+
+#[test]
 fn a_cancelled_summary_leaves_the_history_as_it_was() {
     let gate = Gate::new();
     let held = gate.clone();

@@ -1,6 +1,7 @@
 -- Asks the model for a summary of old messages, in one request if they fit and in pieces if they do not.
 local format = require("session.format")
 local overflowed = require("compaction.overflowed")
+local tables = require("dsh.tables")
 local task = require("dsh.task")
 
 local INSTRUCTION = [[
@@ -25,13 +26,28 @@ local BYTES_A_TOKEN = 3
 local RESULT_HEAD, RESULT_TAIL = 1500, 500
 
 ---@param job compaction.Job
+---@param side dsh.SideOptions
+---@return dsh.Reply
+local function reply_to(job, side)
+  local llm, config = job.agent.ctx.llm, { maxTokens = job.summary_tokens }
+  local reply = llm.ask(job.agent:side(side), config)
+  local has_thought = ((reply.usage or {}).reasoningTokens or 0) > 0
+    or tables.find(reply.message.content, "type", "reasoning")
+  if reply.finish == "max-tokens" and has_thought then
+    -- Thinking counts against the limit. The first try keeps the session's effort, which the cache may depend on.
+    return llm.ask(job.agent:side(side), tables.merge(config, { reasoningEffort = "off" }))
+  end
+  return reply
+end
+
+---@param job compaction.Job
 ---@param text string
 ---@param side table
 ---@return string? summary Nil if the request was too large, or the model went on calling tools.
 local function ask(job, text, side)
   side.purpose = "summary"
   side.messages = { { content = { { type = "text", text = text } }, source = { kind = "compaction" } } }
-  local ok, reply = pcall(job.agent.ctx.llm.ask, job.agent:side(side), { maxTokens = job.summary_tokens })
+  local ok, reply = pcall(reply_to, job, side)
   if not ok then
     if not overflowed(reply) then
       error(reply, 0)
