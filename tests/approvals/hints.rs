@@ -135,3 +135,16 @@ fn a_grant_of_a_new_file_makes_no_folder_in_its_place() {
     project.headless_with(&["--allow=write:../report.md"], "go").ok();
     assert_eq!(project.read("../report.md"), "one\ntwo\n");
 }
+
+#[test]
+fn a_job_that_was_denied_is_explained_with_its_output() {
+    let job = json!({ "command": "touch ../outside", "run_in_background": true });
+    let output = call("job_output", json!({ "job_id": "1", "timeout_ms": 60_000 }));
+    let project = Project::with(move |request| match request.results().len() {
+        0 => call("bash", job.clone()),
+        1 => output.clone(),
+        _ => say("done"),
+    });
+    project.headless("go").ok();
+    assert_has(&project.model.last().results()[1], "[sandbox: this may be the sandbox's doing");
+}

@@ -16,6 +16,23 @@ local HOW_TO_ASK = "If a call needs more than the sandbox allows, set sandbox_pe
   .. "and give a one-sentence justification; the user is asked."
 local CANNOT_ASK = "Approval cannot be asked for in this session: do not set sandbox_permissions."
 
+---The call that a result tells of. For a job's output, that is the call which began the job.
+---@param call dsh.Call
+---@param result dsh.ToolResult
+---@return dsh.Call
+local function origin_of(call, result)
+  local job = result.meta and result.meta.job
+  if not job then
+    return call
+  end
+  local origins = call.agent.ctx.keep("job-origins", function()
+    return {}
+  end)
+  local origin = origins[job] or call
+  origins[job] = not result.meta.exitCode and origin or nil
+  return origin
+end
+
 ---@type dsh.Plugin
 return {
   name = "escalation",
@@ -54,7 +71,7 @@ return {
     end, { order = -1000 })
 
     ctx.on("tools/post-execute", function(subject, next)
-      local call, result = subject.call, subject.result
+      local call, result = origin_of(subject.call, subject.result), subject.result
       local preset = call.tool and call.tool.preview and ctx.permission.current(call.agent)
       local hint = preset
         and preset.sandbox ~= "danger-full-access"

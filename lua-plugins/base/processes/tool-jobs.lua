@@ -22,7 +22,7 @@ return {
       parameters = {
         JOB_ID,
         { name = "wait", type = "boolean", description = "First wait for its end, up to timeout_ms" },
-        { name = "timeout_ms", type = "number", minimum = 0, default = 30000 },
+        { name = "timeout_ms", type = "number", minimum = 0, description = "Default 30000" },
       },
       read_only = true,
       concurrency_safe = true,
@@ -32,6 +32,7 @@ return {
       end,
       output = { schema = { type = "string" } },
       execute = action("output"),
+      meta = action("outcome"),
     })
     ctx.tools.register({
       name = "job_list",

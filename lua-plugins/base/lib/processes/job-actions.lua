@@ -2,7 +2,7 @@
 local jobs = require("processes.jobs")
 local task = require("dsh.task")
 
-local MAX_WAIT_MS = 600000
+local WAIT_MS, MAX_WAIT_MS = 30000, 600000
 
 local actions = {}
 
@@ -24,12 +24,18 @@ local function listing(agent)
   return lines[1] and table.concat(lines, "\n") or "There are no jobs."
 end
 
+---@param id string
+---@return string
+local function in_full(id)
+  return (id:gsub("^%d", "job-%0"))
+end
+
 ---@param agent dsh.Agent
 ---@param id string
 ---@return dsh.Job? job
 ---@return dsh.Failure? err
 local function find(agent, id)
-  local job = require("dsh.tables").find(jobs.list(agent), "id", (id:gsub("^%d", "job-%0")))
+  local job = require("dsh.tables").find(jobs.list(agent), "id", in_full(id))
   if job then
     return job
   end
@@ -44,7 +50,7 @@ local function with_status(output, job)
   return output .. (output:sub(-1) == "\n" and "" or "\n") .. status_of(job)
 end
 
----@param args { job_id: string, wait?: boolean, timeout_ms: number }
+---@param args { job_id: string, wait?: boolean, timeout_ms?: number }
 ---@param call dsh.Call
 ---@return string? text
 ---@return dsh.Failure? err
@@ -52,11 +58,18 @@ function actions.output(args, call)
   local job, err = find(call.agent, args.job_id)
   if not job then
     return nil, err
-  elseif args.wait then
-    jobs.await(job, math.min(args.timeout_ms, MAX_WAIT_MS))
+  elseif args.wait or args.wait == nil and args.timeout_ms then
+    jobs.await(job, math.min(args.timeout_ms or WAIT_MS, MAX_WAIT_MS))
   end
   local output = job.work.take()
   return with_status(output == "" and "(no new output)" or output, job)
+end
+
+---@param args { job_id: string }
+---@param text string What `output` gave.
+---@return { job: string, exitCode?: integer }
+function actions.outcome(args, text)
+  return { job = in_full(args.job_id), exitCode = tonumber(text:sub(-32):match("exit code: (%d+)%]$")) }
 end
 
 ---@param _ table
