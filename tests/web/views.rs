@@ -310,3 +310,19 @@ fn a_session_past_the_limit_is_refused_until_one_is_closed() {
     assert!(last.frame["session"].is_string());
     assert_has(&first.post("resume", json!({})).body, "256 sessions are open");
 }
+
+#[test]
+fn a_rewind_to_the_start_can_be_undone_after_its_tab_was_hidden() {
+    let project =
+        Project::new([call("write", json!({ "file_path": "a.txt", "content": "new" })), say("written")]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("my prompt");
+    window.settle("written");
+    let moved = window.send("/rewind 1 both");
+    let unused = app.window("").session();
+    let is_kept = || project.log_paths().iter().any(|path| path.display().to_string().contains(&unused));
+    wait_until("an unused session is let go", || !is_kept());
+    app.window(&format!("{}&unsaved=yes", &moved["go"].as_str().unwrap()[1..])).send("/rewind undo");
+    assert_eq!(project.read("a.txt"), "new");
+}

@@ -29,7 +29,9 @@ return function(ctx, session)
   ---The session that it leaves runs on.
   ---@param agent dsh.Agent
   function ui.switch(agent)
-    ui.session = ctx.get("web_agents").adopt(agent).id
+    local agents = ctx.get("web_agents")
+    -- Even without a turn it holds what the command made, such as the way to undo a rewind.
+    ui.session = agents.use({ session = agents.adopt(agent).id }).id
   end
 
   return ui --[[@as web.Ui]]
