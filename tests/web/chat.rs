@@ -230,3 +230,15 @@ fn a_projects_plugin_is_offered_before_it_loads() {
     window.act("answer", json!({ "id": id, "choice": "1" }));
     window.wait_for("42 loaded");
 }
+
+#[test]
+fn an_error_shows_once_whether_or_not_it_ended_a_turn() {
+    let project = Project::new([status(401, "the key is wrong"), say("not yet")]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("go");
+    window.settle("the key is wrong");
+    window.send("/goal --max-rounds 1 Do it");
+    window.wait_for("it has used all 1 of its rounds (GOAL_BLOCKED)");
+    assert_lacks(&window.told, "the key is wrong");
+}

@@ -134,6 +134,14 @@ return {
     for _, event in ipairs({ "agent/inbox/inserted", "agent/inbox/discarded", "agent/status" }) do
       ctx.on(event, changing)
     end
+    -- The transcript has only the error that ended a turn: not a blocked goal, nor a log that cannot be written.
+    ctx.on("agent/error", function(agent, err)
+      local logged = (agent.session:last("turn/end") or { reason = {} }).reason.error
+      if not agent.parent and (logged or {}).message ~= err.message then
+        local text = ("%s (%s)"):format(err.message, err.code)
+        ctx.web.tell(agent.id, { note = require("web.output").note(text, "error") })
+      end
+    end)
     ctx.on("agent/disposed", function(agent)
       changing(agent)
       all[agent.id] = nil
