@@ -326,3 +326,20 @@ fn a_rewind_to_the_start_can_be_undone_after_its_tab_was_hidden() {
     app.window(&format!("{}&unsaved=yes", &moved["go"].as_str().unwrap()[1..])).send("/rewind undo");
     assert_eq!(project.read("a.txt"), "new");
 }
+
+#[test]
+fn a_session_that_is_closed_while_it_is_drawn_raises_no_error() {
+    let project = Project::new([]);
+    let slow = r#"ctx.web.region({ name = "a-slow", render = function(window)
+      if window.agent and window:last("session/title") then probe.await("draw") end
+    end })"#;
+    project.probe("slow", &["web"], slow);
+    let (dsh, app) = App::start(&project, &[]);
+    let mut window = app.window("");
+    window.send("/title Named");
+    dsh.wait_for_note(&project, "waiting draw");
+    window.act("close", json!({}));
+    project.release("draw");
+    window.wait_until("it is only read", |window| window.frame["dormant"] == true);
+    assert_lacks(&window.page(), "is closed");
+}

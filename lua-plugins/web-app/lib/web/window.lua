@@ -106,11 +106,18 @@ end
 
 ---@param self dsh.WebWindow
 ---@param ctx dsh.Context
+local function find_agent(self, ctx)
+  self.agent = ctx.agents.get(self.session)
+  self.ctx = self.agent and self.agent.ctx or ctx
+end
+
+---@param self dsh.WebWindow
+---@param ctx dsh.Context
 ---@return table frame
 local function draw(self, ctx)
   local stale, frame = self.stale, { session = self.session, regions = {} }
-  self.stale, self.woken, self.agent = {}, task.signal(), ctx.agents.get(self.session)
-  self.ctx = self.agent and self.agent.ctx or ctx
+  self.stale, self.woken = {}, task.signal()
+  find_agent(self, ctx)
   frame.saved = not self.agent or self.ctx.sessions.is_used(self.agent.session)
   frame.folder = self.agent and self.agent.cwd ~= require("dsh.app").cwd and self.agent.cwd or nil
   frame.running = self.agent ~= nil and self.agent.status == "running"
@@ -123,6 +130,8 @@ local function draw(self, ctx)
   for _, region in ipairs(ctx.registry("web-regions").list()) do
     local name = region.name
     if stale["*"] or stale[name] or stale.events and (name == "view" and view or region).follows then
+      -- The session may have been closed while an earlier part waited.
+      find_agent(self, ctx)
       local html = tostring(output.part(region, self))
       frame.regions[name], self.sent[name] = html ~= self.sent[name] and html or nil, html
     end
