@@ -284,7 +284,7 @@ fn keys_typed_while_a_long_log_opens_start_one_agent() {
     let project = Project::new([say("word ".repeat(1 << 20))]);
     project.headless("go").ok();
     let (_dsh, app) = App::start(&project, &[]);
-    let window = app.window(&format!("session={}&view=plugins", project.log().id()));
+    let window = app.window(&format!("session={}&view=record", project.log().id()));
     for opening in [(); 6].map(|()| window.begin("open", json!({}))) {
         let answer = opening.join().unwrap();
         assert_eq!(answer.status, 200, "{}", answer.body);
@@ -342,4 +342,19 @@ fn a_session_that_is_closed_while_it_is_drawn_raises_no_error() {
     project.release("draw");
     window.wait_until("it is only read", |window| window.frame["dormant"] == true);
     assert_lacks(&window.page(), "is closed");
+}
+
+#[test]
+fn a_key_is_saved_from_a_session_that_another_process_has() {
+    let gate = Gate::new();
+    let project = Project::new([say("elsewhere").wait(&gate)]);
+    let other = project.spawn_headless("go");
+    gate.reached();
+    let id = project.log_path().parent().unwrap().file_name().unwrap().to_str().unwrap().to_owned();
+    let (_dsh, app) = App::start(&project, &[]);
+    let mut settings = app.window(&format!("session={id}&view=models"));
+    settings.act("send", json!({ "text": "/login openai", "answer": "sk-typed" }));
+    settings.wait_for("Saved. openai now uses");
+    gate.open();
+    other.wait().ok();
 }

@@ -9,8 +9,11 @@ local task = require("dsh.task")
 local function open(ctx, query)
   local id = query.session
   local path = id and ctx.sessions.find(id)
+  local agent, view = ctx.agents.get(id), ctx.registry("web-views").get(query.view or "chat") or {}
+  -- Settings act through an agent. A stored session may be another process's, and a subagent takes no command.
+  local lacks_agent = view.group == "settings" and (not agent or agent.parent)
   -- A session in which nothing was said is not kept while nobody looks at it.
-  if not id or not path and query.unsaved then
+  if not id or lacks_agent or not path and query.unsaved then
     local session = ctx.web_agents.create(require("web.http").filled(query, "new")).session
     id, path, query.after = session.id, session.path, nil
   end
