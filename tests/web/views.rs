@@ -358,3 +358,13 @@ fn a_key_is_saved_from_a_session_that_another_process_has() {
     gate.open();
     other.wait().ok();
 }
+
+#[test]
+fn a_session_that_is_used_without_a_turn_is_not_greeted_as_new() {
+    let project = Project::new([]);
+    let (_dsh, app) = App::start(&project, &[]);
+    let window = app.window("");
+    assert_has(&window.regions["view"], "What shall we work on?");
+    window.send("/title Named");
+    assert_eq!(window.view("").regions["view"], "");
+}

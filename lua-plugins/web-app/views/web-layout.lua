@@ -70,7 +70,7 @@ end
 ---@return dsh.Markup?
 local function welcome(window)
   local agent = window.agent
-  if not agent or agent.session.turns > 0 or agent.status ~= "idle" then
+  if not agent or agent.ctx.sessions.is_used(agent.session) or agent.status ~= "idle" then
     return nil
   end
   local llm = agent.ctx.llm
