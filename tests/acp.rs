@@ -268,3 +268,14 @@ fn a_session_past_the_limit_is_refused_until_one_is_closed() {
     rpc.call("session/close", json!({ "sessionId": session }));
     rpc.call("session/new", new);
 }
+
+#[test]
+fn no_question_is_put_whose_answer_would_be_dropped() {
+    let hue = json!({ "id": "a", "question": "Hue?", "options": [{ "label": "Red" }, { "label": "Blue" }] });
+    let questions = json!({ "questions": [hue, { "id": "b", "question": "Name?" }] });
+    let project = Project::new([call("ask_user_question", questions), say("done")]);
+    let mut editor = Editor::new(&project);
+    editor.prompt("go");
+    assert_lacks(&editor.rpc.dsh.stdout(), "session/request_permission");
+    assert_has(&project.model.last().last_result(), "the user did not answer");
+}

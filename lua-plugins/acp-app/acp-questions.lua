@@ -130,12 +130,16 @@ return {
     end)
 
     -- The protocol's requests have no field for text, so a question without options goes unanswered, and the
-    -- model then asks in its reply.
+    -- model then asks in its reply. So do those that come with it, whose answers would be thrown away.
     ctx.on("question/request", function(request, next)
+      for _, question in ipairs(request.questions) do
+        if not (question.options or {})[1] then
+          return next()
+        end
+      end
       local answers = {}
       for index, question in ipairs(request.questions) do
-        local options = question.options or {}
-        local chosen = options[1] and ui.pick({ title = question.question, options = options })
+        local chosen = ui.pick({ title = question.question, options = question.options })
         if not chosen then
           return next()
         end
