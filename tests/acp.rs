@@ -279,3 +279,14 @@ fn no_question_is_put_whose_answer_would_be_dropped() {
     assert_lacks(&editor.rpc.dsh.stdout(), "session/request_permission");
     assert_has(&project.model.last().last_result(), "the user did not answer");
 }
+
+#[test]
+fn a_turn_that_no_prompt_began_says_why_it_failed() {
+    let job = json!({ "command": "until [ -e go ]; do sleep 0.05; done", "run_in_background": true });
+    let project = Project::new([call("bash", job), say("started"), status(401, "the key is wrong")]);
+    let mut editor = Editor::new(&project);
+    editor.prompt("go");
+    project.write("go", "");
+    let is_said = || editor.text("agent_message_chunk").contains("the key is wrong");
+    editor.rpc.dsh.wait_until("the error shows", is_said);
+}

@@ -131,7 +131,13 @@ return {
     })
 
     ctx.on("agent/error", function(agent, err)
-      (state_of(agent).prompt or {}).failure = err
+      local prompt = state_of(agent).prompt
+      if prompt then
+        prompt.failure = err
+      else
+        -- A turn that a job's notice began has no request to fail.
+        ctx.acp.say(agent, "\n\n" .. format.fenced(("%s (%s)"):format(err.message, err.code)))
+      end
     end)
     ctx.on("session/flush", function(session)
       local agent = ctx.agents.current()
