@@ -290,3 +290,12 @@ fn a_turn_that_no_prompt_began_says_why_it_failed() {
     let is_said = || editor.text("agent_message_chunk").contains("the key is wrong");
     editor.rpc.dsh.wait_until("the error shows", is_said);
 }
+
+#[test]
+fn help_lists_the_commands_that_an_editor_can_run() {
+    let project = Project::new([]);
+    let mut editor = Editor::new(&project);
+    editor.prompt("/help");
+    assert_has(&editor.text("agent_message_chunk"), "/compact");
+    assert_lacks(&editor.text("agent_message_chunk"), "/resume");
+}

@@ -22,11 +22,11 @@ local function state_of(agent)
   end)
 end
 
----Sends the list only when it has changed, as it does with skills, MCP prompts and reloads.
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@param hidden table<string, true>
-local function advertise(ctx, agent, hidden)
+---@return table[]
+local function commands_of(ctx, agent, hidden)
   local offered = json.array()
   for _, command in ipairs((ctx.commands.list(agent))) do
     local input = command.usage and { hint = command.usage }
@@ -34,6 +34,15 @@ local function advertise(ctx, agent, hidden)
         and { name = command.name, description = command.description, input = input }
       or nil
   end
+  return offered
+end
+
+---Sends the list only when it has changed, as it does with skills, MCP prompts and reloads.
+---@param ctx dsh.Context
+---@param agent dsh.Agent
+---@param hidden table<string, true>
+local function advertise(ctx, agent, hidden)
+  local offered = commands_of(ctx, agent, hidden)
   local state, encoded = state_of(agent), json.encode(offered)
   if state.commands ~= encoded then
     state.commands = encoded
@@ -82,6 +91,14 @@ return {
   },
   apply = function(ctx, config)
     local hidden = tables.set(config.hiddenCommands)
+
+    ctx.commands.register({
+      name = "help",
+      description = "List the commands",
+      run = function(_, agent)
+        return require("frontend.help")(commands_of(ctx, agent, hidden))
+      end,
+    })
 
     ctx.rpc.method({
       name = "session/prompt",

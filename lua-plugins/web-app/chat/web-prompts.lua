@@ -4,16 +4,6 @@ local task = require("dsh.task")
 
 local CHOICES = 50
 
----@param agent dsh.Agent
----@return dsh.Output
-local function help(agent)
-  local rows = {}
-  for index, command in ipairs((agent.ctx.commands.list(agent))) do
-    rows[index] = { "/" .. command.name, command.description }
-  end
-  return { text = require("session.format").columns(rows, "ll") }
-end
-
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@param line string
@@ -35,7 +25,7 @@ local function run_command(ctx, agent, line, answer)
   if left then
     ui.switch(left)
   elseif name == "help" then -- The terminal's own would print there.
-    output = help(agent)
+    output = require("frontend.help")((commands.list(agent)))
   else
     output, err = commands.run(line, agent, ui)
   end
