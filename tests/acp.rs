@@ -299,3 +299,18 @@ fn help_lists_the_commands_that_an_editor_can_run() {
     assert_has(&editor.text("agent_message_chunk"), "/compact");
     assert_lacks(&editor.text("agent_message_chunk"), "/resume");
 }
+
+#[test]
+fn a_command_is_refused_rather_than_run_without_its_image() {
+    let project = Project::new([]);
+    let mut editor = Editor::new(&project);
+    let dot =
+        "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+    let prompt = json!([
+        { "type": "text", "text": "/plan Look at " },
+        { "type": "image", "mimeType": "image/png", "data": dot },
+        { "type": "text", "text": " and mend the header" },
+    ]);
+    let params = json!({ "sessionId": editor.session, "prompt": prompt });
+    editor.rpc.refused("session/prompt", params, -32602, "/plan takes no image");
+}

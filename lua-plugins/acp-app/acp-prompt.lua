@@ -110,6 +110,8 @@ return {
           error(task.failure("OUT_OF_ORDER", "this session is at work on a prompt; wait, or cancel it"), 0)
         elseif hidden[name] then
           check.refuse("/%s needs the REPL; run dsh there", name)
+        elseif name and blocks[2] then
+          check.refuse("/%s takes no image; send that in a message of its own", name)
         end
         local prompt = {} ---@type acp.Prompt
         if name then
