@@ -83,6 +83,8 @@ function show(frame) {
   document.title = `${mark}${document.querySelector("h1")?.textContent} · dsh`;
   moveFocus(hadDialog, hadFocus);
   arriving = false;
+  // One that was opened in the background hears of no change of visibility.
+  if (document.hidden) stop();
 }
 
 /**

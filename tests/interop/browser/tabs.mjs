@@ -1,0 +1,53 @@
+// What the browser itself does to the page: its tabs, its history, and its keys and drops.
+import { KEY, scratch, serveModel, startChromium, startDsh } from "./rig.mjs";
+
+const model = await serveModel(({ messages }) => ({
+  text: messages.findLast(({ content }) => /^Say: /.test(content)).content.slice(5),
+}));
+const dsh = await startDsh({ DEEPSEEK_BASE_URL: model, DEEPSEEK_API_KEY: KEY, DSH_HOME: `${scratch}/tabs` });
+const browser = await startChromium();
+const context = await browser.newContext();
+context.setDefaultTimeout(30000);
+const page = await context.newPage();
+
+async function enter(text) {
+  await page.locator("#input").fill(text);
+  await page.locator("#input").press("Enter");
+}
+
+/** Has the model say something, and waits for that. */
+async function say(text, shown = text) {
+  await enter(`Say: ${text}`);
+  await page.locator("body[data-running=false] #transcript .prose").getByText(shown).waitFor();
+}
+
+const steps = {
+  async "sends while tabs that were opened in the background show the session"() {
+    await say("One");
+    const tabs = [];
+    for (let count = 0; count < 6; count++) {
+      const tab = await context.newPage();
+      tabs.push(tab);
+      await tab.addInitScript(() => Object.defineProperty(document, "hidden", { value: true }));
+      await tab.goto(page.url());
+      await tab.locator("#transcript .prose").waitFor();
+    }
+    await say("Two");
+    for (const tab of tabs) await tab.close();
+  },
+};
+
+try {
+  for (const [name, step] of Object.entries(steps)) {
+    await page.goto(dsh.link);
+    await page.getByText("The agent works in").waitFor();
+    await step();
+    console.log(`ok: ${name}`);
+  }
+} catch (error) {
+  console.error(await page.locator("body").innerText());
+  throw error;
+} finally {
+  await browser.close();
+}
+process.exit();
