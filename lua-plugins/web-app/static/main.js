@@ -24,12 +24,11 @@ function navigate(search) {
   const query = new URLSearchParams(search);
   const session = new URLSearchParams(location.search).get("session");
   if (session && !query.has("session") && !query.has("new")) query.set("session", session);
-  history.pushState(null, "", `/?${query}`);
+  history.pushState(query.has("new") ? null : history.state, "", `/?${query}`);
   arrive();
 }
 
 function arrive() {
-  if (new URLSearchParams(location.search).has("new")) position.session = "";
   position.seq = undefined;
   arriving = true;
   connect();
@@ -55,7 +54,9 @@ function show(frame) {
   address.searchParams.delete(frame.saved ? "new" : "session");
   if (frame.saved) address.searchParams.set("session", frame.session);
   else if (frame.folder) address.searchParams.set("new", frame.folder);
-  if (address.href !== location.href) history.replaceState(null, "", address);
+  if (address.href !== location.href || history.state !== frame.session) {
+    history.replaceState(frame.session, "", address);
+  }
   useDraftOf(frame.saved ? frame.session : "new", frame.session === position.session);
   position.session = frame.session;
   Object.assign(state, { view, running: frame.running, writable: frame.writable, dormant: frame.dormant });

@@ -28,7 +28,7 @@ export function keepToken() {
   const token = address.searchParams.get("token");
   if (token) localStorage.setItem("token", token);
   address.searchParams.delete("token");
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
 }
 
 /**
@@ -105,8 +105,9 @@ export function follow(onFrame, onLost) {
 
   function connect() {
     const query = new URLSearchParams(location.search);
-    if (!query.has("session") && position.session) {
-      query.set("session", position.session);
+    // An unsaved session is not in the address, but in the tab's history, which outlasts a reload.
+    if (!query.has("session") && history.state) {
+      query.set("session", history.state);
       query.set("unsaved", "yes");
     }
     if (position.seq !== undefined) query.set("after", String(position.seq));

@@ -35,6 +35,18 @@ const steps = {
     await say("Two");
     for (const tab of tabs) await tab.close();
   },
+
+  async "keeps what was chosen before the first message through a reload, and Back returns to it"() {
+    const chosen = page.getByRole("button", { name: "Permissions: read-only" });
+    await enter("/permissions read-only");
+    await chosen.waitFor();
+    await page.reload();
+    await chosen.waitFor();
+    await page.locator("#sidebar li a").click();
+    await page.locator("#transcript .prose").first().waitFor();
+    await page.goBack();
+    await chosen.waitFor();
+  },
 };
 
 try {
