@@ -1,7 +1,7 @@
 // Starts the page: keeps a stream open for its address, and shows each frame.
 import { listenForActions } from "./actions.js";
 import { draft, useDraftOf } from "./composer.js";
-import { byId, morph, parse, toast } from "./dom.js";
+import { byId, complain, morph, parse, toast } from "./dom.js";
 import { follow, keepToken, position } from "./server.js";
 import { addNote, resetScroll, showPage } from "./transcript.js";
 
@@ -11,6 +11,8 @@ const banner = byId("banner", HTMLElement);
 const state = document.body.dataset;
 let stop = () => {};
 let arriving = true;
+/** The address of what is shown. */
+let shown = "";
 
 keepToken();
 listenForActions(navigate);
@@ -42,8 +44,17 @@ function connect() {
   });
 }
 
+/** @param {string} failure Why a link leads nowhere. What is shown must go on working. */
+function stay(failure) {
+  history.replaceState(position.session, "", shown);
+  shown = "";
+  arrive();
+  complain(failure);
+}
+
 /** @param {import("./server.js").Frame} frame */
 function show(frame) {
+  if (frame.failure && arriving && shown) return stay(frame.failure);
   banner.textContent = frame.failure ?? "";
   state.offline = String(Boolean(frame.failure));
   if (frame.failure) return;
@@ -59,6 +70,7 @@ function show(frame) {
   }
   useDraftOf(frame.saved ? frame.session : "new", frame.session === position.session);
   position.session = frame.session;
+  shown = address.href;
   Object.assign(state, { view, running: frame.running, writable: frame.writable, dormant: frame.dormant });
   byId("send", HTMLElement).textContent = frame.running ? "Steer" : "Send";
 

@@ -1,4 +1,5 @@
 // What the browser itself does to the page: its tabs, its history, and its keys and drops.
+import assert from "node:assert/strict";
 import { KEY, scratch, serveModel, startChromium, startDsh } from "./rig.mjs";
 
 const model = await serveModel(({ messages }) => ({
@@ -46,6 +47,16 @@ const steps = {
     await page.locator("#transcript .prose").first().waitFor();
     await page.goBack();
     await chosen.waitFor();
+  },
+
+  async "stays with its session when a folder is mistyped"() {
+    await say("One");
+    await page.getByText("Open a folder").click();
+    await page.getByLabel("The folder's path").fill("~/absent");
+    await page.keyboard.press("Enter");
+    await page.getByText('there is no folder "~/absent"').waitFor();
+    await say("Two");
+    assert.equal(await page.locator("#transcript .prompt").count(), 2);
   },
 };
 
