@@ -30,7 +30,13 @@ input.addEventListener("keydown", (event) => {
   }
 });
 input.addEventListener("paste", (event) => attach(event, event.clipboardData));
-input.addEventListener("drop", (event) => attach(event, event.dataTransfer));
+// Anywhere in the chat: beside the box, a browser would open the file instead.
+document.addEventListener("dragover", (event) => {
+  if (input.offsetParent && event.dataTransfer?.types.includes("Files")) event.preventDefault();
+});
+document.addEventListener("drop", (event) => {
+  if (input.offsetParent) attach(event, event.dataTransfer);
+});
 byId("composer", HTMLFormElement).addEventListener("submit", (event) => {
   send(event.submitter?.id === "queue");
   input.focus();

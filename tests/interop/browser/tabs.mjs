@@ -58,6 +58,17 @@ const steps = {
     await say("Two");
     assert.equal(await page.locator("#transcript .prompt").count(), 2);
   },
+
+  async "takes an image that is dropped beside the message box"() {
+    const path = `${scratch}/dropped.png`;
+    await page.screenshot({ path });
+    const devtools = await context.newCDPSession(page);
+    const data = { items: [], files: [path], dragOperationsMask: 1 };
+    for (const type of ["dragEnter", "dragOver", "drop"]) {
+      await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 300, data });
+    }
+    await page.getByRole("button", { name: "Remove dropped.png" }).waitFor();
+  },
 };
 
 try {
