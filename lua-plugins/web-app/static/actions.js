@@ -104,6 +104,9 @@ function press(event) {
     const next = stops.at((stops.indexOf(event.target) + step) % stops.length);
     if (next instanceof HTMLElement) next.focus();
     event.preventDefault();
+  } else if (event.key === "Enter" && event.keyCode !== 229 && event.target.matches("[data-filter]")) {
+    const first = dialog?.querySelector(".options button:not([hidden])");
+    if (first instanceof HTMLElement) first.click();
   } else if (event.key === "Escape") {
     showDrawer(false);
     document.querySelector(".menu[open]")?.removeAttribute("open");

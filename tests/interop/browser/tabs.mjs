@@ -69,6 +69,13 @@ const steps = {
     }
     await page.getByRole("button", { name: "Remove dropped.png" }).waitFor();
   },
+
+  async "picks the first match when Enter is pressed in a long list's filter"() {
+    await enter("/login");
+    await page.getByLabel("Filter").fill("openrouter");
+    await page.keyboard.press("Enter");
+    await page.locator(".dialog [type=password]").waitFor();
+  },
 };
 
 try {
