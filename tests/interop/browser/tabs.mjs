@@ -76,6 +76,22 @@ const steps = {
     await page.keyboard.press("Enter");
     await page.locator(".dialog [type=password]").waitFor();
   },
+
+  async "breaks no number in a table that is wider than the window"() {
+    await page.setViewportSize({ width: 390, height: 800 });
+    const row = (cell) => `|${` ${cell} |`.repeat(8)}\n`;
+    await say(`Sizes\n\n${row("Bytes")}${row("-")}${row("33554432")}`, "Sizes");
+    const lines = await page
+      .locator("#transcript td")
+      .first()
+      .evaluate((cell) => {
+        const range = new Range();
+        range.selectNodeContents(cell);
+        return range.getClientRects().length;
+      });
+    assert.equal(lines, 1);
+    assert.ok(await page.locator("#scroller").evaluate((it) => it.scrollWidth <= it.clientWidth));
+  },
 };
 
 try {
