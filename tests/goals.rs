@@ -285,5 +285,6 @@ fn a_goal_s_changes_can_be_seen_and_taken_back() {
     let output = project.commands(&["/goal make it", "/diff", "/rewind", "/rewind 1 files"]);
     assert_has(&output.ok().stdout, "+++ b/made");
     assert_has(&output.stdout, "1  /goal make it");
+    assert_has(project.run(&["session", "list", "--json"]).answer(), r#""title":"/goal make it""#);
     assert!(!project.exists("made"));
 }

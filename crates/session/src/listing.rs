@@ -133,8 +133,9 @@ fn first_prompt(head: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Optio
     }
 }
 
+/// What the user typed, if the message's source gives that, or else the message's own text.
 fn first_text(line: &[u8]) -> Option<String> {
-    let string = after(line, br#""text":"#)?;
+    let string = after(line, br#""prompt":"#).or_else(|| after(line, br#""text":"#))?;
     // Closing the string by hand can split a character or an escape, so step back until it parses.
     (0..=string.len().min(TITLE_BYTES)).rev().take(12).find_map(|length| {
         let closed = [&string[..length], b"\""].concat();
