@@ -171,8 +171,9 @@ end
 ---@param run dsh.RalphRun
 ---@return string
 function ralph.describe(run)
-  local lines =
-    { ("Ralph is %s after %d rounds%s"):format(run.status, run.rounds, run.note and ": " .. run.note or ".") }
+  local status = (run.status == "failed" and "has " or "is ") .. run.status
+  local rounds = run.rounds .. (run.rounds == 1 and " round" or " rounds")
+  local lines = { ("Ralph %s after %s%s"):format(status, rounds, run.note and ": " .. run.note or ".") }
   for _, key in ipairs({ "summary", "evidence", "nextSteps", "blocker" }) do
     lines[#lines + 1] = run.report and run.report[key] and key .. ": " .. run.report[key] or nil
   end

@@ -50,7 +50,7 @@ function resume.open(ctx, wanted, ui)
   id = assert(ctx.history.find(id)).id
   local session, err = ctx.sessions.open(id)
   if err and err.code == "SESSION_IN_USE" and ui and ui.interactive then
-    if not ui.confirm({ title = "That session is open in another process. Go on in a fork of it?" }) then
+    if not ui.confirm({ title = "That session is open elsewhere. Go on in a fork of it?" }) then
       return nil
     end
     session, err = ctx.sessions.fork(id)
