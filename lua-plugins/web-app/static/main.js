@@ -6,6 +6,7 @@ import { follow, keepToken, position } from "./server.js";
 import { addNote, resetScroll, showPage } from "./transcript.js";
 
 const LOST = "dsh is not answering. Trying again. If it was restarted, open the new link that it printed.";
+const GLANCE_MS = 3000;
 
 const banner = byId("banner", HTMLElement);
 const state = document.body.dataset;
@@ -18,8 +19,7 @@ keepToken();
 listenForActions(navigate);
 arrive();
 addEventListener("popstate", arrive);
-// A browser allows six connections to a server, so a tab that nobody sees gives its own up.
-document.addEventListener("visibilitychange", () => (document.hidden ? stop() : connect()));
+document.addEventListener("visibilitychange", () => (document.hidden ? rest() : connect()));
 
 /** @param {string} search A link that names no session stays on this one. */
 function navigate(search) {
@@ -42,6 +42,16 @@ function connect() {
     state.offline = "true";
     banner.textContent ||= LOST;
   });
+}
+
+/**
+ * A browser allows six connections to a server, so a tab that nobody sees gives its own up. While the agent works, it
+ * looks in now and then, so that its title can say when an answer is wanted.
+ */
+function rest() {
+  stop();
+  const timer = state.running === "true" ? setTimeout(connect, GLANCE_MS) : undefined;
+  stop = () => clearTimeout(timer);
 }
 
 /** @param {string} failure Why a link leads nowhere. What is shown must go on working. */
@@ -96,8 +106,7 @@ function show(frame) {
   document.title = `${mark}${document.querySelector("h1")?.textContent} · dsh`;
   moveFocus(hadDialog, hadFocus);
   arriving = false;
-  // One that was opened in the background hears of no change of visibility.
-  if (document.hidden) stop();
+  if (document.hidden) rest();
 }
 
 /**

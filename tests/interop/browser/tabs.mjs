@@ -2,9 +2,15 @@
 import assert from "node:assert/strict";
 import { KEY, scratch, serveModel, startChromium, startDsh } from "./rig.mjs";
 
-const model = await serveModel(({ messages }) => ({
-  text: messages.findLast(({ content }) => /^Say: /.test(content)).content.slice(5),
-}));
+let letAsk;
+const mayAsk = new Promise((resolve) => {
+  letAsk = resolve;
+});
+const model = await serveModel(({ messages }) => {
+  const text = messages.findLast(({ content }) => /^Say: /.test(content)).content.slice(5);
+  const asking = { command: "true", sandbox_permissions: "network", justification: "To be asked." };
+  return text === "Asking" ? { text, calls: [["bash", asking]], until: mayAsk } : { text };
+});
 const dsh = await startDsh({ DEEPSEEK_BASE_URL: model, DEEPSEEK_API_KEY: KEY, DSH_HOME: `${scratch}/tabs` });
 const browser = await startChromium();
 const context = await browser.newContext();
@@ -35,6 +41,17 @@ const steps = {
     }
     await say("Two");
     for (const tab of tabs) await tab.close();
+  },
+
+  async "says in the title of a tab that is hidden that an approval waits"() {
+    await enter("Say: Asking");
+    await page.locator("body[data-running=true]").getByText("Asking", { exact: true }).waitFor();
+    await page.evaluate(() => {
+      Object.defineProperty(document, "hidden", { value: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    });
+    letAsk();
+    await page.waitForFunction(() => document.title.startsWith("Waiting: "));
   },
 
   async "keeps what was chosen before the first message through a reload, and Back returns to it"() {
