@@ -168,7 +168,7 @@ fn a_summary_that_fails_leaves_the_history_as_it_was() {
 
 #[test]
 fn a_summary_that_thinking_cut_off_is_asked_for_again_without() {
-    let project = Project::new([say(&"one ".repeat(500)), say(&"two ".repeat(500))]);
+    let project = Project::new([say("one ".repeat(500)), say("two ".repeat(500))]);
     project.model.push([think("at length").finish("length"), say("The gist."), say("three")]);
     project.commands(&["first", "second", "/compact", "third"]).ok();
     let thinking = |number| project.model.request(number).body["thinking"]["type"].clone();

@@ -6,6 +6,7 @@ local text_of = require("agent.text")
 ---@field id integer|string The turn's number, or the command's name, with a count from its second run on.
 ---@field seq integer The event that began it.
 ---@field prompt string
+---@field is_first boolean Whether no turn came before it.
 
 ---@class dsh.LoggedSpan: dsh.SpanCause
 ---@field seq integer
@@ -20,20 +21,20 @@ local history = {}
 ---@param session dsh.Session
 ---@return dsh.RewindPoint[]
 function history.points(session)
-  local points, runs, start = {}, {}, nil
+  local points, runs, start, turns = {}, {}, nil, 0
   for event in session:events({ types = { "turn/start", "user/message", "checkpoint/before" } }) do
     if event.type == "turn/start" then
-      start = event
+      start, turns = event, event.data.turn
     elseif event.type == "checkpoint/before" then
       local name = (event.data.command or ""):match("[^/%s]+")
       if name then
         runs[name] = (runs[name] or 0) + 1
         local id = runs[name] > 1 and name .. runs[name] or name
-        points[#points + 1] = { id = id, seq = event.seq, prompt = event.data.command }
+        points[#points + 1] = { id = id, seq = event.seq, prompt = event.data.command, is_first = turns == 0 }
       end
     elseif start and (event.data.source.kind == "user" or event.data.source.prompt) then
       local prompt = event.data.source.prompt or text_of(event.data.content)
-      points[#points + 1] = { id = start.data.turn, seq = start.seq, prompt = prompt }
+      points[#points + 1] = { id = turns, seq = start.seq, prompt = prompt, is_first = turns == 1 }
       start = nil
     end
   end

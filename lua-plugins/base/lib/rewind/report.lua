@@ -78,7 +78,7 @@ end
 ---@return string
 function report.outcome(plan, rewound, choice)
   local lines, files = {}, rewound.files or { restored = {}, kept = {}, failed = {} }
-  if choice.conversation and plan.point and rewound.agent.session.turns == 0 then
+  if choice.conversation and plan.point and plan.point.is_first then
     -- A session with no turns is not kept, so its id would be of no use.
     lines[1] = "Back before the first prompt, in an empty session."
   elseif choice.conversation and plan.point then
