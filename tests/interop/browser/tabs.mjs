@@ -55,12 +55,15 @@ const steps = {
   },
 
   async "keeps what was chosen before the first message through a reload, and Back returns to it"() {
+    await say("Earlier");
+    await page.goto(dsh.link);
+    await page.getByText("The agent works in").waitFor();
     const chosen = page.getByRole("button", { name: "Permissions: read-only" });
     await enter("/permissions read-only");
     await chosen.waitFor();
     await page.reload();
     await chosen.waitFor();
-    await page.locator("#sidebar li a").click();
+    await page.getByRole("link", { name: "Say: Earlier" }).click();
     await page.locator("#transcript .prose").first().waitFor();
     await page.goBack();
     await chosen.waitFor();
