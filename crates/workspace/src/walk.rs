@@ -47,21 +47,20 @@ pub(crate) fn search_walker(access: &Access, root: &Path) -> Result<WalkBuilder>
     }
     if let Some(top) = top
         && let Ok(inside) = root.strip_prefix(top)
-        && ignores_any_file(&walker(access, top, None)?, inside)
+        && walker(access, top, None)?
+            .build_matchers()
+            .iter_mut()
+            .any(|it| it.matched(inside, true).is_ignore())
     {
         builder.parents(false).git_global(false);
     }
-    // A virtual environment or a cache holds an ignore file of its own, which says `*`.
-    if root != access.policy.workdir() && ignores_any_file(&builder, Path::new("")) {
+    // Rules such as `build/*`, or the `*` in a virtual environment's own file, leave the folder but nothing in it.
+    let is_content =
+        |entry: DirEntry| entry.depth() > 0 && !entry.file_name().as_bytes().starts_with(b".git");
+    if root != access.policy.workdir() && !builder.build().flatten().any(is_content) {
         builder.standard_filters(false);
     }
     Ok(builder)
-}
-
-/// Whether the walk leaves out a file in `folder` that no rule names.
-fn ignores_any_file(walker: &WalkBuilder, folder: &Path) -> bool {
-    let file = folder.join("dsh-any-file");
-    walker.build_matchers().iter_mut().any(|matcher| matcher.matched(&file, false).is_ignore())
 }
 
 /// The walker reads ignore files to their end, and a pipe or a link to a device may have none.

@@ -149,6 +149,19 @@ fn an_ignored_folder_is_searched_whole_when_it_is_named() {
 }
 
 #[test]
+fn rules_that_ignore_all_but_what_they_list_hold_in_a_named_folder() {
+    for (file, rules) in [(".gitignore", "*\n!*.*\n!*/\nnode_modules\n"), ("web/.gitignore", "/*\n!/src\n")] {
+        let scratch = Scratch::new();
+        scratch.run("git", &["init", "-q"]);
+        scratch.put(file, rules);
+        scratch.put("web/src/a.js", "word");
+        scratch.put("web/node_modules/b.js", "word");
+        assert_eq!(lines(search(&scratch, "word", "web", None, 9)), ["web/src/a.js:1:word"], "{file}");
+        assert_eq!(names(&scratch, "web/**/*.js"), ["web/src/a.js"], "{file}");
+    }
+}
+
+#[test]
 fn every_way_of_saving_a_text_is_searched_the_same() {
     let scratch = Scratch::new();
     // The padding makes a file too large to index.
