@@ -29,6 +29,9 @@ pub struct Files {
 pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
     // Leading folders with no wildcard are where to start, which also reaches into an ignored folder.
     let plain = query.pattern.find(['*', '?', '[', '{', '!', '\\']).unwrap_or(query.pattern.len());
+    // The globs of a list may each start in another folder.
+    let plain =
+        if listed(&query.pattern[plain..]).iter().skip(1).any(|glob| glob.contains('/')) { 0 } else { plain };
     let (folder, rest) = query.pattern.split_at(query.pattern[..plain].rfind('/').map_or(0, |at| at + 1));
     let rest = if rest.is_empty() { "**" } else { rest };
     let pattern = Pattern::new(&if folder.is_empty() { rest.to_owned() } else { format!("./{rest}") })?;
@@ -55,6 +58,18 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
     found.sort_unstable();
     let paths = found.iter().take(query.limit).map(|(_, path)| access.display(path.as_ref())).collect();
     Ok(Files { paths, total: found.len() })
+}
+
+/// The globs of a list such as `*.ts, src/*.js`. Each has a dot, so the comma of `*,v` or `*,*` is a name's own.
+fn listed(text: &str) -> Vec<String> {
+    let mut depth = 0;
+    let ends_glob = |character: char| {
+        depth += i32::from(character == '{') - i32::from(character == '}');
+        character == ',' && depth == 0
+    };
+    let globs: Vec<String> = text.replace(", ", ",").split(ends_glob).map(String::from).collect();
+    let is_list = text.contains(',') && globs.iter().all(|glob| glob.trim_start_matches("./").contains('.'));
+    if is_list { globs } else { Vec::new() }
 }
 
 /// A glob as in `.gitignore`: with no slash it matches names at any depth, and otherwise whole paths.
@@ -86,18 +101,14 @@ impl Pattern {
         if text.contains('[') {
             globs.extend(build(&text.replace('[', "\\[")).ok());
         }
-        if text.contains(',') {
-            globs.extend(build(&format!("{{{}}}", text.replace(", ", ","))).ok());
+        let whole_path = text.contains('/');
+        for glob in listed(text) {
+            let depth = if whole_path && !glob.contains('/') { "**/" } else { "" };
+            globs.extend(build(&format!("{depth}{glob}")).ok());
         }
         // Unlike a lone matcher, a set reports a pattern that is too large, and does not panic.
         let matcher = GlobSet::new(globs).map_err(invalid)?;
-        Ok(Self {
-            matcher,
-            whole_path: text.contains('/'),
-            absolute: text.starts_with('/'),
-            takes_folders,
-            negated,
-        })
+        Ok(Self { matcher, whole_path, absolute: text.starts_with('/'), takes_folders, negated })
     }
 
     /// A whole path may be written from any of `roots`, of which the first is the searched folder.

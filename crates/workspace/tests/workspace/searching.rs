@@ -245,6 +245,26 @@ fn a_glob_may_name_a_folder_a_route_a_list_or_a_whole_path() {
 }
 
 #[test]
+fn a_comma_parts_the_globs_of_a_list_and_is_otherwise_a_name_s_own() {
+    let scratch = Scratch::new();
+    for name in ["lib/a.ts", "src/b.js", "src/c.ts", "src/d,v"] {
+        scratch.put(name, "word");
+    }
+    for (pattern, expected) in [
+        ("*,v", "src/d,v"),
+        ("src/*,*", "src/d,v"),
+        ("src/*.ts,lib/*.ts", "lib/a.ts src/c.ts"),
+        ("src/*.ts,*.js", "src/b.js src/c.ts"),
+        ("*.ts, src/*.js", "lib/a.ts src/b.js src/c.ts"),
+        ("src/*.{js, ts}", "src/b.js src/c.ts"),
+    ] {
+        let mut found = names(&scratch, pattern);
+        found.sort();
+        assert_eq!(found.join(" "), expected, "{pattern}");
+    }
+}
+
+#[test]
 fn a_bad_pattern_says_what_is_wrong() {
     let scratch = Scratch::new();
     let (long, deep) = ("*?".repeat(100_000), format!("{}a{}", "{".repeat(4000), "}".repeat(4000)));
