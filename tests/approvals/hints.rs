@@ -137,6 +137,13 @@ fn a_grant_of_a_new_file_makes_no_folder_in_its_place() {
 }
 
 #[test]
+fn a_flag_that_grants_a_missing_dot_folder_says_that_it_needs_a_slash() {
+    let project = Project::new([say("one"), say("two")]);
+    project.headless_with(&["--allow=write:~/.gradle"], "go").warns(&[".gradle does not exist", "a slash"]);
+    assert_lacks(&project.headless_with(&["--allow=write:~/.gradle/"], "go").ok().stderr, "a slash");
+}
+
+#[test]
 fn a_job_that_was_denied_is_explained_with_its_output() {
     let job = json!({ "command": "touch ../outside", "run_in_background": true });
     let output = call("job_output", json!({ "job_id": "1", "timeout_ms": 60_000 }));

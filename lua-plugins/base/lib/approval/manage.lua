@@ -4,6 +4,8 @@ local asking = require("approval.asking")
 local permissions = require("approval.permissions")
 local store = require("approval.rules")
 
+local NO_FOLDER = "%s does not exist, and is taken for a file. If it is to be a folder, end it with a slash."
+
 local manage = {}
 
 ---@param kept dsh.KeptRule
@@ -73,6 +75,10 @@ function manage.allow(ctx, agent, text, scope)
     local saved, err = store.add(agent, rule, scope)
     if not saved then
       return nil, err
+    end
+    local path = permission:match("^write:(.*)")
+    if path and permissions.may_be_new_file(path) then
+      ctx.warn(NO_FOLDER:format(path))
     end
   end
   agent.session:append("approval/granted", { permissions = list, scope = scope })
