@@ -112,7 +112,8 @@ fn a_query_counts_from_one_quotes_lines_and_sees_what_a_command_changed() {
 
 #[test]
 fn a_server_hears_what_a_command_did_to_files_that_are_not_open() {
-    let project = configured(SERVER);
+    let project = Project::new([]);
+    project.settings(with_server(SERVER, "scanMs: 60000,", PATIENT));
     for name in ["a.toy", "changed.toy", "gone.toy", "old.toy"] {
         project.write(name, "fine\n");
     }
@@ -126,6 +127,15 @@ fn a_server_hears_what_a_command_did_to_files_that_are_not_open() {
         assert_has(&watched, &change);
     }
     assert!(!watched.contains("old.toy") && !watched.contains("other.txt"), "{watched}");
+}
+
+#[test]
+fn a_slow_search_for_changed_files_is_not_repeated() {
+    let project = Project::new([]);
+    project.settings(with_server(SERVER, "scanMs: 0,", PATIENT));
+    project.write("a.toy", "fine\n");
+    results(&project, &[], [lsp("hover", "a.toy"), bash("touch new.toy watched"), lsp("hover", "a.toy")]);
+    assert_lacks(&project.read("watched"), "new.toy");
 }
 
 #[test]

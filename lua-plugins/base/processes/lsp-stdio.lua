@@ -35,6 +35,12 @@ return {
       description = "Use the known servers that are on the PATH.",
     },
     timeoutMs = { type = "integer", minimum = 1, default = 60000, description = "For a server's answer." },
+    scanMs = {
+      type = "integer",
+      minimum = 0,
+      default = 1000,
+      description = "A search for changed files that takes this long is not repeated.",
+    },
   },
   apply = function(ctx, config)
     local catalogue = require("lsp.catalogue")(config)
@@ -59,7 +65,7 @@ return {
     ---@return lsp.Server?
     function lsp.server(agent, path)
       local spec = not ctx.get("replay") and catalogue.for_file(path)
-      return spec and require("lsp.server").of(agent, spec, config.timeoutMs) or nil
+      return spec and require("lsp.server").of(agent, spec, config) or nil
     end
 
     ---The servers that are installed, and the agent's own where it has used one.

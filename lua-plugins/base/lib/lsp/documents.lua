@@ -46,11 +46,11 @@ Documents.__index = Documents
 ---@param connection lsp.Connection
 ---@param spec lsp.Spec
 ---@param sandbox dsh.Sandbox
----@param root string
+---@param sources lsp.Sources
 ---@return lsp.Documents
-function Documents.new(connection, spec, sandbox, root)
+function Documents.new(connection, spec, sandbox, sources)
   local self = { list = {}, unopened = {}, kept = 0, connection = connection, spec = spec, sandbox = sandbox }
-  self.sources = Sources.new(spec, sandbox, root)
+  self.sources = sources
   self.sources:changes()
   return setmetatable(self, Documents)
 end

@@ -39,6 +39,7 @@ local CAPABILITIES = {
 ---@field agent dsh.Agent
 ---@field root string
 ---@field timeout_ms number
+---@field scan_ms number
 ---@field run? lsp.Run The last that got through its handshake.
 ---@field problem? string Why it will not be started again.
 ---@field told? string The last trouble that the model was told of.
@@ -65,16 +66,16 @@ end
 
 ---@param agent dsh.Agent
 ---@param spec lsp.Spec
----@param timeout_ms number
+---@param config { timeoutMs: number, scanMs: number }
 ---@return lsp.Server
-function Server.of(agent, spec, timeout_ms)
+function Server.of(agent, spec, config)
   local all = Server.all(agent)
   local self = setmetatable(all[spec.id] or { agent = owner_of(agent), spec = spec, deaths = 0 }, Server)
   if self.spec ~= spec and json.encode(self.spec) ~= json.encode(spec) then
     self:reset()
   end
   self.root = self.root or fs.realpath(agent.cwd) or agent.cwd
-  all[spec.id], self.spec, self.timeout_ms = self, spec, timeout_ms
+  all[spec.id], self.spec, self.timeout_ms, self.scan_ms = self, spec, config.timeoutMs, config.scanMs
   return self
 end
 
@@ -141,7 +142,8 @@ local function start(self)
   local folders = { { uri = uri.of(self.root), name = fs.basename(self.root) } }
   local run = { working = {}, worked = 0, began = task.now() } --[[@as table]]
   local connection = Connection.new(process, handlers_of(spec, run, folders), ctx)
-  run.connection, run.documents = connection, Documents.new(connection, spec, self.sandbox, self.root)
+  local sources = require("lsp.sources").new(spec, self.sandbox, self.root, self.scan_ms)
+  run.connection, run.documents = connection, Documents.new(connection, spec, self.sandbox, sources)
   local answer, failure = connection:request("initialize", {
     -- The sandbox hides the harness, and a server that looked for it would take it to have ended.
     processId = json.null,

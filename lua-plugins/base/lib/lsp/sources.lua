@@ -14,33 +14,37 @@ local SLACK_MS = 2000
 ---@field package query? { pattern: string, path: string, limit: integer } Nil once it has given up.
 ---@field package paths? table<string, true> As `glob` last gave them.
 ---@field package since number
+---@field package scan_ms number
 local Sources = { CREATED = 1, CHANGED = 2, DELETED = 3 }
 Sources.__index = Sources
 
 ---@param spec lsp.Spec
 ---@param sandbox dsh.Sandbox
 ---@param root string
+---@param scan_ms number
 ---@return lsp.Sources
-function Sources.new(spec, sandbox, root)
+function Sources.new(spec, sandbox, root, scan_ms)
   local pattern = ("*{%s}"):format(table.concat(tables.keys(spec.extensionToLanguage), ","))
   local query = { pattern = pattern, path = root, limit = MOST_FILES }
-  return setmetatable({ sandbox = sandbox, query = query, since = 0 }, Sources)
+  return setmetatable({ sandbox = sandbox, query = query, since = 0, scan_ms = scan_ms }, Sources)
 end
 
 ---@param self lsp.Sources
 ---@return string[]? paths The newest first.
 local function list(self)
-  local query = self.query
+  local query, began = self.query, task.now()
   if not query then
     return nil
   end
   local finished, found = task.timeout(WALK_MS, function()
     return workspace.glob(self.sandbox, query)
   end)
-  if finished and found and found.total <= MOST_FILES then
-    return found.paths
+  local paths = finished and found and found.total <= MOST_FILES and found.paths or nil
+  -- Every edit waits for a walk. The first may be slow only because nothing is cached yet.
+  if not paths or self.paths and task.now() - began >= self.scan_ms then
+    self.query = nil
   end
-  self.query = nil
+  return paths
 end
 
 ---What has happened since the last call. The first finds nothing.
