@@ -183,6 +183,18 @@ fn signals_close_the_turn_and_set_the_exit_code() {
 }
 
 #[test]
+fn a_run_under_nohup_outlasts_a_hangup() {
+    let gate = Gate::new();
+    let project = Project::new([call("glob", json!({ "pattern": "*" })).wait(&gate), say("done")]);
+    let dsh =
+        Running::spawn(&mut project.command("sh", &["-c", "trap '' HUP; exec \"$0\" headless go", DSH]));
+    gate.reached();
+    dsh.signal(libc::SIGHUP);
+    gate.open();
+    assert_eq!(dsh.wait().answer(), "done");
+}
+
+#[test]
 fn a_second_signal_does_not_wait_for_cleanup() {
     let project = Project::new([Reply::default().stall(), say("resumed")]);
     let slow = "ctx.on('app/exit', function() probe.await('cleanup') end)";

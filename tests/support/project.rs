@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Once;
 
 use tempfile::TempDir;
 
@@ -35,6 +36,7 @@ impl Project {
     }
 
     pub fn with_model(model: Model) -> Self {
+        let_children_hear_hangups();
         let scratch = scratch();
         let root = scratch.path().canonicalize().unwrap();
         let [home, dsh_home, workspace] = ["home", "dsh-home", "workspace"].map(|name| root.join(name));
@@ -218,4 +220,16 @@ fn scratch() -> TempDir {
     }
     fs::create_dir_all(&parent).unwrap();
     TempDir::with_prefix_in("e2e-", parent).unwrap()
+}
+
+/// If the tests run under `nohup`, `dsh` would inherit that. A signal that is caught is not passed on as ignored.
+fn let_children_hear_hangups() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    static ONCE: Once = Once::new();
+    // SAFETY: A handler that does nothing is async-signal-safe.
+    ONCE.call_once(|| unsafe {
+        if libc::signal(libc::SIGHUP, nothing as *const () as libc::sighandler_t) != libc::SIG_IGN {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+        }
+    });
 }
