@@ -112,6 +112,7 @@ fn usage_errors_exit_1_before_any_request() {
     project.run(&["--profile", "headless"]).fails(&["task"]);
     project.headless("  \n").fails(&["task"]);
     project.headless("-").fails(&["task"]);
+    assert_eq!(project.headless_with(&["--json"], "-").fails(&["task"]).json()[1]["type"], "final");
     project.headless_with(&["--jsno"], "hello").fails(&["--jsno", "--json"]);
     project.run(&["--profile", "headless", "hello", "--session-id"]).fails(&["--session-id"]);
     assert!(project.log_paths().is_empty());
@@ -175,7 +176,8 @@ fn signals_close_the_turn_and_set_the_exit_code() {
         let dsh = project.spawn_headless("hello");
         project.model.request(0);
         dsh.signal(signal);
-        dsh.wait().exits(code);
+        let output = dsh.wait();
+        assert_eq!(output.exits(code).stderr.contains("dsh: ABORTED: "), signal == libc::SIGTERM);
         assert_eq!(project.log().endings(), ["aborted"]);
         assert_eq!(project.notes(), ["undone"]);
         assert_eq!(project.resume("go on").answer(), "resumed");
@@ -244,7 +246,9 @@ fn a_closed_stdout_ends_the_run_quietly() {
     gate.open();
     wait_until("dsh exits", || dsh.try_wait().unwrap().is_some());
     assert_eq!(dsh.wait().unwrap().code(), Some(1));
-    assert_lacks(&project.read(project.home.join("stderr")), "panicked");
+    let stderr = project.read(project.home.join("stderr"));
+    assert_lacks(&stderr, "panicked");
+    assert_lacks(&stderr, "ABORTED");
     assert_eq!(project.log().endings(), ["aborted"]);
 }
 

@@ -38,6 +38,7 @@ end
 ---@field ending? dsh.TurnEnd
 ---@field interrupted? boolean
 ---@field failed? boolean
+---@field unread? boolean Standard output has been closed.
 
 ---Listens on the agent's own `ctx`, so that reloading this row does not disturb the run.
 ---@param agent dsh.Agent
@@ -87,6 +88,8 @@ local function exit_code(run)
     )
   elseif ending.kind == "blocked" then
     app.stderr(("dsh: BLOCKED: %s\n"):format(ending.reason or "a plugin rejected the step"))
+  elseif run.ending and ending.kind == "aborted" and not (run.failed or run.unread) then
+    app.stderr("dsh: ABORTED: the turn was stopped before it finished; its session can be resumed\n")
   end
   return ending.kind == "completed" and not run.failed and 0 or 1
 end
@@ -124,6 +127,7 @@ return {
         local function print_line(line)
           -- With nobody left to read, there is nobody to work for.
           if options.json and not app.stdout(json.encode(json.ordered(line, KEY_ORDER)) .. "\n") then
+            assert(current.run).unread = true
             task.spawn(function()
               agent:cancel()
             end)
@@ -139,10 +143,10 @@ return {
           agent:followup(prompt)
         end
         agent:settle()
+        print_line({ type = "final", text = run.answer })
         if not (prompt or held_back or run.ending) then
           error('give a task: dsh --profile headless "TASK", or - to read it from standard input', 0)
         end
-        print_line({ type = "final", text = run.answer })
         if not options.json and run.answer ~= "" then
           app.stdout(run.answer .. "\n")
         end
