@@ -158,6 +158,13 @@ fn a_cut_off_answer_is_printed_but_is_no_success() {
 }
 
 #[test]
+fn a_home_that_cannot_take_a_log_is_reported_with_the_remedy() {
+    let project = Project::new([]);
+    project.write(project.dsh_home.join("sessions"), "no folder");
+    project.headless("hello").fails(&["SESSION_WRITE_FAILED", "set DSH_HOME"]);
+}
+
+#[test]
 fn a_missing_key_names_its_variable() {
     let mut project = Project::new([]);
     project.env.remove("DEEPSEEK_API_KEY");

@@ -30,6 +30,20 @@ local function header_for(options)
   }
 end
 
+---To the log, one that cannot be made is one that cannot be opened, which says nothing of the remedy.
+---@param header dsh.SessionHeader
+---@param path string
+---@return dsh.Session? session
+---@return dsh.Failure? err
+local function create_log(header, path)
+  local session, err = log.create(path, header)
+  if err and (err.code == "SESSION_UNREADABLE" or err.code == "SESSION_NOT_FOUND") then
+    local message = "%s; set DSH_HOME to a folder that can be written, or keep the logs in one"
+    return nil, task.failure("SESSION_WRITE_FAILED", message:format(err.message))
+  end
+  return session, err
+end
+
 ---@type dsh.Plugin
 return {
   name = "sessions",
@@ -70,7 +84,7 @@ return {
     ---@return dsh.Failure? err
     function sessions.create(options)
       local header = header_for(options or {})
-      return announce(log.create(ctx.storage.path(header.cwd, header.id), header))
+      return announce(create_log(header, ctx.storage.path(header.cwd, header.id)))
     end
 
     ---@param id string
