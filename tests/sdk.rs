@@ -238,6 +238,19 @@ fn a_clients_tool_answers_fails_and_is_cancelled() {
 }
 
 #[test]
+fn a_session_with_a_clients_tools_replays() {
+    let project = Project::new([say("none yet"), call("ticket", "{}"), say("ok")]);
+    let mut rpc = open(&project, json!({}));
+    run(&mut rpc, "s", "first");
+    rpc.call("tool/register", json!({ "name": "ticket", "description": "Finds one." }));
+    rpc.call("session/prompt", words("s", "second"));
+    rpc.answer("tool/call", json!({ "content": "found" }));
+    idle(&mut rpc, "s");
+    shut_down(rpc).ok();
+    assert_eq!(project.run(&["replay", "s"]).answer(), "3 requests came out the same.");
+}
+
+#[test]
 fn a_hundred_sessions_run_at_once_and_idle_ones_make_room() {
     let all_asked = std::sync::Barrier::new(100);
     let project = Project::with(move |request| {

@@ -83,6 +83,16 @@ return {
       offer(tool)
     end
 
+    -- No client is there in a replay, so the log has to say which tools were its own.
+    ctx.on("agent/pre-step", function(proposal, next)
+      local session, names = proposal.agent.session, tables.keys(supplied)
+      local logged = (session:last("replay/outside") or {}).tools or {}
+      if names[1] and table.concat(names, " ") ~= table.concat(logged, " ") then
+        session:append("replay/outside", { tools = names })
+      end
+      return next()
+    end)
+
     ctx.rpc.method({
       name = "tool/register",
       params = TOOL,

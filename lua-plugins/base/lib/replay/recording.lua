@@ -37,6 +37,7 @@ local log = require("dsh.log")
 ---@field turns replay.Turn[]
 ---@field sides replay.Attempt[]
 ---@field contexts table<string, true> The names of the contexts that ever spoke.
+---@field outside table<string, true> The names of the tools that a client supplied.
 ---@field derived table<dsh.Message, true> Input that a listener queued.
 
 ---Families of events that tell of the run itself, and set no state.
@@ -52,7 +53,15 @@ end
 ---@return replay.Recording
 return function(path)
   local recording = ---@type replay.Recording
-    { path = path, header = assert(log.header(path)), turns = {}, sides = {}, contexts = {}, derived = {} }
+    {
+      path = path,
+      header = assert(log.header(path)),
+      turns = {},
+      sides = {},
+      contexts = {},
+      outside = {},
+      derived = {},
+    }
   local inbox, requests, fixed = { ["next-turn"] = {}, ["next-step"] = {} }, {}, {}
   local turn, step, upcoming = { steps = {} }, new_step(), new_step()
   -- `actions` is nil while only listeners can be running.
@@ -147,6 +156,11 @@ return function(path)
   end
   on["replay/fixed"] = function(data)
     fixed[data.callId or ""], upcoming.fixed = data, upcoming.fixed or not data.callId
+  end
+  on["replay/outside"] = function(data)
+    for _, name in ipairs(data.tools) do
+      recording.outside[name] = true
+    end
   end
   on["compaction/start"] = function(data)
     manual = data.reason == "manual" and { compaction = data } or nil

@@ -52,6 +52,9 @@ local function offer(player, header, offered)
   ---@param tool dsh.ToolSchema
   ---@return any
   local function is_outside(tool)
+    if player.recording.outside[tool.name] then
+      return true
+    end
     for _, start in ipairs(player.outside_tools) do
       if tool.name:sub(1, #start) == start then
         return true
