@@ -54,6 +54,19 @@ fn a_session_replays_with_no_effect_after_the_world_has_changed() {
 }
 
 #[test]
+fn a_session_that_went_on_after_its_project_moved_replays() {
+    let mut project = Project::new([say("here"), say("there"), say("still there")]);
+    project.headless("go").ok();
+    let moved = project.root.join("moved");
+    std::fs::rename(&project.workspace, &moved).unwrap();
+    project.workspace = moved;
+    project.resume("again").ok();
+    project.resume("once more").ok();
+    assert_eq!(project.log().all("session/workspace"), [&json!({ "cwd": project.workspace })]);
+    assert_eq!(replay(&project, &[project.log().id()]).answer(), "3 requests came out the same.");
+}
+
+#[test]
 fn a_changed_prompt_is_shown_as_a_diff() {
     let project = echoed();
     project.write("p.yml", "- { id: system-prompt, config: { persona: You are a pirate. } }");

@@ -56,10 +56,14 @@ local function create(ctx, live, options)
     session:append("agent-preset/selected", { preset = preset })
   end
   local origin = session.header.cwd
+  local cwd = options.cwd or origin and fs.exists(origin) and origin or app.cwd
+  if cwd ~= ((session:last("session/workspace") or {}).cwd or origin) then
+    session:append("session/workspace", { cwd = cwd })
+  end
   local agent = Agent.new({
     session = session,
     scope = scope,
-    cwd = options.cwd or origin and fs.exists(origin) and origin or app.cwd,
+    cwd = cwd,
     preset = preset,
     parent = options.parent,
     options = tables.merge({}, options.options),

@@ -95,6 +95,7 @@ function Player:perform(actions)
     if event and event.type == "agent-preset/selected" then
       agent:use_preset(app.preset or event.data.preset)
     elseif event then
+      agent.cwd = event.type == "session/workspace" and event.data.cwd or agent.cwd
       assert(agent.session:append(event.type, event.data))
     elseif action.compaction and compaction then
       self.config = action.config or self.config
@@ -125,7 +126,8 @@ end
 ---@package
 ---@param session dsh.Session
 function Player:start(session)
-  self.agent = self.ctx.agents.create({ session = session, cwd = session.header.cwd, preset = app.preset })
+  local cwd = self.agent and self.agent.cwd or session.header.cwd
+  self.agent = self.ctx.agents.create({ session = session, cwd = cwd, preset = app.preset })
   self.agent.ctx.on("session/event", function(_, event)
     if event.type == "turn/start" then
       self.position, self.number = self.position + 1, 0
