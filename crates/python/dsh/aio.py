@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .callbacks import P, R, Tool, tool
 from .client import CANCEL_GRACE_SECONDS, Base, Client, Input, message, new_session_id
+from .errors import NO_SUCH_SESSION, JsonRpcError
 from .launch import Config, PathLike, absolute
 from .results import Json, Notification, RunResult
 
@@ -112,7 +113,7 @@ class AsyncSession:
         await self._request("steer", **message(self.id, input))
 
     async def cancel(self) -> None:
-        await self._request("cancel")
+        await self._stop("cancel")
 
     async def fork(self, session_id: str | None = None) -> AsyncSession:
         return AsyncSession(self.harness, (await self._request("fork", newSessionId=session_id))["sessionId"])
@@ -124,7 +125,15 @@ class AsyncSession:
         return str((await self._request("working-directory/set", path=str(path)))["cwd"])
 
     async def close(self) -> None:
-        await self._request("close")
+        await self._stop("close")
+
+    async def _stop(self, how: str) -> None:
+        try:
+            if self.harness._client:
+                await self._request(how)
+        except JsonRpcError as error:
+            if error.code != NO_SUCH_SESSION:
+                raise
 
     async def _request(self, name: str, **params: Any) -> Json:
         client = await self.harness._started()

@@ -4,6 +4,9 @@ from typing import Any
 
 from .results import RunResult
 
+NO_SUCH_SESSION = -32002
+"""A `JsonRpcError`'s code."""
+
 
 class HarnessError(Exception):
     """The base of them all."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .callbacks import P, R, Tool, tool
 from .client import CANCEL_GRACE_SECONDS, Base, Client, Input, message, new_session_id
+from .errors import NO_SUCH_SESSION, JsonRpcError
 from .launch import Config, PathLike, absolute
 from .results import Json, Notification, RunResult
 
@@ -126,7 +127,7 @@ class Session:
 
     def cancel(self) -> None:
         """Stops the run, from any thread. Its result has the reason `aborted`."""
-        self.harness._request("session/cancel", sessionId=self.id)
+        self._stop("cancel")
 
     def fork(self, session_id: str | None = None) -> Session:
         """A new session with the finished turns of this one, in the same workspace."""
@@ -143,7 +144,16 @@ class Session:
 
     def close(self) -> None:
         """Ends its shell and its processes. Another run opens it again from its log."""
-        self.harness._request("session/close", sessionId=self.id)
+        self._stop("close")
+
+    def _stop(self, how: str) -> None:
+        """A session that is not open has nothing to stop."""
+        try:
+            if self.harness._client:
+                self.harness._request(f"session/{how}", sessionId=self.id)
+        except JsonRpcError as error:
+            if error.code != NO_SUCH_SESSION:
+                raise
 
 
 class Run:

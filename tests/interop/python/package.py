@@ -150,6 +150,18 @@ class Plain(Scratch, unittest.TestCase):
         self.assertRaisesRegex(dsh.TransportClosedError, "absent", self.harness(dsh_bin="./absent").start)
         self.assertRaisesRegex(dsh.TransportClosedError, "no folder", dsh.Harness(cwd="absent").start)
 
+    def test_a_session_that_is_not_open_has_nothing_to_stop(self):
+        harness = self.harness()
+        harness.start()
+        session = harness.start_session()
+        session.cancel()
+        session.run("Hello")
+        session.close()
+        session.close()
+        harness.close()
+        session.close()
+        self.assertIsNone(harness.pid)
+
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
         harness.start()
@@ -198,3 +210,10 @@ class Async(Scratch, unittest.IsolatedAsyncioTestCase):
         async with dsh.AsyncHarness(**self.options, approve=approve) as harness:
             await harness.run(ESCAPE)
         self.assertTrue((self.root / "outside.txt").exists())
+
+    async def test_a_session_that_never_ran_can_be_closed(self):
+        async with dsh.AsyncHarness(**self.options) as harness:
+            session = await harness.start_session()
+            await session.cancel()
+            await session.close()
+            self.assertEqual((await session.run("Hello")).final_response, "Echo: Hello")
