@@ -42,16 +42,18 @@ class AsyncHarness(Base):
     async def stream(
         self, input: Input, *, session_id: str | None = None, timeout: float | None = None
     ) -> AsyncRun:
-        return AsyncRun(
-            await self._started(), new_session_id() if session_id is None else session_id, input, timeout
-        )
+        session_id = new_session_id() if session_id is None else session_id
+        return AsyncRun(await self._client_of(session_id), session_id, input, timeout)
 
     async def start_session(
         self, session_id: str | None = None, *, cwd: PathLike | None = None, preset: str | None = None
     ) -> AsyncSession:
         session = AsyncSession(self, new_session_id() if session_id is None else session_id)
         if cwd or preset:
-            await session._request("create", cwd=cwd and absolute(cwd), preset=preset)
+            params = {"sessionId": session.id, "cwd": cwd and absolute(cwd), "preset": preset}
+            client = await self._started()
+            await wait(client, client.connection.request("session/create", params), self._request_seconds)
+            self._created[session.id] = params
         return session
 
     async def resume_session(self, session_id: str) -> AsyncSession:
@@ -82,13 +84,19 @@ class AsyncHarness(Base):
                 await wait(client, self._unconfirmed.pop(), self._request_seconds)
             return client
 
+    async def _client_of(self, session_id: str) -> Client:
+        client = await self._started()
+        if opening := client.reopen(session_id):
+            await wait(client, opening, self._request_seconds)
+        return client
+
     async def _launch(self) -> Client:
         loop = asyncio.get_running_loop()
 
         def schedule(awaitable: Awaitable[Any]) -> Future[Any]:
             return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), loop)
 
-        self._client = client = Client(self.config, self._tools, schedule)
+        self._client = client = Client(self.config, self._tools, schedule, self._created)
         try:
             for answer in client.handshake():
                 await wait(client, answer, self._start_seconds)
@@ -136,7 +144,7 @@ class AsyncSession:
                 raise
 
     async def _request(self, name: str, **params: Any) -> Json:
-        client = await self.harness._started()
+        client = await self.harness._client_of(self.id)
         answer = client.connection.request(f"session/{name}", {"sessionId": self.id, **params})
         return await wait(client, answer, self.harness._request_seconds)
 

@@ -92,9 +92,11 @@ class Client:
         config: launch.Config,
         tools: dict[str, Tool[..., Any]],
         schedule: Callable[[Awaitable[Any]], "Future[Any]"],
+        created: dict[str, Json],
     ) -> None:
-        """Starts the runtime. `schedule` runs what an async callback returns."""
+        """Starts the runtime. `schedule` runs what an async callback returns, and `created` is of earlier runtimes."""
         self._config, self._tools, self._schedule = config, tools, schedule
+        self._created = created.copy()
         self._lock = threading.Lock()
         self._runs: dict[str, ActiveRun] = {}
         """By the id of its session, and of each subagent's."""
@@ -120,6 +122,14 @@ class Client:
 
     def register(self, tool: Tool[..., Any]) -> "Future[Json]":
         return self.connection.request("tool/register", tool.definition)
+
+    def reopen(self, session_id: str) -> "Future[Json] | None":
+        """Opens a session that an earlier runtime gave a workspace or a preset of its own."""
+        if session_id not in self._created:
+            return None
+        # One that never ran has left no log. For any other, this is refused.
+        self.connection.request("session/create", self._created[session_id])
+        return self.connection.request("session/resume", {"sessionId": session_id})
 
     def silence(self, seconds: float) -> TimeoutError:
         return TimeoutError(
@@ -227,6 +237,8 @@ class Base:
         self.config = launch.checked(config)
         self._tools = {tool.name: tool for tool in self.config.get("tools", [])}
         self._client: Client | None = None
+        self._created: dict[str, Json] = {}
+        """The params of each `session/create`, by the session's id."""
         self._start_seconds = self.config.get("initialize_timeout_seconds", 30)
         self._request_seconds = self.config.get("request_timeout_seconds") or 60
 

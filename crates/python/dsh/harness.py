@@ -55,7 +55,8 @@ class Harness(Base):
 
     def stream(self, input: Input, *, session_id: str | None = None, timeout: float | None = None) -> Run:
         """Starts a task, and returns at once."""
-        return Run(self._started(), new_session_id() if session_id is None else session_id, input, timeout)
+        session_id = new_session_id() if session_id is None else session_id
+        return Run(self._client_of(session_id), session_id, input, timeout)
 
     def start_session(
         self, session_id: str | None = None, *, cwd: PathLike | None = None, preset: str | None = None
@@ -63,7 +64,10 @@ class Harness(Base):
         """A new session, or the one of this id. Only a new one can have a workspace or a preset of its own."""
         session_id = new_session_id() if session_id is None else session_id
         if cwd or preset:
-            self._request("session/create", sessionId=session_id, cwd=cwd and absolute(cwd), preset=preset)
+            params = {"sessionId": session_id, "cwd": cwd and absolute(cwd), "preset": preset}
+            client = self._started()
+            wait(client, client.connection.request("session/create", params), self._request_seconds)
+            self._created[session_id] = params
         return Session(self, session_id)
 
     def resume_session(self, session_id: str) -> Session:
@@ -92,7 +96,7 @@ class Harness(Base):
     def _started(self) -> Client:
         with self._starting:
             if not self._client:
-                client = Client(self.config, self._tools, run_to_end)
+                client = Client(self.config, self._tools, run_to_end, self._created)
                 try:
                     for answer in client.handshake():
                         wait(client, answer, self._start_seconds)
@@ -102,8 +106,14 @@ class Harness(Base):
                 self._client = client
             return self._client
 
-    def _request(self, method: str, **params: Any) -> Json:
+    def _client_of(self, session_id: str) -> Client:
         client = self._started()
+        if opening := client.reopen(session_id):
+            wait(client, opening, self._request_seconds)
+        return client
+
+    def _request(self, method: str, **params: Any) -> Json:
+        client = self._client_of(params["sessionId"])
         return wait(client, client.connection.request(method, params), self._request_seconds)
 
 

@@ -162,6 +162,15 @@ class Plain(Scratch, unittest.TestCase):
         session.close()
         self.assertIsNone(harness.pid)
 
+    def test_a_session_keeps_its_own_workspace_in_the_next_runtime(self):
+        (self.root / "other").mkdir()
+        harness = self.harness()
+        used, unused = (harness.start_session(cwd=self.root / "other") for _ in range(2))
+        used.run("Hello")
+        harness.close()
+        for session in used, unused:
+            self.assertEqual(session.run("Run: pwd").final_response.strip(), str(self.root / "other"))
+
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
         harness.start()
@@ -217,3 +226,10 @@ class Async(Scratch, unittest.IsolatedAsyncioTestCase):
             await session.cancel()
             await session.close()
             self.assertEqual((await session.run("Hello")).final_response, "Echo: Hello")
+
+    async def test_a_session_keeps_its_own_workspace_in_the_next_runtime(self):
+        async with dsh.AsyncHarness(**self.options) as harness:
+            (self.root / "other").mkdir()
+            session = await harness.start_session(cwd=self.root / "other")
+            await harness.close()
+            self.assertEqual(await session.get_working_directory(), str(self.root / "other"))
