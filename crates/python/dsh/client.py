@@ -137,6 +137,9 @@ class Client:
         )
 
     def close(self) -> "Future[None]":
+        # A process that was forked since the start, as a pool's worker is, keeps the runtime's input from ending.
+        with contextlib.suppress(HarnessError):
+            self.connection.request("shutdown", {})
         return self.connection.close(self._config.get("shutdown_timeout_seconds") or 6)
 
     def begin(self, session_id: str, input: Input, timeout: float | None, sink: Sink) -> ActiveRun:

@@ -171,6 +171,14 @@ class Plain(Scratch, unittest.TestCase):
         for session in used, unused:
             self.assertEqual(session.run("Run: pwd").final_response.strip(), str(self.root / "other"))
 
+    def test_the_runtime_stops_by_itself_although_a_child_holds_its_input(self):
+        harness = self.harness(shutdown_timeout_seconds=60)
+        harness.start()
+        process = harness._client.connection.process
+        self.addCleanup(os.close, os.dup(process.stdin.fileno()))
+        harness.close()
+        self.assertEqual(process.returncode, 0)
+
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
         harness.start()
