@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class AsyncHarness(Base):
-    """Async callbacks run on the loop that starts it, and plain ones in threads."""
+    """Async callbacks run on the loop that last used it, and plain ones in threads."""
 
     def __init__(self, config: Config | None = None, /, **options: Unpack[Config]) -> None:
         super().__init__({**(config or Config()), **options})
@@ -78,6 +78,8 @@ class AsyncHarness(Base):
             await asyncio.wrap_future(client.close())
 
     async def _started(self) -> Client:
+        # A script may call `asyncio.run` more than once, and a test runner makes a loop for each test.
+        self._loop = asyncio.get_running_loop()
         async with self._starting:
             client = self._client or await self._launch()
             while self._unconfirmed:
@@ -91,10 +93,8 @@ class AsyncHarness(Base):
         return client
 
     async def _launch(self) -> Client:
-        loop = asyncio.get_running_loop()
-
         def schedule(awaitable: Awaitable[Any]) -> Future[Any]:
-            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), loop)
+            return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), self._loop)
 
         self._client = client = Client(self.config, self._tools, schedule, self._created)
         try:

@@ -179,6 +179,17 @@ class Plain(Scratch, unittest.TestCase):
         harness.close()
         self.assertEqual(process.returncode, 0)
 
+    def test_an_async_tool_runs_in_each_loop_that_uses_its_harness(self):
+        @dsh.tool
+        async def ping():
+            """Answers."""
+            return "pong"
+
+        harness = dsh.AsyncHarness(**self.options, tools=[ping])
+        self.addCleanup(lambda: asyncio.run(harness.close()))
+        for _ in range(2):
+            self.assertEqual(asyncio.run(harness.run(call("ping"))).final_response, "pong")
+
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
         harness.start()
