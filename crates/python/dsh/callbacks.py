@@ -118,6 +118,8 @@ def schema_of(hint: Any) -> Json:
     if origin is typing.Annotated:
         notes = [note for note in args[1:] if isinstance(note, str)]
         return schema_of(args[0]) | ({"description": " ".join(notes)} if notes else {})
+    if marker(hint):
+        return schema_of(args[0])
     if origin in SCALARS:
         return {"type": SCALARS[origin]}
     if origin is Literal and not any(isinstance(value, enum.Enum | bytes) for value in args):
@@ -130,10 +132,28 @@ def schema_of(hint: Any) -> Json:
     if origin in (dict, Mapping) and args[:1] in ((), (str,)):
         return {"type": "object", "additionalProperties": schema_of(args[1] if args else Any)}
     if typing.is_typeddict(hint):
-        return record(typing.get_type_hints(hint), sorted(hint.__required_keys__))
+        return typed_dict(hint)
     raise TypeError(
         f"a tool cannot take {hint!r}; use str, int, float, bool, Literal, list, dict or a TypedDict"
     )
+
+
+def typed_dict(kind: Any) -> Json:
+    """The class's own list of required keys is wrong under `from __future__ import annotations`."""
+    hints, required = typing.get_type_hints(kind, include_extras=True), set(kind.__required_keys__)
+    for name, hint in hints.items():
+        bare = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
+        if marker(bare) == "NotRequired":
+            required.discard(name)
+        elif marker(bare) == "Required":
+            required.add(name)
+    return record(hints, sorted(required))
+
+
+def marker(hint: Any) -> str | None:
+    """By its name, since before Python 3.11 it comes from `typing_extensions`."""
+    name = getattr(typing.get_origin(hint), "_name", None)
+    return name if name in ("Required", "NotRequired", "ReadOnly") else None
 
 
 def union(schemas: list[Json]) -> Json:

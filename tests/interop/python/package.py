@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import threading
+import typing
 import unittest
 from typing import Annotated, Literal, TypedDict
 
@@ -189,6 +190,18 @@ class Plain(Scratch, unittest.TestCase):
         self.addCleanup(lambda: asyncio.run(harness.close()))
         for _ in range(2):
             self.assertEqual(asyncio.run(harness.run(call("ping"))).final_response, "pong")
+
+    def test_a_typed_dict_keeps_its_descriptions_and_its_optional_keys(self):
+        keys = {"title": Annotated[str, "One line"]}
+        if hasattr(typing, "NotRequired"):
+            keys["body"] = "typing.NotRequired[str]"
+
+        def file(issue: TypedDict("Issue", keys)):
+            """Files an issue."""
+
+        schema = dsh.tool(file).definition["inputSchema"]["properties"]["issue"]
+        self.assertEqual(schema["properties"]["title"], {"type": "string", "description": "One line"})
+        self.assertEqual(schema["required"], ["title"])
 
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
