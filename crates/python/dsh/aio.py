@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from .callbacks import P, R, Tool, tool
+from .callbacks import P, R, Tool, as_tool
 from .client import CANCEL_GRACE_SECONDS, Base, Client, Input, message, new_session_id
 from .errors import NO_SUCH_SESSION, JsonRpcError
 from .launch import Config, PathLike, absolute
@@ -63,7 +63,7 @@ class AsyncHarness(Base):
 
     def tool(self, function: Callable[P, R]) -> Tool[P, R]:
         """If the runtime refuses the tool, the next call raises."""
-        made = function if isinstance(function, Tool) else tool(function)
+        made = as_tool(function)
         self._tools[made.name] = made
         if self._client:
             self._unconfirmed.append(self._client.register(made))

@@ -93,6 +93,10 @@ def tool(
     return decorate(function) if function else decorate
 
 
+def as_tool(function: Callable[P, R]) -> Tool[P, R]:
+    return function if isinstance(function, Tool) else tool(function)
+
+
 def parameters(function: Callable[..., Any]) -> Json:
     hints, declared = (
         typing.get_type_hints(function, include_extras=True),

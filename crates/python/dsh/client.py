@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from . import launch
-from .callbacks import Approval, Decision, Tool
+from .callbacks import Approval, Decision, Tool, as_tool
 from .connection import Connection, in_thread, pending
 from .errors import HarnessError, RunTimeoutError, SessionBusyError, TransportClosedError
 from .results import Json, Notification, RunResult
@@ -238,7 +238,7 @@ class Base:
 
     def __init__(self, config: launch.Config) -> None:
         self.config = launch.checked(config)
-        self._tools = {tool.name: tool for tool in self.config.get("tools", [])}
+        self._tools = {tool.name: tool for tool in map(as_tool, self.config.get("tools", []))}
         self._client: Client | None = None
         self._created: dict[str, Json] = {}
         """The params of each `session/create`, by the session's id."""

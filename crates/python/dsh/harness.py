@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent import futures
 from typing import TYPE_CHECKING, Any
 
-from .callbacks import P, R, Tool, tool
+from .callbacks import P, R, Tool, as_tool
 from .client import CANCEL_GRACE_SECONDS, Base, Client, Input, message, new_session_id
 from .errors import NO_SUCH_SESSION, JsonRpcError
 from .launch import Config, PathLike, absolute
@@ -77,7 +77,7 @@ class Harness(Base):
 
     def tool(self, function: Callable[P, R]) -> Tool[P, R]:
         """A decorator that offers a function to every session, as `dsh.tool` describes."""
-        made = function if isinstance(function, Tool) else tool(function)
+        made = as_tool(function)
         with self._starting:
             self._tools[made.name] = made
             if self._client:

@@ -2,11 +2,11 @@
 
 import os
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from .callbacks import Approver, Tool
+from .callbacks import Approver
 from .errors import TransportClosedError
 
 PathLike = str | os.PathLike[str]
@@ -34,7 +34,7 @@ class Config(TypedDict, total=False):
     """What the sandbox allows without asking, such as `network`."""
     approve: Approver | None
     """Answers approval requests. Without it, all are denied."""
-    tools: Sequence[Tool[..., Any]]
+    tools: Sequence[Callable[..., Any]]
     base_url: str | None
     """For the provider `deepseek-official`, as is `api_key`."""
     api_key: str | None

@@ -203,6 +203,13 @@ class Plain(Scratch, unittest.TestCase):
         self.assertEqual(schema["properties"]["title"], {"type": "string", "description": "One line"})
         self.assertEqual(schema["required"], ["title"])
 
+    def test_the_option_tools_takes_plain_functions(self):
+        def ping():
+            """Answers."""
+            return "pong"
+
+        self.assertEqual(self.harness(tools=[ping]).run(call("ping")).final_response, "pong")
+
     def test_a_frozen_runtime_times_out_and_is_killed(self):
         harness = self.harness(request_timeout_seconds=0.2, shutdown_timeout_seconds=0.2)
         harness.start()
