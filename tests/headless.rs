@@ -100,6 +100,16 @@ fn a_dash_reads_the_task_from_stdin() {
 }
 
 #[test]
+fn a_dash_after_a_task_adds_stdin_to_it() {
+    let project = Project::new([say("ok")]);
+    let mut dsh = project.spawn(&["headless", "Review this", "-"]);
+    dsh.send("+a line");
+    dsh.close_stdin();
+    assert_eq!(dsh.wait().answer(), "ok");
+    assert!(project.model.last().said().contains(&"Review this\n\n+a line".into()));
+}
+
+#[test]
 fn words_after_a_double_dash_are_the_task() {
     let project = Project::new([say("ok")]);
     assert_eq!(project.run(&["headless", "--", "--help", "me"]).answer(), "ok");

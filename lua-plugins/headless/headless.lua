@@ -16,8 +16,9 @@ local PHASES = {
 ---@return string?
 local function read_task(words)
   local text = table.concat(words, " ")
-  if text == "-" then
-    text = require("dsh.fs").text(assert(app.read_stdin())) or error("standard input is not text", 0)
+  if words[#words] == "-" then
+    local input = require("dsh.fs").text(assert(app.read_stdin())) or error("standard input is not text", 0)
+    text = words[2] and table.concat(words, " ", 1, #words - 1) .. "\n\n" .. input or input
   end
   return text:find("%S") and text or nil
 end
@@ -115,7 +116,7 @@ return {
 
     ctx.cli.frontend({
       usage = "--profile headless [FLAGS] TASK",
-      description = "Runs TASK and prints the answer. The task - is read from standard input.",
+      description = "Runs TASK and prints the answer. A last word - stands for standard input.",
       flags = {
         { name = "json", description = "Print progress and the answer as JSON lines." },
         { name = "session-id", value = "ID", description = "Continue this session." },

@@ -233,6 +233,7 @@ fn a_long_export_is_the_same_by_every_way_and_a_failed_one_leaves_no_file() {
     project.model.push(replies.iter().map(say));
     project.commands(&["one", "two", "/title Long", "three"]).ok();
     let printed = project.run(&["session", "export"]).ok().stdout.clone();
+    assert_eq!(project.run(&["session", "export", "-o", "-"]).ok().stdout, printed);
     assert!(printed.starts_with("# Long\n\nSession "));
     for (prompt, reply) in ["one", "two", "three"].iter().zip(&replies) {
         assert_has(&printed, &format!("\n\n## Prompt\n\n> {prompt}\n\n"));

@@ -122,7 +122,8 @@ end
 
 ---@param run session.Run
 function actions.export(run)
-  local session, output = find.named(run.ctx, run.words[1]), run.options.output
+  local session = find.named(run.ctx, run.words[1])
+  local output = run.options.output ~= "-" and run.options.output or nil
   local style = run.options.format or write.format_of(output)
   if style ~= "markdown" and style ~= "html" then
     refuse(('--format takes markdown or html, not "%s"'):format(style))
