@@ -82,6 +82,17 @@ fn the_calls_of_a_cut_off_reply_do_not_run() {
 }
 
 #[test]
+fn a_whole_number_is_an_integer_also_where_null_is_allowed() {
+    let project = project(
+        [call("kind", r#"{"count":2.0}"#), say("done")],
+        "probe.tool(ctx, 'kind', function(args) return math.type(args.count) end,
+          { schema = { type = 'object', properties = { count = { type = { 'integer', 'null' } } } } })",
+    );
+    project.headless("go").ok();
+    assert_eq!(project.model.last().last_result(), "integer");
+}
+
+#[test]
 fn json_types_survive_lua_the_log_and_the_wire() {
     let arguments = json!({
         "object": {}, "array": [], "null": null, "big": i64::MAX, "least": i64::MIN, "float": 0.1, "whole": 2.0,

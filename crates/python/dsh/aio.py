@@ -66,7 +66,7 @@ class AsyncHarness(Base):
         made = as_tool(function)
         self._tools[made.name] = made
         if self._client:
-            self._unconfirmed.append(self._client.register(made))
+            self._unconfirmed.append(self._client.add(made))
         return made
 
     async def start(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from . import launch
 from .callbacks import Approval, Decision, Tool, as_tool
 from .connection import Connection, in_thread, pending
-from .errors import HarnessError, RunTimeoutError, SessionBusyError, TransportClosedError
+from .errors import HarnessError, JsonRpcError, RunTimeoutError, SessionBusyError, TransportClosedError
 from .results import Json, Notification, RunResult
 
 Input = str | list[Json]
@@ -66,7 +66,7 @@ class ActiveRun:
                 self.client.connection.request("session/cancel", {"sessionId": self.session_id})
 
     def limit(self, timeout: float) -> None:
-        if not self._ended.wait(timeout):
+        if not self._ended.wait(min(timeout, threading.TIMEOUT_MAX)):
             self._timeout = timeout
             self.cancel()
             self._ended.wait(CANCEL_GRACE_SECONDS)
@@ -122,6 +122,17 @@ class Client:
 
     def register(self, tool: Tool[..., Any]) -> "Future[Json]":
         return self.connection.request("tool/register", tool.definition)
+
+    def add(self, tool: Tool[..., Any]) -> "Future[Json]":
+        """Registers a tool that came after the start. One that is refused would fail every later start, so it goes."""
+
+        def forget(answer: "Future[Json]") -> None:
+            if not answer.cancelled() and isinstance(answer.exception(), JsonRpcError):
+                self._tools.pop(tool.name, None)
+
+        answer = self.register(tool)
+        answer.add_done_callback(forget)
+        return answer
 
     def reopen(self, session_id: str) -> "Future[Json] | None":
         """Opens a session that an earlier runtime gave a workspace or a preset of its own."""

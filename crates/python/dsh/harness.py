@@ -81,7 +81,7 @@ class Harness(Base):
         with self._starting:
             self._tools[made.name] = made
             if self._client:
-                wait(self._client, self._client.register(made), self._request_seconds)
+                wait(self._client, self._client.add(made), self._request_seconds)
         return made
 
     def start(self) -> None:

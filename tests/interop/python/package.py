@@ -125,6 +125,16 @@ class Plain(Scratch, unittest.TestCase):
         self.assertRaisesRegex(TypeError, "docstring", dsh.tool, lambda: None)
         self.assertRaisesRegex(TypeError, "unknown option 'modle'", dsh.Harness, modle="x")
 
+    def test_a_tool_that_the_runtime_refuses_does_not_spoil_the_next_start(self):
+        def fine():
+            """Has a name that no provider takes."""
+
+        harness = self.harness()
+        harness.start()
+        self.assertRaises(dsh.JsonRpcError, harness.tool, dsh.tool(name="not a name")(fine))
+        harness.close()
+        self.assertEqual(harness.run("Hello", timeout=float("inf")).finish_reason, "completed")
+
     def test_only_a_clear_yes_approves(self):
         answers = [lambda asked: "no", lambda asked: 1 / 0, lambda asked: asked.deny("too bold")]
         harness = self.harness(approve=lambda asked: answers.pop(0)(asked))

@@ -217,8 +217,11 @@ function check(rules, value, path)
     type(value) == "table" and (rules.properties or rules.additionalProperties ~= nil or rules.required)
   then
     return check_object(rules, value, path)
+  elseif math.type(value) ~= "float" then
+    return value
   end
-  return rules.type == "integer" and math.tointeger(value) or value
+  local types = type(rules.type) == "table" and rules.type or { rules.type }
+  return tables.contains(types, "integer") and math.tointeger(value) or value
 end
 
 ---Checks `value`, leaving it as it is.
