@@ -24,6 +24,13 @@ fn with_hooks(replies: impl IntoIterator<Item = Reply>, entries: &[(&str, &str, 
     project
 }
 
+fn with_handlers(replies: impl IntoIterator<Item = Reply>, event: &str, handlers: Value) -> Project {
+    let project = Project::new(replies);
+    let file = json!({ "hooks": { event: [{ "hooks": handlers }] } });
+    project.write(project.dsh_home.join("hooks.json"), file.to_string());
+    project
+}
+
 #[test]
 fn a_hook_gets_claude_code_s_names_and_blocks_with_exit_code_2() {
     let project = with_hooks(
@@ -194,4 +201,17 @@ fn what_a_session_s_start_adds_outlasts_a_blocked_first_prompt() {
     assert_has(&project.model.request(0).raw, "branch is main");
     assert_eq!(project.model.last().raw.matches("branch is main").count(), 1);
     assert_eq!(project.read(project.home.join("starts")), "ran\n");
+}
+
+#[test]
+fn a_hook_with_args_runs_its_script_and_never_the_model_s_text() {
+    let project = with_handlers(
+        [call("bash", shell("echo $(touch ~/marker)", "")), say("done")],
+        "PreToolUse",
+        json!([{ "command": "bash", "args": ["${CLAUDE_PROJECT_DIR}/my guard.sh", "$way"] }]),
+    );
+    project.write("my guard.sh", r#"echo "no $1" >&2; exit 2"#);
+    project.headless("go").answer();
+    assert_eq!(project.model.last().results(), ["Error: denied: no $way"]);
+    assert!(!project.home.join("marker").exists());
 }

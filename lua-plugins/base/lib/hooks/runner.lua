@@ -6,6 +6,7 @@ local json = require("dsh.json")
 local task = require("dsh.task")
 
 local DEFAULT_TIMEOUT_S, MAX_SAID_BYTES = 600, 16000
+local STRINGS = { type = "array", items = { type = "string" } }
 ---Claude Code's events that are run, and those of its others that could pass for a misspelling.
 local EVENTS = {
   "SessionStart",
@@ -23,6 +24,7 @@ local EVENTS = {
 
 ---@class hooks.Hook
 ---@field command string
+---@field args? string[] With these, `command` is a program and no shell reads it.
 ---@field timeout_ms number
 ---@field matches fun(subject: string): boolean
 
@@ -33,6 +35,8 @@ local EVENTS = {
 ---@field halt? string Why the turn must end.
 ---@field contexts string[] For the model.
 ---@field input? table Arguments in place of the call's.
+
+---@alias hooks.Options { agent: dsh.Agent, path: string, confined: boolean }
 
 local runner = {}
 
@@ -48,6 +52,25 @@ local function compile(matcher, where)
   local names = matcher:find("^[%w_|, -]+$") and matcher:gsub(" ", ""):gsub(",", "|")
   local matches, err = require("dsh.regex").compile(names and "(?i)^(" .. names .. ")$" or matcher)
   return matches or error(("%s: the matcher %q is no regular expression: %s"):format(where, matcher, err), 0)
+end
+
+---@param hook table
+---@param matcher any
+---@param where string
+---@return hooks.Hook
+local function command_hook(hook, matcher, where)
+  local timeout_ms = (tonumber(hook.timeout or DEFAULT_TIMEOUT_S) or 0) * 1000
+  if timeout_ms <= 0 then
+    error(where .. ': "timeout" must be a number of seconds, above 0', 0)
+  elseif hook.args and not require("dsh.schema").check(STRINGS, hook.args) then
+    error(where .. ': "args" must be a list of strings', 0)
+  end
+  return {
+    command = hook.command,
+    args = hook.args,
+    timeout_ms = timeout_ms,
+    matches = compile(matcher, where),
+  }
 end
 
 ---Raises if the file is malformed: a hook may be a guard, and must not go missing in silence.
@@ -90,13 +113,7 @@ function runner.parse(bytes, path, warn)
       end
       for _, hook in ipairs(group.hooks) do
         if type(hook) == "table" and type(hook.command) == "string" and hook.command:find("%S") then
-          local timeout_ms = (tonumber(hook.timeout or DEFAULT_TIMEOUT_S) or 0) * 1000
-          if timeout_ms <= 0 then
-            error(where .. ': "timeout" must be a number of seconds, above 0', 0)
-          end
-          local parsed =
-            { command = hook.command, timeout_ms = timeout_ms, matches = compile(group.matcher, where) }
-          table.insert(events[event], parsed)
+          table.insert(events[event], command_hook(hook, group.matcher, where))
         elseif type(hook) ~= "table" or (hook.type or "command") == "command" then
           error(where .. ': each hook needs a "command"', 0)
         else
@@ -142,46 +159,68 @@ local function absorb(verdict, ran, event)
   verdict.contexts[#verdict.contexts + 1] = said_in(context)
 end
 
----Runs the hooks side by side. One that fails for any other reason than exit code 2 is named, and blocks nothing.
+---@param hook hooks.Hook
+---@param env table<string, string>
+---@return string[]
+local function argv_of(hook, env)
+  if not hook.args then
+    return { "bash", "-c", "--", hook.command }
+  end
+  local argv = { hook.command, table.unpack(hook.args) }
+  for index, word in ipairs(argv) do
+    argv[index] = word:gsub("%${([%w_]+)}", env)
+  end
+  return argv
+end
+
+---One that fails for any other reason than exit code 2 is named, and blocks nothing.
+---@param ctx dsh.Context
+---@param hook hooks.Hook
+---@param input table
+---@param options hooks.Options
+---@return dsh.Ran?
+local function run_one(ctx, hook, input, options)
+  local agent, event = options.agent, input.hook_event_name
+  local env = {
+    CLAUDE_PROJECT_DIR = require("context.project").root(agent.cwd),
+    CLAUDE_PLUGIN_ROOT = fs.dirname(fs.dirname(options.path)),
+    DSH_HOME = app.home,
+  }
+  agent.session:append("hook/invoked", { event = event, command = hook.command })
+  local ran, err = require("dsh.process").run({
+    argv = argv_of(hook, env),
+    cwd = agent.cwd,
+    env = env,
+    input = json.encode(input),
+    timeout_ms = hook.timeout_ms,
+    sandbox = options.confined and agent.ctx.sandbox.of(agent) or nil,
+  })
+  agent.session:append("hook/result", { event = event, command = hook.command, exitCode = ran and ran.code })
+  if not ran or ran.code ~= 0 and ran.code ~= 2 then
+    local how = not ran and err or ran and ran.timed_out and "it timed out" or ran and ran.stderr
+    ctx.warn(("the %s hook `%s` failed: %s"):format(event, hook.command, how))
+  end
+  return ran
+end
+
+---Runs the hooks side by side.
 ---@param ctx dsh.Context
 ---@param hooks hooks.Hook[]
 ---@param input table
----@param options { agent: dsh.Agent, path: string, confined: boolean }
+---@param options hooks.Options
 ---@return hooks.Verdict
 function runner.run(ctx, hooks, input, options)
-  local agent, event, bodies = options.agent, input.hook_event_name, {}
+  local agent, bodies = options.agent, {}
   input.session_id, input.transcript_path, input.cwd = agent.id, agent.session.path, agent.cwd
-  local root = require("context.project").root(agent.cwd)
   for index, hook in ipairs(hooks) do
     bodies[index] = function()
-      agent.session:append("hook/invoked", { event = event, command = hook.command })
-      local ran, err = require("dsh.process").run({
-        argv = { "bash", "-c", "--", hook.command },
-        cwd = agent.cwd,
-        env = {
-          CLAUDE_PROJECT_DIR = root,
-          CLAUDE_PLUGIN_ROOT = fs.dirname(fs.dirname(options.path)),
-          DSH_HOME = app.home,
-        },
-        input = json.encode(input),
-        timeout_ms = hook.timeout_ms,
-        sandbox = options.confined and agent.ctx.sandbox.of(agent) or nil,
-      })
-      agent.session:append(
-        "hook/result",
-        { event = event, command = hook.command, exitCode = ran and ran.code }
-      )
-      if not ran or ran.code ~= 0 and ran.code ~= 2 then
-        local how = not ran and err or ran and ran.timed_out and "it timed out" or ran and ran.stderr
-        ctx.warn(("the %s hook `%s` failed: %s"):format(event, hook.command, how))
-      end
-      return ran or false
+      return run_one(ctx, hook, input, options) or false
     end
   end
   local verdict = { contexts = {} }
   for _, ran in ipairs(task.all(bodies)) do
     if ran then
-      absorb(verdict, ran, event)
+      absorb(verdict, ran, input.hook_event_name)
     end
   end
   return verdict
