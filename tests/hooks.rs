@@ -215,3 +215,26 @@ fn a_hook_with_args_runs_its_script_and_never_the_model_s_text() {
     assert_eq!(project.model.last().results(), ["Error: denied: no $way"]);
     assert!(!project.home.join("marker").exists());
 }
+
+#[test]
+fn a_hook_with_a_condition_runs_only_for_the_calls_that_fit() {
+    let bash = |command: &str| ("bash", shell(command, ""));
+    let write = |path: &str| ("write", json!({ "file_path": path, "content": "a" }));
+    let cases = [
+        (bash("echo git push"), false),
+        (bash("echo $PWD >here"), false),
+        (bash("true && A=1 git push"), true),
+        (bash("git push origin $BRANCH"), true),
+        (write("src/a.md"), false),
+        (write("a.ts"), false),
+        (write("src/a.ts"), true),
+        (write("src/deep/a.ts"), true),
+    ];
+    let calls = cases.iter().map(|((tool, args), _)| call(tool, args.clone()));
+    let handlers =
+        ["Bash(git push *)", "Write(src/**/*.ts)"].map(|rule| json!({ "command": "exit 2", "if": rule }));
+    let project = with_handlers(calls.chain([say("done")]), "PreToolUse", json!(handlers));
+    project.headless("go").answer();
+    let denied: Vec<_> = project.model.last().results().iter().map(|text| text.contains("denied")).collect();
+    assert_eq!(denied, cases.map(|case| case.1));
+}

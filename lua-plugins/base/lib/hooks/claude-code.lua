@@ -84,7 +84,8 @@ local function open(ctx, path)
     end
     local hooks = {}
     for _, hook in ipairs(not ctx.get("replay") and events[event] or {}) do
-      hooks[#hooks + 1] = (subject == "" or hook.matches(subject)) and hook or nil
+      local applies = (subject == "" or hook.matches(subject)) and (not hook.holds or hook.holds(input))
+      hooks[#hooks + 1] = applies and hook or nil
     end
     if not hooks[1] then
       return { contexts = {} }

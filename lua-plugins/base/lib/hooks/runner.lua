@@ -27,6 +27,7 @@ local EVENTS = {
 ---@field args? string[] With these, `command` is a program and no shell reads it.
 ---@field timeout_ms number
 ---@field matches fun(subject: string): boolean
+---@field holds? fun(input: table): boolean Its `if`.
 
 ---What the hooks of one event said, taken together.
 ---@class hooks.Verdict
@@ -70,6 +71,7 @@ local function command_hook(hook, matcher, where)
     args = hook.args,
     timeout_ms = timeout_ms,
     matches = compile(matcher, where),
+    holds = hook["if"] and require("hooks.condition")(hook["if"], where),
   }
 end
 
