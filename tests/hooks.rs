@@ -238,3 +238,16 @@ fn a_hook_with_a_condition_runs_only_for_the_calls_that_fit() {
     let denied: Vec<_> = project.model.last().results().iter().map(|text| text.contains("denied")).collect();
     assert_eq!(denied, cases.map(|case| case.1));
 }
+
+#[test]
+fn an_async_hook_holds_up_no_call_and_denies_none() {
+    let hook = "until [ -e begun ]; do sleep 0.05; done; touch seen; exit 2";
+    let command = "touch begun; until [ -e seen ]; do sleep 0.05; done; echo ran";
+    let project = with_handlers(
+        [call("bash", shell(command, "")), say("done")],
+        "PreToolUse",
+        json!([{ "command": hook, "async": true }]),
+    );
+    project.headless("go").answer();
+    assert_eq!(project.model.last().results(), ["ran\n"]);
+}

@@ -60,8 +60,9 @@ end
 
 ---@param ctx dsh.Context
 ---@param path string
+---@param source dsh.Source
 ---@return fun(event: string, agent: dsh.Agent, subject: string, input: table): hooks.Verdict
-local function open(ctx, path)
+local function open(ctx, path, source)
   local in_project = not fs.relative(path, app.home)
     and fs.relative(path, require("context.project").root(app.cwd)) ~= nil
   local text, events = nil, {}
@@ -91,7 +92,8 @@ local function open(ctx, path)
       return { contexts = {} }
     end
     input.hook_event_name = event
-    local verdict = runner.run(ctx, hooks, input, { agent = agent, path = path, confined = in_project })
+    local options = { agent = agent, path = path, confined = in_project, source = source }
+    local verdict = runner.run(ctx, hooks, input, options)
     if verdict.halt and agent.turn then
       -- No hook runs in a replay, which must end the turn here too.
       agent.session:append("replay/fixed")
@@ -104,7 +106,8 @@ end
 ---@param ctx dsh.Context
 ---@param path string
 return function(ctx, path)
-  local fire, source = open(ctx, path), { kind = "plugin", plugin = ctx.id, outside = true }
+  local source = { kind = "plugin", plugin = ctx.id, outside = true }
+  local fire = open(ctx, path, source)
   local forced = setmetatable({}, { __mode = "k" }) ---@type table<dsh.Turn, integer>
 
   ctx.on("agent/pre-step", function(proposal, next)

@@ -26,6 +26,7 @@ local EVENTS = {
 ---@field command string
 ---@field args? string[] With these, `command` is a program and no shell reads it.
 ---@field timeout_ms number
+---@field async boolean Nothing waits for it, so it decides nothing.
 ---@field matches fun(subject: string): boolean
 ---@field holds? fun(input: table): boolean Its `if`.
 
@@ -37,7 +38,7 @@ local EVENTS = {
 ---@field contexts string[] For the model.
 ---@field input? table Arguments in place of the call's.
 
----@alias hooks.Options { agent: dsh.Agent, path: string, confined: boolean }
+---@alias hooks.Options { agent: dsh.Agent, path: string, confined: boolean, source: dsh.Source }
 
 local runner = {}
 
@@ -69,6 +70,7 @@ local function command_hook(hook, matcher, where)
   return {
     command = hook.command,
     args = hook.args,
+    async = hook.async == true and not hook.asyncRewake,
     timeout_ms = timeout_ms,
     matches = compile(matcher, where),
     holds = hook["if"] and require("hooks.condition")(hook["if"], where),
@@ -197,12 +199,31 @@ local function run_one(ctx, hook, input, options)
     timeout_ms = hook.timeout_ms,
     sandbox = options.confined and agent.ctx.sandbox.of(agent) or nil,
   })
-  agent.session:append("hook/result", { event = event, command = hook.command, exitCode = ran and ran.code })
+  if agent.status ~= "disposed" then
+    agent.session:append(
+      "hook/result",
+      { event = event, command = hook.command, exitCode = ran and ran.code }
+    )
+  end
   if not ran or ran.code ~= 0 and ran.code ~= 2 then
     local how = not ran and err or ran and ran.timed_out and "it timed out" or ran and ran.stderr
     ctx.warn(("the %s hook `%s` failed: %s"):format(event, hook.command, how))
   end
   return ran
+end
+
+---@param ctx dsh.Context
+---@param hook hooks.Hook
+---@param input table
+---@param options hooks.Options
+local function run_unwaited(ctx, hook, input, options)
+  local ran, verdict = run_one(ctx, hook, input, options), { contexts = {} }
+  if ran and options.agent.status ~= "disposed" then
+    absorb(verdict, ran, input.hook_event_name)
+    if verdict.contexts[1] then
+      options.agent:inject(verdict.contexts[1], options.source)
+    end
+  end
 end
 
 ---Runs the hooks side by side.
@@ -214,9 +235,15 @@ end
 function runner.run(ctx, hooks, input, options)
   local agent, bodies = options.agent, {}
   input.session_id, input.transcript_path, input.cwd = agent.id, agent.session.path, agent.cwd
-  for index, hook in ipairs(hooks) do
-    bodies[index] = function()
-      return run_one(ctx, hook, input, options) or false
+  for _, hook in ipairs(hooks) do
+    if hook.async then
+      ctx.spawn(function()
+        run_unwaited(ctx, hook, input, options)
+      end)
+    else
+      bodies[#bodies + 1] = function()
+        return run_one(ctx, hook, input, options) or false
+      end
     end
   end
   local verdict = { contexts = {} }
