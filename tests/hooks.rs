@@ -251,3 +251,22 @@ fn an_async_hook_holds_up_no_call_and_denies_none() {
     project.headless("go").answer();
     assert_eq!(project.model.last().results(), ["ran\n"]);
 }
+
+#[test]
+fn a_hook_finds_claude_code_s_fields_in_a_tool_s_response() {
+    let project = with_hooks(
+        [
+            call("write", json!({ "file_path": "a.txt", "content": "a" })),
+            call("bash", shell("echo out; echo err >&2", "")),
+            say("done"),
+        ],
+        &[("PostToolUse", "Write", "cat >$HOME/write.json"), ("PostToolUse", "Bash", "cat >$HOME/bash.json")],
+    );
+    project.headless("go").answer();
+    let input = |name: &str| serde_json::from_str::<Value>(&project.read(project.home.join(name))).unwrap();
+    assert_eq!(input("write.json")["tool_response"]["filePath"], project.path("a.txt").to_str().unwrap());
+    assert_eq!(
+        input("bash.json")["tool_response"],
+        json!({ "stdout": "out\n", "stderr": "err\n", "interrupted": false })
+    );
+}

@@ -46,6 +46,22 @@ local function about(call)
   }
 end
 
+---Scripts index the results of these tools, and `jq` fails on a field of a string.
+---@param input table
+---@param value any
+---@param shown string
+---@return table|string
+local function response(input, value, shown)
+  local name, path = input.tool_name, input.tool_input.file_path
+  if name == "Bash" then
+    local ran = type(value) == "table" and value or {}
+    return { stdout = ran.stdout or shown, stderr = ran.stderr or "", interrupted = ran.timed_out == true }
+  elseif name == "Read" then
+    return { type = "text", file = { filePath = path, content = shown } }
+  end
+  return (name == "Write" or name == "Edit") and { filePath = path, success = true } or shown
+end
+
 ---@param call dsh.Call
 ---@param input table As a hook has rewritten it.
 ---@return string? problem
@@ -160,8 +176,8 @@ return function(ctx, path)
   ctx.on("tools/post-execute", function(done, next)
     local input, event = about(done.call), done.result.isError and "PostToolUseFailure" or "PostToolUse"
     local shown = text_of(done.result.content)
-    input.tool_response, input.error =
-      not done.result.isError and shown or nil, done.result.isError and shown or nil
+    input.tool_response = not done.result.isError and response(input, done.result.value, shown) or nil
+    input.error = done.result.isError and shown or nil
     local verdict = fire(event, done.call.agent, input.tool_name, input)
     verdict.contexts[#verdict.contexts + 1] = verdict.block
     for _, context in ipairs(verdict.contexts) do
