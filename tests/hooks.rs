@@ -270,3 +270,18 @@ fn a_hook_finds_claude_code_s_fields_in_a_tool_s_response() {
         json!({ "stdout": "out\n", "stderr": "err\n", "interrupted": false })
     );
 }
+
+#[test]
+fn nothing_that_a_hook_says_is_lost() {
+    let project = with_hooks(
+        [call("glob", json!({ "pattern": "*" })), say("done")],
+        &[
+            ("SessionStart", "", "echo no toolchain >&2; exit 2"),
+            ("PreToolUse", "", r#"echo '{"systemMessage":"mind the branch"}'"#),
+            ("PostToolUse", "", "echo lint failed >&2; exit 2"),
+            ("PostToolUse", "", "echo types failed >&2; exit 2"),
+        ],
+    );
+    project.headless("go").warns(&["failed: no toolchain", "mind the branch"]);
+    assert_eq!(project.model.last().texts("user").pop().unwrap(), "lint failed\ntypes failed");
+}

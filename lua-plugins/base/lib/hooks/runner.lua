@@ -141,18 +141,25 @@ local function said_in(text)
   return said
 end
 
+---@param ran dsh.Ran
+---@return table?
+local function output_of(ran)
+  return ran.code == 0 and ran.stdout:find("^%s*{") and json.decode(ran.stdout) or nil
+end
+
 ---@param verdict hooks.Verdict
 ---@param ran dsh.Ran
 ---@param event string
 local function absorb(verdict, ran, event)
-  local parsed = ran.code == 0 and ran.stdout:find("^%s*{") and json.decode(ran.stdout)
+  local parsed = output_of(ran)
   local said = parsed or {}
   local specific = type(said.hookSpecificOutput) == "table" and said.hookSpecificOutput or {}
   local reason = said_in(specific.permissionDecisionReason or said.reason) or "a hook says so"
+  local earlier = verdict.block and verdict.block .. "\n" or ""
   if ran.code == 2 then
-    verdict.block = said_in(ran.stderr) or reason
+    verdict.block = earlier .. (said_in(ran.stderr) or reason)
   elseif specific.permissionDecision == "deny" or said.decision == "block" then
-    verdict.block = reason
+    verdict.block = earlier .. reason
   elseif specific.permissionDecision == "ask" then
     verdict.ask = reason
   end
@@ -177,7 +184,7 @@ local function argv_of(hook, env)
   return argv
 end
 
----One that fails for any other reason than exit code 2 is named, and blocks nothing.
+---One that fails without blocking anything is named.
 ---@param ctx dsh.Context
 ---@param hook hooks.Hook
 ---@param input table
@@ -205,7 +212,11 @@ local function run_one(ctx, hook, input, options)
       { event = event, command = hook.command, exitCode = ran and ran.code }
     )
   end
-  if not ran or ran.code ~= 0 and ran.code ~= 2 then
+  local can_block = not (hook.async or event:find("Start$"))
+  local message = ran and said_in((output_of(ran) or {}).systemMessage)
+  if message then
+    ctx.warn(require("dsh.terminal").clean(message))
+  elseif not ran or ran.code ~= 0 and not (ran.code == 2 and can_block) then
     local how = not ran and err or ran and ran.timed_out and "it timed out" or ran and ran.stderr
     ctx.warn(("the %s hook `%s` failed: %s"):format(event, hook.command, how))
   end
