@@ -285,3 +285,12 @@ fn nothing_that_a_hook_says_is_lost() {
     project.headless("go").warns(&["failed: no toolchain", "mind the branch"]);
     assert_eq!(project.model.last().texts("user").pop().unwrap(), "lint failed\ntypes failed");
 }
+
+#[test]
+fn a_file_that_disables_all_hooks_runs_none() {
+    let project = Project::new([say("done")]);
+    let mut file: Value = serde_json::from_str(&hooks(&[("UserPromptSubmit", "", "exit 2")])).unwrap();
+    file["disableAllHooks"] = json!(true);
+    project.write(project.dsh_home.join("hooks.json"), file.to_string());
+    assert_eq!(project.headless("go").answer(), "done");
+}

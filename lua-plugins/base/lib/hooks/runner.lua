@@ -101,7 +101,7 @@ function runner.parse(bytes, path, warn)
     error(path .. ': "hooks" must be an object, with a list for each event', 0)
   end
   local events = {}
-  for event, groups in pairs(file.hooks or {}) do
+  for event, groups in pairs(file.disableAllHooks ~= true and file.hooks or {}) do
     local where = ("%s: hooks.%s"):format(path, event)
     local nearest = require("dsh.schema").nearest(event, EVENTS)
     if nearest and nearest ~= event then
