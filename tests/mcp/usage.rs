@@ -191,3 +191,20 @@ fn a_call_asks_although_its_server_s_row_is_reloaded_on_the_way() {
     live.project.release("hook");
     assert_has(&live.next_request().last_result(), "needs approval");
 }
+
+#[test]
+fn a_server_gets_the_arguments_that_the_model_wrote_and_no_defaults() {
+    let (project, server) = with_server(&[], json!({}));
+    let properties = json!({
+        "folder": { "type": "string", "default": null },
+        "labels": { "type": "object", "patternProperties": { "^x": {} }, "additionalProperties": false },
+        "owner": { "type": "string", "nullable": true },
+        "rows": { "type": "array", "items": { "properties": { "size": { "default": 10 } } } },
+    });
+    let schema = json!({ "type": "object", "properties": properties, "required": ["owner"] });
+    server.put("page-1", json!({ "tools": [{ "name": "work", "inputSchema": schema }] }));
+    let arguments = json!({ "labels": { "x1": "a" }, "owner": null, "rows": [{}] });
+    assert_has(&project.attempt(&[], "mcp__box__work", arguments.clone()).0, "pid ");
+    assert_eq!(server.heard(&arguments.to_string()), 1);
+    assert_has(&project.model.last().raw, r#""default":10"#);
+}

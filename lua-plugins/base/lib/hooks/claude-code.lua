@@ -69,7 +69,7 @@ local function take_input(call, input)
   for ours, theirs in pairs(call.name == "str_replace_editor" and EDITOR_KEYS or {}) do
     input[ours], input[theirs] = input[theirs], nil
   end
-  local args, problem = require("dsh.schema").check(assert(call.tool.schema), input)
+  local args, problem = require("dsh.schema").check(call.tool.accepts or assert(call.tool.schema), input)
   call.args = args or call.args
   return problem
 end

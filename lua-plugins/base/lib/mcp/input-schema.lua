@@ -33,15 +33,41 @@ local function is_portable(node)
   return fine and true or false
 end
 
+---The schema to check a call against. Defaults are the server's to apply: many would refuse their own, such as
+---the null that Python declares for `name: str = None`. Nor may a keyword that we do not read refuse a call.
+---@param node any
+---@return any
+local function loosened(node)
+  if not is_object(node) then
+    return node
+  end
+  local copy = {}
+  for key, value in pairs(node) do
+    copy[key] = key ~= "default" and value or nil
+  end
+  local is_known = TYPES[node.type] or json.is_array(node.type)
+  copy.type = is_known and node.nullable ~= true and node.type or nil
+  copy.items, copy.additionalProperties = loosened(node.items), loosened(node.additionalProperties)
+  copy.properties = is_object(node.properties) and {} or nil
+  for name, child in pairs(copy.properties and node.properties or {}) do
+    copy.properties[name] = loosened(child)
+  end
+  if node.patternProperties then
+    copy.additionalProperties = nil
+  end
+  return copy
+end
+
 ---@param given any
 ---@return table schema
 ---@return boolean portable
+---@return table accepts
 local function schema_of(given)
   local schema = is_object(given) and given or {}
   schema.type, schema.properties = "object", is_object(schema.properties) and schema.properties or {}
   schema["$schema"] = nil
   local branches = schema.anyOf or schema.oneOf or schema.allOf or schema["not"] or schema.enum
-  return schema, not branches and is_portable(schema)
+  return schema, not branches and is_portable(schema), loosened(schema)
 end
 
 return schema_of

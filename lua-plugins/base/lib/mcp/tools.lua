@@ -76,12 +76,13 @@ local OUTPUT = {
 ---@return table tool
 ---@return boolean portable
 local function definition(server, listed)
-  local schema, portable = schema_of(listed.inputSchema)
+  local schema, portable, accepts = schema_of(listed.inputSchema)
   local read_only = type(listed.annotations) == "table" and listed.annotations.readOnlyHint == true
   return {
     description = type(listed.description) == "string" and format.head(listed.description, MAX_DESCRIPTION)
       or listed.name,
     schema = schema,
+    accepts = accepts,
     read_only = read_only,
     concurrency_safe = read_only,
     output = OUTPUT,

@@ -7,6 +7,7 @@ local schema = require("dsh.schema")
 ---@field description string What the model reads.
 ---@field parameters? dsh.Fields
 ---@field schema? table A JSON Schema, in place of `parameters`.
+---@field accepts? table A JSON Schema to check arguments against, if not the one that the model reads.
 ---@field execute fun(args: any, call: dsh.Call): any, any The canonical value, or `nil, err`.
 ---@field output? dsh.ToolOutput
 ---@field meta? fun(args: any, value: any): table? Logged beside the result, for front ends. Keep it small.

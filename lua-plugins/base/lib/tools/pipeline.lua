@@ -92,7 +92,7 @@ local function parse(tool, arguments)
   elseif type(args) ~= "table" or json.is_array(args) then
     return nil, "the arguments must be a JSON object"
   end
-  local checked, problem = schema.check(assert(tool.schema), args)
+  local checked, problem = schema.check(tool.accepts or assert(tool.schema), args)
   return checked, problem
 end
 
