@@ -166,3 +166,17 @@ fn an_added_server_s_script_is_the_same_file_in_every_project() {
         &json!([script, ".", "absent.js"]).to_string(),
     );
 }
+
+#[test]
+fn a_project_s_server_that_is_switched_off_is_passed_over_in_silence() {
+    let project = Project::new([]);
+    let servers = json!({
+        "first": { "command": "${UNSET}", "disabled": true },
+        "second": { "command": "true", "enabled": false },
+    });
+    project.write(".mcp.json", json!({ "mcpServers": servers }).to_string());
+    project.run(&["trust"]).ok();
+    let output = project.run(&["mcp", "list"]);
+    assert_has(&output.stdout, "No MCP server");
+    assert_eq!(output.stderr, "");
+}

@@ -72,11 +72,12 @@ local function parse(ctx, text)
     return configs
   end
   for name, entry in pairs(entries) do
+    local is_off = type(entry) == "table" and (entry.disabled == true or entry.enabled == false)
     local ok, config = pcall(config_of, name, entry)
-    if not ok then
-      ctx.warn(require("dsh.terminal").clean(('.mcp.json: "%s" is left out: %s'):format(name, config)))
-    elseif entry.disabled ~= true then
+    if ok and not is_off then
       configs[json.encode(config)] = config
+    elseif not is_off then
+      ctx.warn(require("dsh.terminal").clean(('.mcp.json: "%s" is left out: %s'):format(name, config)))
     end
   end
   return configs
