@@ -115,3 +115,14 @@ fn a_skill_that_is_called_during_a_turn_comes_with_its_prompt() {
     assert_has(&project.model.request(1).raw, "Run ./deploy.");
     assert_has(&project.model.request(1).raw, "Use the skill deploy. now");
 }
+
+#[test]
+fn other_agents_names_for_a_skill_s_folder_are_filled_in() {
+    let project = Project::new([say("done")]);
+    let body = "${CLAUDE_SKILL_DIR}/a {baseDir}/b ${baseDir} $ARGUMENTS[1] $ARGUMENTS";
+    project.write(".claude/skills/fix/SKILL.md", skill("Fix a bug", body));
+    project.commands(&["/fix one two"]).ok();
+    let folder = project.path(".claude/skills/fix");
+    let expected = format!("{0}/a {0}/b ${{baseDir}} $ARGUMENTS[1] one two\n", folder.display());
+    assert_has(&project.model.last().texts("user").concat(), &expected);
+}

@@ -42,7 +42,10 @@ local function content_of(skill, agent, arguments)
     return nil, err
   end
   local folder = skill.folder and ("Its files are in %s\n\n"):format(skill.folder) or ""
-  local filled = body:gsub("%$ARGUMENTS", { ["$ARGUMENTS"] = arguments })
+  -- Claude Code's and pi's names for the folder, which a shell would not fill in.
+  local places = { ["${CLAUDE_SKILL_DIR}"] = skill.folder, ["{baseDir}"] = skill.folder }
+  -- `$ARGUMENTS[0]` is one argument, which the model picks from the request.
+  local filled = body:gsub("%$?{[%a_]+}", places):gsub("%$ARGUMENTS%[?%d?", { ["$ARGUMENTS"] = arguments })
   return ('<skill_content name="%s">\n%s%s\n</skill_content>'):format(skill.name, folder, filled)
 end
 
