@@ -3,19 +3,29 @@ local config = require("dsh.config")
 
 local LONGEST_DESCRIPTION = 1536
 
----Skills in the wild write `description: Use when: ...`, which other harnesses accept and YAML does not.
+---The keys that are read, and whether each holds free text.
+local KEYS = {
+  name = false,
+  description = true,
+  whenToUse = true,
+  when_to_use = true,
+  ["disable-model-invocation"] = false,
+  ["user-invocable"] = false,
+}
+
+---Skills in the wild write `description: Use when: ...` and `author: @me`, which other harnesses accept and YAML
+---does not. This quotes the free text, and drops the entries that are not read.
 ---@param front string
 ---@return string
-local function quote_plain_text(front)
-  return (
-    front:gsub("\n([%w_-]+):[ \t]+([^\n\"'|>][^\n]*)", function(key, value)
-      local is_text = key == "description"
-        or key == "whenToUse"
-        or key == "when_to_use"
-        or key == "argument-hint"
-      return is_text and ("\n%s: >-\n  %s"):format(key, value) or nil
-    end)
-  )
+local function mended(front)
+  local lines, is_read = {}, true
+  for line in front:gmatch("[^\n]+") do
+    local key, value = line:match("^([%w_-]+):[ \t]*(.*)$")
+    is_read = not key and is_read or KEYS[key] ~= nil
+    local is_plain = KEYS[key] and value:find("^[^\"'|>]")
+    lines[#lines + 1] = is_plain and ("%s: >-\n  %s"):format(key, value) or is_read and line or nil
+  end
+  return table.concat(lines, "\n")
 end
 
 ---@param value any
@@ -42,7 +52,7 @@ return function(text, path, default_name)
     return nil, path .. ":1: it must begin with front matter between two lines of ---"
   end
   local fields, err = config.parse_yaml(front, path)
-  fields = fields or config.parse_yaml(quote_plain_text(front), path)
+  fields = fields or config.parse_yaml(mended(front), path)
   if type(fields) ~= "table" then
     return nil, tostring(err or path .. ":2: the front matter needs a name and a description")
   end
