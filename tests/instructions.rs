@@ -143,3 +143,13 @@ fn a_deeper_folder_s_rules_that_went_between_runs_are_withdrawn() {
     project.resume("again").answer();
     assert_has(&project.model.last().raw, "lib are gone");
 }
+
+#[test]
+fn the_file_in_a_project_s_claude_folder_arrives_at_the_start_and_once() {
+    let project = Project::new([call("read", json!({ "file_path": ".claude/notes.txt" })), say("done")]);
+    project.write(".claude/CLAUDE.md", "use tabs");
+    project.write(".claude/notes.txt", "a");
+    project.headless("go").answer();
+    assert_has(&instructions(&project.model.request(0)).concat(), "use tabs");
+    assert_eq!(instructions(&project.model.last()).len(), 1);
+}

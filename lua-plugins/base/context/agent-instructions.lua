@@ -7,7 +7,7 @@ local fs = require("dsh.fs")
 local project = require("context.project")
 local tables = require("dsh.tables")
 
-local NAMES = { "AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md" }
+local NAMES = { "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md" }
 local OPENING =
   "<system-reminder>\nFollow these instructions. Where they differ, those of a deeper folder win.\n"
 
@@ -27,11 +27,20 @@ local function context_name(key)
   return "instructions" .. key
 end
 
+---@param folder string
+---@param root string The project's.
+---@return string[]
+local function names_in(folder, root)
+  local came_with_parent = folder ~= root and fs.basename(folder) == ".claude"
+  return (folder == app.home or came_with_parent) and { NAMES[1] } or NAMES
+end
+
 ---Reads nothing: that can wait, and the next step would not wait for the listener that asks.
 ---@param folder string
+---@param root string
 ---@return boolean
-local function has_files(folder)
-  for _, name in ipairs(NAMES) do
+local function has_files(folder, root)
+  for _, name in ipairs(names_in(folder, root)) do
     if fs.exists(fs.join(folder, name)) then
       return true
     end
@@ -110,7 +119,7 @@ return {
         local files = {}
         for _, folder in ipairs(key == "" and { app.home, table.unpack(state.folders) } or { key }) do
           local seen = {}
-          for _, name in ipairs(folder == app.home and { NAMES[1] } or NAMES) do
+          for _, name in ipairs(names_in(folder, state.folders[1])) do
             local path = fs.join(folder, name)
             local text = fs.exists(path) and read(agent, path)
             -- CLAUDE.md is often a copy of AGENTS.md, a link to it, or a line that includes it.
@@ -171,7 +180,9 @@ return {
       do
         state.nested[folder] = true
         -- A resumed session may hold instructions whose files have gone since.
-        if has_files(folder) or agent.session:last_message("context", context_name(folder)) then
+        if
+          has_files(folder, state.folders[1]) or agent.session:last_message("context", context_name(folder))
+        then
           announce(agent.ctx, folder)
         end
         folder = fs.dirname(folder)
