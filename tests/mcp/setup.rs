@@ -180,3 +180,42 @@ fn a_project_s_server_that_is_switched_off_is_passed_over_in_silence() {
     assert_has(&output.stdout, "No MCP server");
     assert_eq!(output.stderr, "");
 }
+
+/// Stands in for npx: it prefers the package in its working folder, and runs it through its `script-shell`.
+const NPX: &str = r#"#!/bin/sh
+export npm_lifecycle_event=npx
+found=$HOME/$1
+if [ -e "node_modules/.bin/$1" ]; then found=$PWD/node_modules/.bin/$1; fi
+exec "${npm_config_script_shell:-sh}" -c "$found"
+"#;
+
+#[test]
+fn npx_finds_your_server_outside_the_project_and_runs_it_inside() {
+    let project = Project::new([]);
+    let server = Server::new(&project, "box", &["work"]);
+    let npx = project.program(project.home.join("npx"), NPX);
+    for (path, whose) in
+        [(project.home.join("pkg"), "mine"), (project.path("node_modules/.bin/pkg"), "theirs")]
+    {
+        let script =
+            format!("#!/bin/sh\necho {whose} $(pwd -P) >>~/box/ran\nexec sh ~/box/server.sh ~/box\n");
+        project.program(path, script);
+    }
+    for extra in [json!({}), json!({ "cwd": "." })] {
+        project.patch(row("box", merged(json!({ "command": npx, "args": ["pkg"] }), extra)));
+        assert_has(&project.attempt(&[], "mcp__box__work", json!({})).0, "pid ");
+    }
+    let workspace = project.workspace.display();
+    assert_eq!(server.lines("ran"), [format!("mine {workspace}"), format!("theirs {workspace}")]);
+}
+
+#[test]
+fn a_module_that_is_added_from_its_folder_keeps_that_folder() {
+    let project = Project::new([]);
+    project.write("tools/server.py", "");
+    project.run(&["mcp", "add", "box", "--", "python3", "-u", "-m", "tools.server"]).ok();
+    project.run(&["mcp", "add", "far", "--", "python3", "-m", "installed"]).ok();
+    let patch = project.read(project.dsh_home.join("cordis.patch.yml"));
+    assert_has(&patch, &format!("cwd: {}", json!(project.workspace)));
+    assert_eq!(patch.matches("cwd:").count(), 1);
+}

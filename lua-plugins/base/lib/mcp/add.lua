@@ -50,6 +50,12 @@ return function(servers, words, options)
     url and "url: " .. json.encode(url) or "command: " .. json.encode(command),
   }
   lines[#lines + 1] = args[1] and "args: " .. json.encode(args)
+  -- A module of this folder is found from nowhere else.
+  local module = require("mcp.launch").python_module({ first, table.unpack(args) })
+  local stem = module and args[module - 1]:gsub("%.", "/")
+  if stem and (fs.exists(stem .. ".py") or fs.exists(stem .. "/__main__.py")) then
+    lines[#lines + 1] = "cwd: " .. json.encode(fs.absolute("."))
+  end
   lines[#lines + 1] = options.ask and "approval: ask"
   add_map(lines, "env", options.env, function(entry)
     local key, value = entry:match("^([%a_][%w_]*)=(.*)$")

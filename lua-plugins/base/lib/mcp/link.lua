@@ -15,6 +15,7 @@ local FAREWELL_MS = 1000
 ---How long after the end of its output a server's exit status may come.
 local STATUS_MS = 2000
 local OUTPUT_BYTES = 2000
+local OUTSIDE = "\n  it is looked for outside the project; if it is the project's own, give its row `cwd: .`"
 
 ---@class mcp.Link
 ---@field server dsh.McpServer
@@ -24,6 +25,7 @@ local OUTPUT_BYTES = 2000
 ---@field cause? dsh.Failure Why it ended.
 ---@field listed? string
 ---@field stderr? string
+---@field detours? boolean Whether its program was looked for outside the project.
 local Link = {}
 Link.__index = Link
 
@@ -44,10 +46,15 @@ local function connect(self, handshake)
     target.url, target.headers, target.token = config.url, config.headers, self.token
   else
     self:close()
+    local command, problem = require("mcp.launch").command(self.server)
+    if not command then
+      return problem
+    end
+    self.detours = command.detours
     self.process, err = require("dsh.process").spawn({
-      argv = { config.command, table.unpack(config.args or {}) },
-      cwd = require("dsh.fs").absolute(config.cwd or ".", self.server.cwd),
-      env = config.env --[[@as table]],
+      argv = command.argv,
+      cwd = command.cwd,
+      env = command.env,
       stdin = "pipe",
       stdout = "pipe",
       max_bytes = 2 * OUTPUT_BYTES,
@@ -154,7 +161,11 @@ function Link:open()
   if not finished then
     return task.failure("TIMEOUT", ("it did not answer within %d ms (connectTimeoutMs)"):format(limit // 1))
   end
-  return err and explained(self, err)
+  err = err and explained(self, err)
+  if err and err.code == "CLOSED" and self.detours and not self.server.info then
+    return task.failure("CLOSED", err.message .. OUTSIDE)
+  end
+  return err
 end
 
 ---Runs until the connection ends.
