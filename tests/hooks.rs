@@ -294,3 +294,17 @@ fn a_file_that_disables_all_hooks_runs_none() {
     project.write(project.dsh_home.join("hooks.json"), file.to_string());
     assert_eq!(project.headless("go").answer(), "done");
 }
+
+#[test]
+fn a_hook_gets_the_path_that_is_written_after_a_change_of_folder() {
+    let project = with_hooks(
+        [call("write", json!({ "file_path": "a.txt", "content": "a" })), say("done")],
+        &[("PreToolUse", "Write", "cat >$HOME/input.json")],
+    );
+    project.write("sub/b.txt", "b");
+    let body = "ctx.on('agent/created', function(agent) agent.workdir = agent.cwd .. '/sub' end)";
+    project.apply("mover", &[], body);
+    project.headless("go").answer();
+    assert!(project.exists("sub/a.txt"));
+    assert_has(&project.read(project.home.join("input.json")), project.path("sub/a.txt").to_str().unwrap());
+}

@@ -34,10 +34,10 @@ local EDITOR_KEYS =
 ---@return table
 local function about(call)
   local input, editing = {}, call.name == "str_replace_editor" and EDITOR_TOOLS[call.args.command]
+  local start = call.agent.workdir or call.agent.cwd
   for key, value in pairs(call.args) do
     key = editing and EDITOR_KEYS[key] or key
-    input[key] = key == "file_path" and type(value) == "string" and fs.absolute(value, call.agent.cwd)
-      or value
+    input[key] = key == "file_path" and type(value) == "string" and fs.absolute(value, start) or value
   end
   return {
     tool_name = editing or TOOL_NAMES[call.name] or call.name,
