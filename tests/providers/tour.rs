@@ -21,3 +21,14 @@ fn the_tour_mends_a_test_in_a_scratch_project_with_no_key() {
     project.set_env("DEEPSEEK_API_KEY", API_KEY);
     assert_eq!(project.resume("Who are you?").answer(), "A real model");
 }
+
+#[test]
+fn the_tour_does_not_offer_to_continue_in_a_project_that_is_gone() {
+    let project = Project::new([]);
+    project.settings("tour: { wordDelayMs: 0 }");
+    let mut repl = project.repl(&["--profile", "tour"]);
+    repl.settle("The test passes");
+    repl.send("/exit");
+    assert_eq!(repl.wait(), 0);
+    assert_lacks(&repl.written(), "--resume");
+}

@@ -4,7 +4,8 @@ local format = require("session.format")
 local text = require("repl.text")
 
 ---@param ctx dsh.Context
-local function apply(ctx)
+---@param config { resumeHint: boolean }
+local function apply(ctx, config)
   local repl, style = ctx.repl, ctx.repl.style
   ---Agents whose log could not be written, and so cannot be promised.
   local failed = setmetatable({}, { __mode = "k" })
@@ -42,7 +43,7 @@ local function apply(ctx)
   end, { order = 10 })
 
   ctx.on("app/exit", function()
-    local agent = repl.terminal() and repl.agent()
+    local agent = config.resumeHint and repl.terminal() and repl.agent()
     if agent and agent.ctx.sessions.is_used(agent.session) and not failed[agent] then
       repl.print({ style.dim("Continue with: dsh --resume " .. agent.id) })
     end
@@ -52,4 +53,15 @@ local function apply(ctx)
   end)
 end
 
-return { name = "repl-welcome", inject = { "repl" }, apply = apply }
+return {
+  name = "repl-welcome",
+  inject = { "repl" },
+  config = {
+    resumeHint = {
+      type = "boolean",
+      default = true,
+      description = "At exit, say how to continue the session.",
+    },
+  },
+  apply = apply,
+}
