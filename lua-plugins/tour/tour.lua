@@ -34,6 +34,13 @@ return {
       ui.show(notice:format(app.cwd))
     end)
 
+    -- The replies that a stopped turn leaves expect results that will never come.
+    ctx.on("session/event", function(_, event)
+      if event.type == "turn/end" then
+        script.replies = {}
+      end
+    end)
+
     local scratch = ctx.keep("scratch", function()
       return {}
     end)

@@ -32,3 +32,19 @@ fn the_tour_does_not_offer_to_continue_in_a_project_that_is_gone() {
     assert_eq!(repl.wait(), 0);
     assert_lacks(&repl.written(), "--resume");
 }
+
+#[test]
+fn a_tour_that_was_stopped_answers_that_it_is_over() {
+    let project = Project::new([]);
+    project.settings("tour: { wordDelayMs: 600000 }");
+    let repl = project.repl(&["--profile", "tour"]);
+    repl.wait_until("the model has begun", |screen| {
+        screen.contains("Thinking") || screen.contains("Replying")
+    });
+    repl.press("\x03");
+    repl.settle("Stopped.");
+    project.settings("tour: { wordDelayMs: 0 }");
+    repl.wait_for("reloaded tour");
+    repl.send("go on");
+    repl.settle("I am a script, and have no more lines.");
+}
