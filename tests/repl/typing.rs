@@ -117,6 +117,21 @@ fn the_line_can_be_written_in_an_editor() {
 }
 
 #[test]
+fn what_was_saved_outlasts_an_editor_that_fails() {
+    let mut project = Project::new([]);
+    project.write("editor.sh", "echo 'a long brief' > \"$1\"; exit 1");
+    project.set_env("EDITOR", "sh editor.sh");
+    project.set_env("TMPDIR", project.home.clone());
+    let repl = project.repl(&[]);
+    repl.press("begun\x07");
+    repl.wait_for("The editor exited with code 1. What you saved is kept");
+    repl.wait_for_input("begun");
+    assert_lacks(&repl.text(), "traceback");
+    let kept = std::fs::read_dir(&project.home).unwrap().map(|it| it.unwrap().path().join("message.md"));
+    assert_eq!(project.read(kept.into_iter().find(|it| it.exists()).unwrap()), "a long brief\n");
+}
+
+#[test]
 fn wide_text_wraps_and_erases_by_whole_graphemes() {
     let project = Project::new([say("日本語のテキストです。日本語")]);
     let repl = Terminal::spawn(project.command(DSH, &[]), 20, 60);
