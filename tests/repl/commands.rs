@@ -94,6 +94,17 @@ fn at_attaches_a_file_and_leaves_other_words_alone() {
 }
 
 #[test]
+fn at_attaches_a_file_in_prose_that_has_no_spaces() {
+    let project = Project::new([say("Seen.")]);
+    for name in ["a.txt", "メモ.txt", "資料", "b.txt"] {
+        project.write(name, "text");
+    }
+    let repl = project.repl(&[]);
+    repl.send("请看@a.txt，还有@メモ.txtを見て @資料、と\u{3000}@b.t\t");
+    repl.settle("  + a.txt\n  + メモ.txt\n  + 資料\n  + b.txt\n\nSeen.");
+}
+
+#[test]
 fn a_file_that_cannot_be_attached_holds_the_message_back() {
     let project = Project::new([]);
     project.write("blob.bin", b"\0\x01\x02\0\0\0\x7f");

@@ -18,6 +18,8 @@ local FILES = 50
 return function(before, agent, files)
   local commands, found = agent.ctx.get("commands"), {}
   local word = before:sub(-300):match('@"[^"\n]*$') or before:sub(-300):match("%S*$")
+  -- An `@` may also follow a bracket, or a script that has no spaces.
+  word = not word:find('^@"') and word:match("[(\128-\191](@[^@]*)$") or word
   local name, input = before:match("^/(%S+) +([^\n]*)$")
   local menu = { before = before, selected = 1 }
   if before:find("^/[^%s/]*$") then

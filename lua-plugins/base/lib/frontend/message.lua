@@ -9,6 +9,28 @@ local IMAGE_BYTES = 32 * 1024 * 1024
 local FOLDER_ENTRIES = 200
 local MOST_ATTACHED = 50
 
+---A character of Chinese, Japanese or Korean, which put no space between a path and the prose around it.
+local WIDE = "[\227-\237\239][\128-\191][\128-\191]"
+---Where prose may take over from a path: at a last mark, at a wide mark, or at wide text after narrow.
+local ENDS = { "()[.,;:!?)]$", "^.*()\227\128", "^.*()\239\188", "^.*%w()" .. WIDE }
+
+---The longest start of `word` that exists.
+---@param word string
+---@param cwd string
+---@return string?
+local function existing(word, cwd)
+  while word ~= "" do
+    if not word:find("^%p*[.,;:!?)]$") and fs.exists(fs.absolute(word, cwd)) then
+      return word
+    end
+    local last = 1
+    for _, ending in ipairs(ENDS) do
+      last = math.max(last, tonumber(word:match(ending)) or 1)
+    end
+    word = word:sub(1, last - 1)
+  end
+end
+
 ---The paths after `@` that exist. The rest are somebody's handle, or a decorator in pasted code.
 ---@param message string
 ---@param cwd string
@@ -16,12 +38,11 @@ local MOST_ATTACHED = 50
 local function mentioned(message, cwd)
   local paths, seen, at = {}, {}, message:find("@", 1, true)
   while at do
-    local rest = message:sub(at - 1, at - 1):find("^[%s(]?$") and message:sub(at + 1, at + 1025) or ""
-    local path = rest:match('^"([^"\n]+)"') or rest:match("^%S*")
-    while path:find("[.,;:!?)]$") and (path:find("^%p+$") or not fs.exists(fs.absolute(path, cwd))) do
-      path = path:sub(1, -2)
-    end
-    if path ~= "" and not seen[path] and fs.exists(fs.absolute(path, cwd)) then
+    local before = message:sub(math.max(at - 3, 1), at - 1)
+    local opens = before == "" or before:find("[%s(]$") or before:find(WIDE)
+    local rest = opens and message:sub(at + 1, at + 1025) or ""
+    local path = existing(rest:match('^"([^"\n]+)"') or rest:match("^%S*"), cwd)
+    if path and not seen[path] then
       paths[#paths + 1], seen[path] = path, true
     end
     at = message:find("@", at + 1, true)
