@@ -172,6 +172,17 @@ fn tab_completes_commands_their_arguments_and_files() {
 }
 
 #[test]
+fn a_completed_folder_with_a_space_can_be_entered_or_attached() {
+    let project = Project::new([say("Seen.")]);
+    project.write("my docs/a b.txt", "text");
+    let repl = project.repl(&[]);
+    repl.press("@./mydo\t\t");
+    repl.wait_for_input("@\"my docs/a b.txt\"");
+    repl.send("and @mydo\t too");
+    repl.settle("  + my docs/a b.txt\n  + my docs/\n\nSeen.");
+}
+
+#[test]
 fn keys_can_be_added_by_a_plugin_and_moved_by_config() {
     let project = Project::new([]);
     let action = "{ name = 'wave', keys = { 'ctrl-l' }, description = 'Wave', run = function(key) print('by ' .. key) end }";

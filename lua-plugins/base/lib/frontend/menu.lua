@@ -30,9 +30,13 @@ return function(before, agent, files)
     end
     menu.kind, menu.start, menu.choices = "command", 0, choices.filter(found, before == "/" and "" or before)
   elseif word:find("^@") then
-    for index, path in ipairs(files():rank((word:gsub('^@"?', "")), FILES)) do
+    local typed = word:gsub('^@"?', ""):gsub("^%./", "")
+    for _, path in ipairs(files():rank(typed, FILES)) do
       local quote, open = path:find("%s") and '"' or "", path:find("/$")
-      found[index] = { label = path, value = "@" .. quote .. path .. (open and "" or quote .. " ") }
+      -- A folder that is typed out would lead its own contents, and Tab would go nowhere.
+      if not (open and path == typed) then
+        found[#found + 1] = { label = path, value = "@" .. quote .. path .. (open and "" or quote .. " ") }
+      end
     end
     menu.kind, menu.start, menu.choices = "file", #before - #word, found
   elseif name then

@@ -41,7 +41,9 @@ local function mentioned(message, cwd)
     local before = message:sub(math.max(at - 3, 1), at - 1)
     local opens = before == "" or before:find("[%s(]$") or before:find(WIDE)
     local rest = opens and message:sub(at + 1, at + 1025) or ""
-    local path = existing(rest:match('^"([^"\n]+)"') or rest:match("^%S*"), cwd)
+    -- Completion leaves a folder's quote open, since a name in it may follow.
+    local quoted = rest:match('^"([^"\n]+)"') or rest:match('^"([^"\n]-/)%f[%s\0]')
+    local path = existing(quoted or rest:match("^%S*"), cwd)
     if path and not seen[path] then
       paths[#paths + 1], seen[path] = path, true
     end
