@@ -225,3 +225,17 @@ fn a_new_session_during_a_turn_gives_back_what_was_queued() {
     repl.send("/new");
     repl.wait_for_input("and this");
 }
+
+#[test]
+fn stopping_or_leaving_a_subagent_in_the_background_says_so() {
+    for keys in [CTRL_C, "/new\r"] {
+        let gate = Gate::new();
+        let project = with_a_subagent(&gate, || say("waiting"));
+        project.probe("status", &[], "ctx.on('agent/status', function(_, status) probe.note(status) end)");
+        let repl = project.repl(&[]);
+        repl.send("go");
+        wait_until("the parent rests", || project.count("idle") == 1);
+        repl.press(keys);
+        repl.wait_for("■ Stopped the subagents.");
+    }
+}

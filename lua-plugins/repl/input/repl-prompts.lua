@@ -19,6 +19,15 @@ local function complain(ctx, err)
   ctx.repl.print(text.hang(style.bad("✗ "), style.bad(message), ctx.repl.columns()))
 end
 
+---With no turn to end, nothing else would say that an agent's subagents are being stopped.
+---@param ctx dsh.Context
+---@param agent? dsh.Agent
+local function mention_subagents(ctx, agent)
+  if agent and agent.status ~= "running" and require("frontend.turns").is_working(agent) then
+    ctx.repl.print({ ctx.repl.style.warning("■ Stopped the subagents.") })
+  end
+end
+
 ---@param ctx dsh.Context
 ---@param line string
 ---@param piped string
@@ -105,6 +114,7 @@ local function apply(ctx)
     if next(busy) or not (agent and require("frontend.turns").is_working(agent)) then
       return next(busy) ~= nil
     end
+    mention_subagents(ctx, agent)
     require("frontend.turns").withdraw(agent)
     return true
   end
@@ -113,6 +123,9 @@ local function apply(ctx)
   ctx.on("repl/submit", function(line, mode, piped)
     return submit(ctx, state, line, mode, piped)
   end)
+  ctx.on("repl/switch", function(agent, previous)
+    mention_subagents(ctx, previous ~= agent and previous or nil)
+  end, { order = -1 })
   ctx.on("app/interrupt", function()
     -- Ctrl-C is a key, so this is another process's signal, or meant for an editor that has the terminal.
     return repl.terminal() ~= nil and (prompts.stop() or true)
