@@ -4,6 +4,7 @@
 //! item, a table, a line of fenced code. Each is rendered for good once, and only the unfinished one
 //! is rendered again for a preview. The result does not depend on how the stream was chunked.
 
+mod literal;
 mod render;
 mod table;
 
@@ -100,9 +101,14 @@ impl Markdown {
         let text = line.trim();
         let indent = line.len() - line.trim_start().len();
         if let Some(fence) = &mut self.fence {
-            let closes = text.starts_with(&fence.marker)
-                && text.trim_start_matches(&fence.marker[..1]).is_empty()
-                && indent < fence.indent + 4;
+            let closes = match fence.marker.as_str() {
+                end @ ("$$" | "\\]") => text.is_empty() || text.ends_with(end),
+                marker => {
+                    text.starts_with(marker)
+                        && text.trim_start_matches(&marker[..1]).is_empty()
+                        && indent < fence.indent + 4
+                }
+            };
             let shown = if closes { paint(&self.theme.mark, &line) } else { fence.highlighter.line(&line) };
             self.fence.take_if(|_| closes);
             return self.finished.push(shown);
@@ -169,7 +175,13 @@ fn list_marker(text: &str) -> Option<usize> {
     (numbered || matches!(marker, "-" | "*" | "+")).then_some(marker.len())
 }
 
+/// What ends the block of code or TeX that `text` opens.
 fn fence_marker(text: &str) -> Option<&str> {
+    match text {
+        "$$" => return Some("$$"),
+        "\\[" => return Some("\\]"),
+        _ => {}
+    }
     let symbol = text.chars().next().filter(|symbol| matches!(symbol, '`' | '~'))?;
     let rest = text.trim_start_matches(symbol);
     let marker = &text[..text.len() - rest.len()];

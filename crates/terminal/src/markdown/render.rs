@@ -1,14 +1,16 @@
 //! Turns a whole piece of Markdown into styled, wrapped lines.
 
+use std::ops::Range;
+
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::table::Table;
-use super::{Theme, paint};
+use super::{Theme, literal, paint};
 use crate::{styled, text};
 
 pub fn render(source: &str, margin: &str, columns: usize, theme: &Theme) -> Vec<String> {
     let margins = vec![Margin { first: None, rest: margin.into() }];
-    let mut renderer = Renderer { theme, columns, margins, out: Output::default() };
+    let mut renderer = Renderer { source, theme, columns, margins, out: Output::default() };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let parser = Parser::new_ext(source, options);
     // A link's definition is rarely in the piece that uses it, so it stays in sight.
@@ -20,13 +22,14 @@ pub fn render(source: &str, margin: &str, columns: usize, theme: &Theme) -> Vec<
         renderer.flush();
     }
     for (event, span) in parser.into_offset_iter() {
-        renderer.event(event, &source[span]);
+        renderer.event(event, span);
     }
     renderer.flush();
     renderer.out.lines
 }
 
 struct Renderer<'a> {
+    source: &'a str,
     theme: &'a Theme,
     columns: usize,
     margins: Vec<Margin>,
@@ -38,6 +41,8 @@ struct Output<'a> {
     lines: Vec<String>,
     /// The styled text of the open paragraph or cell.
     text: String,
+    /// Where in the source the latest text ended.
+    text_end: usize,
     styles: Vec<&'a str>,
     /// The address of each open link, and where in `text` its label starts.
     links: Vec<(String, usize)>,
@@ -51,12 +56,28 @@ struct Margin {
 }
 
 impl Renderer<'_> {
-    fn event(&mut self, event: Event, source: &str) {
-        let theme = self.theme;
+    fn event(&mut self, event: Event, span: Range<usize>) {
+        let (theme, whole) = (self.theme, self.source);
+        let source = &whole[span.clone()];
         match event {
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis)
+                if literal::emphasis(whole, &span, 1) =>
+            {
+                self.styled("", &source[..1])
+            }
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if literal::emphasis(whole, &span, 2) => {
+                self.styled("", &source[..2])
+            }
             Event::Start(tag) => self.start(tag, source),
             Event::End(tag) => self.end(tag),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.styled("", &text),
+            Event::Text(text) => {
+                if span.start > self.out.text_end && literal::backslash(whole, span.start) {
+                    self.styled("", "\\");
+                }
+                self.out.text_end = span.end;
+                self.styled("", &text);
+            }
+            Event::Html(text) | Event::InlineHtml(text) => self.styled("", &text),
             Event::Code(code) => self.styled(&theme.code, &code),
             // Models break lines where they mean to.
             Event::SoftBreak | Event::HardBreak => self.out.text.push('\n'),

@@ -79,6 +79,24 @@ fn a_table_wraps_and_then_becomes_records() {
 }
 
 #[test]
+fn paths_and_formulas_keep_their_marks() {
+    for text in [
+        "src/__tests__/a.ts and __init__.py",
+        "2*3*4 and x**2 + y**2",
+        "*.rs and **/*.ts",
+        "src/**/*.js and lib/**/*.js",
+        r"C:\me\.config and \\server\share",
+        r"\( \hat{y}_i + \{b\}_{j} \)",
+        "$$\nE\n=\nmc^2\n$$",
+        "\\[\na \\\\\n- b\n\\]",
+    ] {
+        assert_eq!(plain(text, 60), text);
+    }
+    assert_eq!(plain(r"**a**/**b**, _c_, __d e__, **src/**. \*f\*", 60), "a/b, c, d e, src/. *f*");
+    assert_eq!(plain("$$\nunclosed\n\n**bold**", 60), "$$\nunclosed\n\nbold");
+}
+
+#[test]
 fn an_entity_cannot_spell_a_control() {
     assert_eq!(rendered([b"a&#27;[31mb".as_slice()], 30), ["a[31mb"]);
 }
