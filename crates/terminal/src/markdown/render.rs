@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::table::Table;
+use super::table::{self, Table};
 use super::{Theme, literal, paint};
 use crate::{styled, text};
 
 pub fn render(source: &str, margin: &str, columns: usize, theme: &Theme) -> Vec<String> {
+    let escaped = table::escape_pipes(source);
+    let source = escaped.as_str();
     let margins = vec![Margin { first: None, rest: margin.into() }];
     let mut renderer = Renderer { source, theme, columns, margins, out: Output::default() };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
@@ -47,6 +49,8 @@ struct Output<'a> {
     /// The address of each open link, and where in `text` its label starts.
     links: Vec<(String, usize)>,
     table: Option<Table>,
+    /// Where in the source the latest cell ends.
+    cell_end: usize,
 }
 
 /// What a list item or quote puts before each of its rows.
@@ -67,6 +71,15 @@ impl Renderer<'_> {
             }
             Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if literal::emphasis(whole, &span, 2) => {
                 self.styled("", &source[..2])
+            }
+            Event::Start(Tag::TableCell) => self.out.cell_end = span.end,
+            Event::End(TagEnd::TableRow) => {
+                self.add_excess(whole.get(self.out.cell_end..span.end).unwrap_or_default())
+            }
+            Event::InlineHtml(_)
+                if self.out.table.is_some() && matches!(source, "<br>" | "<br/>" | "<br />") =>
+            {
+                self.out.text.push('\n')
             }
             Event::Start(tag) => self.start(tag, source),
             Event::End(tag) => self.end(tag),
@@ -157,6 +170,17 @@ impl Renderer<'_> {
                 self.margins.pop();
             }
             _ => self.flush(),
+        }
+    }
+
+    /// The parser drops the cells that have no heading, so they join the last one that has.
+    fn add_excess(&mut self, source: &str) {
+        let excess = source.trim_matches([' ', '\t', '\n', '|']);
+        if let Some(cell) = self.out.table.as_mut().and_then(|table| table.cells.last_mut())
+            && !excess.is_empty()
+        {
+            cell.push_str(" | ");
+            cell.push_str(excess);
         }
     }
 

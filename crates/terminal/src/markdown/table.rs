@@ -63,6 +63,24 @@ impl Table {
     }
 }
 
+/// Escapes each `|` within code in a table's rows. Models leave it bare, and it would end the cell.
+pub fn escape_pipes(source: &str) -> String {
+    let mut in_table = false;
+    let escape = |line: &str| -> String {
+        in_table |= line.contains('|')
+            && line.contains('-')
+            && line.trim_matches(['|', '-', ':', ' ', '\n']).is_empty();
+        let mut parts: Vec<String> = line.split('`').map(String::from).collect();
+        if in_table && line.trim_start().starts_with('|') && parts.len() % 2 == 1 {
+            for code in parts.iter_mut().skip(1).step_by(2) {
+                *code = code.replace("\\|", "|").replace('|', "\\|");
+            }
+        }
+        parts.join("`")
+    };
+    source.split_inclusive('\n').map(escape).collect()
+}
+
 fn pad(text: &str, width: usize, alignment: Alignment) -> String {
     let spare = width.saturating_sub(styled::width(text));
     let left = match alignment {

@@ -79,6 +79,12 @@ fn a_table_wraps_and_then_becomes_records() {
 }
 
 #[test]
+fn a_table_loses_no_cell() {
+    let table = "|type|use|\n|-|-|\n|`a | b`|one<br>two|\n|`c \\| d`|x|y|";
+    assert_eq!(plain(table, 30), "type   use\n─────  ─────\na | b  one\n       two\nc | d  x | y");
+}
+
+#[test]
 fn paths_and_formulas_keep_their_marks() {
     for text in [
         "src/__tests__/a.ts and __init__.py",
