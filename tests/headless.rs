@@ -106,7 +106,7 @@ fn a_dash_after_a_task_adds_stdin_to_it() {
     dsh.send("+a line");
     dsh.close_stdin();
     assert_eq!(dsh.wait().answer(), "ok");
-    assert!(project.model.last().said().contains(&"Review this\n\n+a line".into()));
+    assert_has(&project.model.last().texts("user").concat(), "Review this\n\n+a line");
 }
 
 #[test]

@@ -85,8 +85,9 @@ fn the_calls_of_a_cut_off_reply_do_not_run() {
 fn a_whole_number_is_an_integer_also_where_null_is_allowed() {
     let project = project(
         [call("kind", r#"{"count":2.0}"#), say("done")],
-        "probe.tool(ctx, 'kind', function(args) return math.type(args.count) end,
-          { schema = { type = 'object', properties = { count = { type = { 'integer', 'null' } } } } })",
+        "ctx.tools.register({ name = 'kind', description = 'Tells.',
+          execute = function(args) return math.type(args.count) end,
+          schema = { type = 'object', properties = { count = { type = { 'integer', 'null' } } } } })",
     );
     project.headless("go").ok();
     assert_eq!(project.model.last().last_result(), "integer");
