@@ -288,3 +288,40 @@ fn a_goal_s_changes_can_be_seen_and_taken_back() {
     assert_has(project.run(&["session", "list", "--json"]).answer(), r#""title":"/goal make it""#);
     assert!(!project.exists("made"));
 }
+
+#[test]
+fn a_cap_on_money_holds_for_a_turn_that_the_user_did_not_start() {
+    let project = Project::new([costly(say("not yet")), say("hello")]);
+    project.script(
+        &["agents", "goals"],
+        r#"local agent = ctx.agents.create()
+           ctx.goals.create(agent, "more", { maxCost = 0.25 })
+           agent:settle()
+           agent:steer("THE JOB HAS ENDED", { kind = "job", outside = true })
+           agent:settle()
+           agent:followup("and now?")
+           agent:settle()
+           return ctx.goals.get(agent).phase"#,
+    );
+    assert_eq!(project.run(&["try"]).answer(), "blocked");
+    assert_eq!(project.log().endings(), ["completed", "blocked", "completed"]);
+    assert_has(&project.model.last().raw, "THE JOB HAS ENDED");
+}
+
+#[test]
+fn a_cap_on_money_holds_for_the_subagents_of_a_goal_that_a_failure_paused() {
+    let working = Gate::new();
+    let gate = working.clone();
+    let project = Project::with(move |request| match (&*prompt(request), request.results().len()) {
+        ("spend", 0) => costly(say("").wait(&gate).call("glob", json!({ "pattern": "*" }))),
+        (_, 0) => in_background("spend"),
+        _ => status(400, json!({ "error": { "message": "no" } })),
+    });
+    let idle = "ctx.on('agent/status', function(_, status) probe.note(status) end, { order = 2000 })";
+    project.probe("idle", &[], idle);
+    let dsh = project.spawn(&["headless", "--goal", "more", "--goal-max-cost", "0.25"]);
+    dsh.wait_for_note(&project, "idle");
+    working.open();
+    dsh.wait().fails(&["GOAL_BLOCKED", "the cap is $0.25"]);
+    assert_eq!(project.model.count(), 3);
+}

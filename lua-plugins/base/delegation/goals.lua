@@ -24,7 +24,7 @@ When all of it is done and checked, call update_goal with this goal_id and revis
 If only the user can help, use the action "blocked" and give a blocked_reason.]]
 
 ---@param agent dsh.Agent
----@return { armed?: boolean }
+---@return { armed?: boolean, capped?: boolean } state `capped` lasts from arming until the user takes over.
 local function activation(agent)
   return agent.ctx.keep("goal", function()
     return {}
@@ -50,8 +50,27 @@ end
 ---@param agent dsh.Agent
 ---@return string? reason
 local function overspent(goals, agent)
-  local goal, armed = goals.get(agent)
-  return goal and armed and goal.maxCost and require("delegation.limits").overspent(agent, goal) or nil
+  local goal = goals.get(agent)
+  local is_capped = goal and goal.maxCost and goal.phase ~= "complete" and activation(agent).capped
+  return goal and is_capped and require("delegation.limits").overspent(agent, goal) or nil
+end
+
+---Jobs and subagents outlast a goal's last round, and wake its agent. So only the user's own work ends the cap.
+---@param goals dsh.Goals
+---@param agent dsh.Agent
+local function take_over(goals, agent)
+  activation(agent).capped = select(2, goals.get(agent))
+end
+
+---@param proposal dsh.PreStep
+---@return boolean
+local function opens_with_user(proposal)
+  for _, message in ipairs(proposal.step == 1 and proposal.messages or {}) do
+    if (message.source or {}).kind == "user" then
+      return true
+    end
+  end
+  return false
 end
 
 ---@param config { maxGoalRounds: integer }
@@ -94,7 +113,7 @@ local function service(config)
     goal.maxGoalRounds = goal.maxGoalRounds or config.maxGoalRounds
     save(agent, operation, goal)
     if changes.phase == "active" then
-      activation(agent).armed = true
+      activation(agent).armed, activation(agent).capped = true, true
       -- Later, so that a prompt which comes with the goal goes first.
       advance_after(goals, agent, {})
     end
@@ -135,13 +154,15 @@ local function service(config)
     return goals.update(agent, "complete", { phase = "complete" })
   end
 
-  ---Blocks an armed goal that has spent its money, and stops its subagents.
+  ---Blocks a goal that has spent its money, and stops its subagents.
   ---@param agent dsh.Agent
   ---@return string? reason
   function goals.enforce_cost(agent)
     local reason = overspent(goals, agent)
     if reason then
-      goals.update(agent, "blocked", { phase = "blocked", blockedReason = reason })
+      if assert(goals.get(agent)).phase ~= "blocked" then
+        goals.update(agent, "blocked", { phase = "blocked", blockedReason = reason })
+      end
       for _, child in ipairs(agent:children()) do
         child:cancel({ reason = "parent" })
       end
@@ -212,11 +233,29 @@ return {
     -- One round can be long, so money is watched at every step, a subagent's too.
     ctx.on("agent/pre-step", function(proposal, next)
       local agent = proposal.agent
-      local reason = agent.parent and overspent(goals, agent:root())
-        or proposal.step > 1 and goals.enforce_cost(agent)
+      if not agent.parent and opens_with_user(proposal) then
+        take_over(goals, agent)
+        return next()
+      end
+      local reason = agent.parent and overspent(goals, agent:root()) or goals.enforce_cost(agent)
+      if not reason then
+        return next()
+      end
+      -- An answer that has been paid for waits for the next step that runs.
+      for _, message in ipairs(agent.parent and {} or proposal.messages) do
+        if (message.source or {}).outside then
+          agent:inject(message.content, message.source)
+        end
+      end
       -- Outside, since no goal is armed in a replay.
-      return reason and { kind = "reject", reason = "the goal is blocked: " .. reason, outside = true }
-        or next()
+      return { kind = "reject", reason = "the goal is blocked: " .. reason, outside = true }
+    end)
+
+    -- One that starts outside a turn is a command's, such as `/ralph`.
+    ctx.on("subagent/start", function(notice)
+      if not (notice.parent.parent or notice.parent.turn) then
+        take_over(goals, notice.parent)
+      end
     end)
   end,
 }
