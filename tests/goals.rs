@@ -325,3 +325,36 @@ fn a_cap_on_money_holds_for_the_subagents_of_a_goal_that_a_failure_paused() {
     dsh.wait().fails(&["GOAL_BLOCKED", "the cap is $0.25"]);
     assert_eq!(project.model.count(), 3);
 }
+
+/// A project in which each request costs a dollar.
+fn at_a_dollar_each(reply: fn() -> Reply) -> Project {
+    let usage = json!({ "prompt_tokens": 10, "completion_tokens": 10 });
+    let project = Project::with(move |_| reply().usage(usage.clone()));
+    project.settings(
+        "agent-default-model: { model: m }\n\
+         llm-deepseek: { models: [{ id: m, cost: { input: 0, output: 100000 } }] }",
+    );
+    project
+}
+
+#[test]
+fn a_higher_cap_on_money_counts_what_has_been_spent() {
+    let project = at_a_dollar_each(|| say("not yet"));
+    let output = project.commands(&["/goal --max-cost 1.5 more", "/goal resume --max-cost 2.5"]);
+    assert_has(&output.stdout, "it has cost $3, and the cap is $2.5");
+    assert_eq!(project.model.count(), 3);
+
+    let project = at_a_dollar_each(|| handoff("continue", "some"));
+    let output = project.commands(&["/ralph --max-cost 1.5 more", "/ralph resume --max-cost 2.5"]);
+    assert_has(&output.stdout, "it has cost $3, and the cap is $2.5");
+    assert_eq!(project.model.count(), 3);
+}
+
+#[test]
+fn a_fork_does_not_add_the_original_s_cost_to_a_cap() {
+    let project = at_a_dollar_each(|| say("not yet"));
+    let goal = "/goal --max-cost 1.5 --max-rounds 1 more";
+    let output = project.commands(&["one", "two", goal, "/fork", "/goal resume --max-rounds 9"]);
+    assert_has(&output.stdout, "it has cost $2, and the cap is $1.5");
+    assert_eq!(project.model.count(), 3 + 2);
+}

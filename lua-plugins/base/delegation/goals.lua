@@ -105,7 +105,7 @@ local function service(config)
   function goals.update(agent, operation, changes)
     local goal = operation ~= "create" and goals.get(agent) or { revision = 0, roundsStarted = 0 }
     if changes.maxCost then
-      changes.costBefore = require("delegation.limits").cost_now(agent, changes)
+      require("delegation.limits").cap(agent, goal, changes.maxCost)
     end
     changes.maxGoalRounds, changes.maxRounds = changes.maxRounds, nil
     goal.blockedReason, goal.revision = nil, goal.revision + 1

@@ -6,7 +6,8 @@ local CHECK_OUTPUT_BYTES = 4000
 ---@class dsh.Limits
 ---@field maxRounds? integer
 ---@field maxCost? number In US dollars.
----@field costBefore? number What the session had cost when the work began.
+---@field costBefore? number What the session had cost when the cap was first set.
+---@field costSession? string That session's id. A fork's cost starts from nothing.
 ---@field check? string A command that must succeed before the work counts as complete.
 
 local limits = { USAGE = "[--check COMMAND] [--max-cost USD] [--max-rounds N]" }
@@ -69,6 +70,18 @@ function limits.cost_now(agent, wanted)
   return meter.spent(agent).cost
 end
 
+---Puts a cap on money on some work. One that replaces another counts from where that one did.
+---@param agent dsh.Agent
+---@param set dsh.Limits
+---@param dollars number
+function limits.cap(agent, set, dollars)
+  local now = limits.cost_now(agent, { maxCost = dollars })
+  if not set.maxCost then
+    set.costBefore, set.costSession = now, agent.id
+  end
+  set.maxCost = dollars
+end
+
 ---@param agent dsh.Agent
 ---@param set dsh.Limits
 ---@return string? reason Why no more may be spent.
@@ -77,7 +90,8 @@ function limits.overspent(agent, set)
   if not priced then
     return task.message(now)
   end
-  local spent = now and now - (set.costBefore or 0)
+  local before = (set.costSession or agent.id) == agent.id and set.costBefore or 0
+  local spent = now and now - before
   return spent
       and spent >= set.maxCost
       and ("it has cost $%.4g, and the cap is $%.4g"):format(spent, set.maxCost)

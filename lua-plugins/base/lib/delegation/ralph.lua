@@ -146,7 +146,7 @@ function ralph.run(agent, objective, wanted, default_rounds, progress)
   run.status, run.maxRounds, run.check =
     "running", wanted.maxRounds or run.maxRounds or default_rounds, wanted.check or run.check
   if wanted.maxCost then
-    run.maxCost, run.costBefore = wanted.maxCost, limits.cost_now(agent, wanted)
+    limits.cap(agent, run, wanted.maxCost)
   end
   assert(agent.session:append("ralph/state", run))
   while run.status == "running" do
