@@ -358,3 +358,14 @@ fn a_fork_does_not_add_the_original_s_cost_to_a_cap() {
     assert_has(&output.stdout, "it has cost $2, and the cap is $1.5");
     assert_eq!(project.model.count(), 3 + 2);
 }
+
+#[test]
+fn options_after_the_objective_count() {
+    let project = Project::new([say("not yet")]);
+    let goal = r#"/goal Make fmt --check pass --max-rounds 1 --check "ls made" --max-cost 2"#;
+    assert_has(
+        &project.commands(&[goal, "/goal"]).stdout,
+        "Goal: Make fmt --check pass\nIt is blocked, after 1 of 1 rounds: it has used all 1 of its rounds.\n\
+         Check: ls made\nCap: $2",
+    );
+}

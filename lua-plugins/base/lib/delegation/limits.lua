@@ -2,6 +2,13 @@
 local task = require("dsh.task")
 
 local CHECK_OUTPUT_BYTES = 4000
+---An option after the objective. Stricter than one before it, since an objective may speak of `cargo fmt --check`.
+local TRAILING = {
+  "^(.*%S)%s+%-%-(max%-cost)[=%s]+(%$?[%d.]+)%s*$",
+  "^(.*%S)%s+%-%-(max%-rounds)[=%s]+(%d+)%s*$",
+  '^(.*%S)%s+%-%-(check)[=%s]+"([^"]+)"%s*$',
+  "^(.*%S)%s+%-%-(check)[=%s]+'([^']+)'%s*$",
+}
 
 ---@class dsh.Limits
 ---@field maxRounds? integer
@@ -31,7 +38,7 @@ function limits.from(given)
   return parsed
 end
 
----Takes the options off the front of a slash command's input.
+---Takes the options off the two ends of a slash command's input.
 ---@param input string
 ---@return dsh.Limits
 ---@return string rest
@@ -48,6 +55,15 @@ function limits.parse(input)
     end
     given[name], input = value, after or ""
   end
+  repeat
+    local before = input
+    for _, pattern in ipairs(TRAILING) do
+      local rest, name, value = input:match(pattern)
+      if rest then
+        given[name], input = value, rest
+      end
+    end
+  until input == before
   return limits.from(given), input
 end
 
