@@ -369,3 +369,14 @@ fn options_after_the_objective_count() {
          Check: ls made\nCap: $2",
     );
 }
+
+#[test]
+fn nothing_is_spent_under_a_preset_that_hides_the_tool_that_ends_the_work() {
+    let project = Project::new([]);
+    project
+        .run(&["headless", "--preset", "minimal", "--goal", "more"])
+        .fails(&["GOAL_REFUSED", "update_goal"]);
+    let output = project.commands_with(&["--preset", "minimal"], &["/ralph more"]);
+    assert_has(&output.stdout, "a tool filter hides handoff");
+    assert_eq!(project.model.count(), 0);
+}

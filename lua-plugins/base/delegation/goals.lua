@@ -103,6 +103,10 @@ local function service(config)
   ---@param changes table Fields of `dsh.Goal`.
   ---@return dsh.Goal
   function goals.update(agent, operation, changes)
+    if changes.phase == "active" and not agent.ctx.tools.get("update_goal") then
+      local message = "the model could never complete a goal, since it has no update_goal here; "
+      error(task.failure("GOAL_REFUSED", message .. "use another preset, or allow that tool"))
+    end
     local goal = operation ~= "create" and goals.get(agent) or { revision = 0, roundsStarted = 0 }
     if changes.maxCost then
       require("delegation.limits").cap(agent, goal, changes.maxCost)

@@ -76,6 +76,11 @@ local function play_round(agent, run)
       fresh.ctx.tools.register(handoff_tool(function(given)
         report = given
       end))
+      if not fresh.ctx.tools.get("handoff") then
+        error(
+          task.failure("RALPH_FAILED", "a tool filter hides handoff; use another preset, or allow that tool")
+        )
+      end
       fresh.ctx.on("agent/turn-stopping", function()
         if not reminded then
           reminded = true
