@@ -380,3 +380,11 @@ fn nothing_is_spent_under_a_preset_that_hides_the_tool_that_ends_the_work() {
     assert_has(&output.stdout, "a tool filter hides handoff");
     assert_eq!(project.model.count(), 0);
 }
+
+#[test]
+fn resuming_a_complete_ralph_run_does_not_start_it_again() {
+    let project = Project::new([handoff("complete", "did it")]);
+    let output = project.commands(&["/ralph port it", "/ralph resume"]);
+    assert_eq!(output.ok().stdout.matches("Ralph is complete after 1 round").count(), 2);
+    assert_eq!(project.model.count(), 1);
+}

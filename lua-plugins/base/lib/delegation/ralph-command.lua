@@ -15,7 +15,12 @@ return function(input, agent, ui, default_rounds)
   elseif latest and objective == "" and not options then
     return ralph.describe(latest)
   end
-  objective = latest and (options or objective == "resume") and latest.objective or objective
+  if latest and (options or objective == "resume") then
+    if latest.status == "complete" then
+      return ralph.describe(latest)
+    end
+    objective = latest.objective
+  end
   if not agent.ctx.sessions.is_used(agent.session) then
     -- Ralph opens no turn here, so only a title has the session kept and listed.
     assert(agent.session:append("session/title", { title = "/ralph " .. objective }))
