@@ -179,3 +179,11 @@ fn a_child_has_no_more_rights_than_its_parent() {
     assert_has(&project.model.request(2).last_result(), "read-only");
     assert!(!project.exists("new.txt"));
 }
+
+#[test]
+fn a_resumed_session_lists_its_earlier_children() {
+    let project = Project::new([delegate("subagent", "count"), say("3"), say("done")]);
+    project.headless("go").ok();
+    let output = project.commands_with(&["-c"], &["/agents"]);
+    assert_eq!(output.ok().stdout.matches("[idle] help").count(), 1);
+}

@@ -9,7 +9,8 @@ local task = require("dsh.task")
 ---@return string
 local function listing(ctx, agent, descend, indent, lines)
   lines, indent = lines or {}, indent or ""
-  for _, child in ipairs(ctx.subagents.children(agent)) do
+  local earlier = require("delegation.children").earlier(agent)
+  for _, child in ipairs(require("dsh.tables").append(earlier, ctx.subagents.children(agent))) do
     local status = child.task and "running" or child.last and child.last.status or "idle"
     lines[#lines + 1] = ("%s%s [%s] %s"):format(indent, child.id, status, child.description)
     local live = descend and require("dsh.tables").find(agent:children(), "id", child.id)

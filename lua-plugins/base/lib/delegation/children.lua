@@ -20,6 +20,26 @@ function children.of(agent)
   end)
 end
 
+---@param agent dsh.Agent
+---@return table<string, true> ids Of the children that this run of the harness has opened, forgotten ones too.
+local function opened_by(agent)
+  return agent.ctx.keep("subagents-opened", function()
+    return {}
+  end)
+end
+
+---The children that only the log knows of, oldest first.
+---@param agent dsh.Agent
+---@return { id: string, description: string }[]
+function children.earlier(agent)
+  -- A forked subagent's log starts with its parent's, and so with its siblings.
+  local found, first = {}, agent.parent and agent.session.header.seedLength or 0
+  for event in agent.session:events({ types = { "subagent/descriptor" } }) do
+    found[#found + 1] = event.seq >= first and not opened_by(agent)[event.data.id] and event.data or nil
+  end
+  return found
+end
+
 ---Runs a child to its answer in a task of its own, so that it can be interrupted apart from its parent.
 ---@param child dsh.Child
 ---@param prompt string
@@ -76,6 +96,7 @@ function children.open(provider, request, id)
       task.failure("UNKNOWN_PROVIDER", ('no row provides subagents of the kind "%s"'):format(provider))
     )
   local subagent = found.open(request, id)
+  opened_by(parent)[subagent.id] = true
   if not id then
     local descriptor = { id = subagent.id, provider = provider, description = request.description }
     descriptor.preset, descriptor.persona = request.preset, request.persona
