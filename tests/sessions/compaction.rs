@@ -227,3 +227,23 @@ fn the_settings_can_say_what_a_summary_covers() {
     assert_has(&asked, "words. Keep 100% of the to-dos.\nTake most care over this: the tests");
     assert_lacks(&asked, "errors met");
 }
+
+#[test]
+fn the_answers_of_subagents_do_not_push_the_prompt_out_of_a_compaction() {
+    let project = worker(WINDOW, 30, 2_000, || say("THE SUMMARY"));
+    project.apply(
+        "answers",
+        &["agents"],
+        r#"ctx.on("session/event", function(_, event)
+             if event.type == "step/start" and event.data.step == 1 then
+               for _ = 1, 20 do
+                 ctx.agents.current():steer(("found "):rep(70), { kind = "subagent", outside = true })
+               end
+             end
+           end)"#,
+    );
+    project.headless(&format!("THE TASK {}", "in detail ".repeat(100))).ok();
+    let sent = everything(&project.model.last());
+    assert_has(&sent, "THE SUMMARY");
+    assert_has(&sent, "THE TASK");
+}

@@ -10,6 +10,8 @@ local task = require("dsh.task")
 ---Any change to the history costs the provider's cache, so it must bring the window this far below the threshold.
 local WORTHWHILE = 0.75
 local ASSUMED_WINDOW = 128000
+---The sources of user messages that ask for nothing, and must not take the room of those that do.
+local NO_PROMPT = tables.set({ "tool", "plugin", "compaction", "subagent", "job" })
 local SUMMARY = [[
 <compacted-summary>
 Earlier messages were replaced by this summary of them. Carry on from it; do not redo finished work.
@@ -70,9 +72,7 @@ local function choose_kept(job, old)
       kept[#kept + 1] = index <= old and not seen[source.context] and message.seq or nil
       seen[source.context] = true
     elseif index <= old and message.turn == turn and message.role == "user" and tokens <= room then
-      if
-        source.skill or source.kind ~= "tool" and source.kind ~= "plugin" and source.kind ~= "compaction"
-      then
+      if source.skill or not NO_PROMPT[source.kind] then
         kept[#kept + 1], room = message.seq, room - tokens
       end
     end
