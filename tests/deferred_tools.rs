@@ -70,3 +70,22 @@ fn a_long_result_is_cut_though_it_comes_through_tool_invoke() {
         assert!(result.len() < 51_000 && result.contains("/outputs/"), "{} bytes", result.len());
     }
 }
+
+#[test]
+fn calls_through_tool_invoke_run_side_by_side_if_their_tool_may() {
+    let meet = || json!({ "name": "meet" });
+    let project = Project::new([call("tool_invoke", meet()).call("tool_invoke", meet()), say("done")]);
+    project.probe(
+        "meet",
+        &["tools"],
+        r#"local arrived, both = 0, task.signal()
+           probe.tool(ctx, "meet", function()
+             arrived = arrived + 1
+             if arrived == 2 then both:fire() end
+             both:wait()
+             return "met"
+           end, { deferred = true, concurrency_safe = true })"#,
+    );
+    project.headless("go").ok();
+    assert_eq!(project.model.last().results(), ["met", "met"]);
+}

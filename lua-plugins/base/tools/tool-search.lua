@@ -127,6 +127,10 @@ return {
       },
       -- The inner call goes through the whole pipeline, and is judged there.
       read_only = true,
+      concurrency_safe = function(args)
+        local safe = (ctx.tools.get(args.name) or {}).concurrency_safe
+        return safe == true or type(safe) == "function" and safe(args.arguments)
+      end,
       spill = false,
       summary = function(args)
         return ("%s %s"):format(args.name, json.encode(args.arguments))

@@ -12,7 +12,7 @@ Cover:
 - what the user asked for, with their constraints and corrections in their own words;
 - what has been done and decided, and which files were read or changed;
 - errors met, and what fixed them or did not;
-- what was in progress, and what remains.
+- what was in progress, and what remains, with your checklist if you keep one.
 Keep paths, names, commands and numbers exact.]]
 local SYSTEM =
   "You summarise the transcript of a coding agent, a part at a time, so that the agent can go on."
