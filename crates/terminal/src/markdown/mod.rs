@@ -100,9 +100,14 @@ impl Markdown {
         let line = std::mem::take(&mut self.line);
         let text = line.trim();
         let indent = line.len() - line.trim_start().len();
+        // A `$$` may have opened nothing, and must not take in the code or the list item that follows.
+        self.fence.take_if(|fence| {
+            matches!(fence.marker.as_str(), "$$" | "\\]")
+                && (text.starts_with("```") || (indent < fence.indent && list_marker(text).is_some()))
+        });
         if let Some(fence) = &mut self.fence {
             let closes = match fence.marker.as_str() {
-                end @ ("$$" | "\\]") => text.is_empty() || text.ends_with(end),
+                end @ ("$$" | "\\]") => text.is_empty() || text.contains(end),
                 marker => {
                     text.starts_with(marker)
                         && text.trim_start_matches(&marker[..1]).is_empty()

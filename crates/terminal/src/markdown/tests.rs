@@ -103,6 +103,14 @@ fn paths_and_formulas_keep_their_marks() {
 }
 
 #[test]
+fn a_formula_does_not_take_in_what_follows_it() {
+    let code = "$$ a\nb\n$$\n```sh\nx\n\n# kept\n```\n";
+    assert_eq!(plain(&format!("{code}**end**"), 60), format!("{code}end"));
+    assert_eq!(plain("$$\na\n$$.\n**b**", 60), "$$\na\n$$.\nb");
+    assert_eq!(plain("- $$\n- **b**", 60), "- $$\n• b");
+}
+
+#[test]
 fn an_entity_cannot_spell_a_control() {
     assert_eq!(rendered([b"a&#27;[31mb".as_slice()], 30), ["a[31mb"]);
 }
