@@ -103,6 +103,12 @@ fn paths_and_formulas_keep_their_marks() {
 }
 
 #[test]
+fn bold_that_follows_a_letter_is_no_power() {
+    assert_eq!(plain("用Python**3.12**版本, HTT**P**, __Note__: a", 60), "用Python3.12版本, HTTP, Note: a");
+    assert_eq!(plain(r"1\. __FILE__", 60), "1. __FILE__");
+}
+
+#[test]
 fn a_formula_does_not_take_in_what_follows_it() {
     let code = "$$ a\nb\n$$\n```sh\nx\n\n# kept\n```\n";
     assert_eq!(plain(&format!("{code}**end**"), 60), format!("{code}end"));
