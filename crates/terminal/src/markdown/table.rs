@@ -65,13 +65,15 @@ impl Table {
 
 /// Escapes each `|` within code in a table's rows. Models leave it bare, and it would end the cell.
 pub fn escape_pipes(source: &str) -> String {
-    let mut in_table = false;
+    // A row with no more bars than the rule under the headings is right as it is, whatever its backticks.
+    let mut most_bars = usize::MAX;
     let escape = |line: &str| -> String {
-        in_table |= line.contains('|')
-            && line.contains('-')
-            && line.trim_matches(['|', '-', ':', ' ', '\n']).is_empty();
+        let bars = line.matches('|').count() - line.matches("\\|").count();
+        if bars > 0 && line.contains('-') && line.trim_matches(['|', '-', ':', ' ', '\n']).is_empty() {
+            most_bars = bars;
+        }
         let mut parts: Vec<String> = line.split('`').map(String::from).collect();
-        if in_table && line.trim_start().starts_with('|') && parts.len() % 2 == 1 {
+        if bars > most_bars && line.trim_start().starts_with('|') && parts.len() % 2 == 1 {
             for code in parts.iter_mut().skip(1).step_by(2) {
                 *code = code.replace("\\|", "|").replace('|', "\\|");
             }

@@ -85,6 +85,11 @@ fn a_table_loses_no_cell() {
 }
 
 #[test]
+fn backticks_in_two_cells_do_not_join_them() {
+    assert_eq!(plain("|a|b|\n|-|-|\n|`|x`y|", 30), "a  b\n─  ───\n`  x`y");
+}
+
+#[test]
 fn paths_and_formulas_keep_their_marks() {
     for text in [
         "src/__tests__/a.ts and __init__.py",
