@@ -30,8 +30,8 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
     // Leading folders with no wildcard are where to start, which also reaches into an ignored folder.
     let plain = query.pattern.find(['*', '?', '[', '{', '!', '\\']).unwrap_or(query.pattern.len());
     // The globs of a list may each start in another folder.
-    let plain =
-        if listed(&query.pattern[plain..]).iter().skip(1).any(|glob| glob.contains('/')) { 0 } else { plain };
+    let has_other_folder = split(&query.pattern[plain..]).iter().skip(1).any(|glob| glob.contains('/'));
+    let plain = if has_other_folder && !listed(&query.pattern).is_empty() { 0 } else { plain };
     let (folder, rest) = query.pattern.split_at(query.pattern[..plain].rfind('/').map_or(0, |at| at + 1));
     let rest = if rest.is_empty() { "**" } else { rest };
     let pattern = Pattern::new(&if folder.is_empty() { rest.to_owned() } else { format!("./{rest}") })?;
@@ -60,16 +60,21 @@ pub fn glob(access: &Access, query: &GlobQuery) -> Result<Files> {
     Ok(Files { paths, total: found.len() })
 }
 
-/// The globs of a list such as `*.ts, src/*.js`. Each has a dot, so the comma of `*,v` or `*,*` is a name's own.
+/// The globs of a list such as `*.ts, src/*`. Nobody lists one letter or every file, so `*,v` and `*,*` are no lists.
 fn listed(text: &str) -> Vec<String> {
+    let globs = split(text);
+    let is_item = |glob: &String| glob.len() > 1 && !glob.trim_matches(['*', '/']).is_empty();
+    if text.contains(',') && globs.iter().all(is_item) { globs } else { Vec::new() }
+}
+
+/// Cuts at each comma outside braces.
+fn split(text: &str) -> Vec<String> {
     let mut depth = 0;
     let ends_glob = |character: char| {
         depth += i32::from(character == '{') - i32::from(character == '}');
         character == ',' && depth == 0
     };
-    let globs: Vec<String> = text.replace(", ", ",").split(ends_glob).map(String::from).collect();
-    let is_list = text.contains(',') && globs.iter().all(|glob| glob.trim_start_matches("./").contains('.'));
-    if is_list { globs } else { Vec::new() }
+    text.replace(", ", ",").split(ends_glob).filter(|glob| !glob.is_empty()).map(String::from).collect()
 }
 
 /// A glob as in `.gitignore`: with no slash it matches names at any depth, and otherwise whole paths.

@@ -247,12 +247,15 @@ fn a_glob_may_name_a_folder_a_route_a_list_or_a_whole_path() {
 #[test]
 fn a_comma_parts_the_globs_of_a_list_and_is_otherwise_a_name_s_own() {
     let scratch = Scratch::new();
-    for name in ["lib/a.ts", "src/b.js", "src/c.ts", "src/d,v"] {
+    for name in ["lib/a.ts", "src/b.js", "src/c.ts", "src/d,v", "Makefile"] {
         scratch.put(name, "word");
     }
     for (pattern, expected) in [
         ("*,v", "src/d,v"),
         ("src/*,*", "src/d,v"),
+        ("src/*,v", "src/d,v"),
+        ("*.js,Makefile,", "Makefile src/b.js"),
+        ("lib/**,src/**", "lib/a.ts src/b.js src/c.ts src/d,v"),
         ("src/*.ts,lib/*.ts", "lib/a.ts src/c.ts"),
         ("src/*.ts,*.js", "src/b.js src/c.ts"),
         ("*.ts, src/*.js", "lib/a.ts src/b.js src/c.ts"),
