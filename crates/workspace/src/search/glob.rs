@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{ErrorKind, GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use crate::access::kind_of;
@@ -101,10 +101,16 @@ impl Pattern {
                 .empty_alternates(true)
                 .build()
         };
-        let mut globs = vec![build(text).map_err(invalid)?];
+        let route = text.replace('[', "\\[");
+        let first = match build(text) {
+            // `[user-id]` can only be a name.
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidRange(..)) => build(&route),
+            built => built,
+        };
+        let mut globs = vec![first.map_err(invalid)?];
         // What else a model may mean: a route such as `app/[id]`, or a list such as `*.ts, *.js`.
         if text.contains('[') {
-            globs.extend(build(&text.replace('[', "\\[")).ok());
+            globs.extend(build(&route).ok());
         }
         let whole_path = text.contains('/');
         for glob in listed(text) {

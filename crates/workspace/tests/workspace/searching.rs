@@ -245,6 +245,15 @@ fn a_glob_may_name_a_folder_a_route_a_list_or_a_whole_path() {
 }
 
 #[test]
+fn a_route_with_a_dash_is_no_bad_range() {
+    let scratch = Scratch::new();
+    scratch.put("app/[user-id]/a.tsx", "word");
+    assert_eq!(names(&scratch, "app/[user-id]/*"), ["app/[user-id]/a.tsx"]);
+    let found = lines(search(&scratch, "word", "", Some("app/[user-id]/*"), 9));
+    assert_eq!(found, ["app/[user-id]/a.tsx:1:word"]);
+}
+
+#[test]
 fn a_comma_parts_the_globs_of_a_list_and_is_otherwise_a_name_s_own() {
     let scratch = Scratch::new();
     for name in ["lib/a.ts", "src/b.js", "src/c.ts", "src/d,v", "Makefile"] {
