@@ -14,6 +14,8 @@ use rustix::fs::{AtFlags, Mode, OFlags, Stat};
 use crate::{Access, Error, Result};
 
 const VERSION_CONTROL: [&str; 6] = [".git", ".hg", ".svn", ".jj", ".bzr", ".sl"];
+/// How the names begin of files that keep an otherwise ignored folder in a repository.
+const PLACEHOLDERS: [&str; 3] = [".git", ".keep", "README"];
 
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get).min(8));
@@ -55,8 +57,12 @@ pub(crate) fn search_walker(access: &Access, root: &Path) -> Result<WalkBuilder>
         builder.parents(false).git_global(false);
     }
     // Rules such as `build/*`, or the `*` in a virtual environment's own file, leave the folder but nothing in it.
-    let is_content =
-        |entry: DirEntry| entry.depth() > 0 && !entry.file_name().as_bytes().starts_with(b".git");
+    let is_content = |entry: DirEntry| {
+        let name = entry.file_name().as_bytes();
+        entry.depth() > 0
+            && entry.file_type().is_some_and(|kind| !kind.is_dir())
+            && !PLACEHOLDERS.iter().any(|start| name.starts_with(start.as_bytes()))
+    };
     if root != access.policy.workdir() && !builder.build().flatten().any(is_content) {
         builder.standard_filters(false);
     }

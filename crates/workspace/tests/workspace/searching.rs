@@ -162,6 +162,22 @@ fn rules_that_ignore_all_but_what_they_list_hold_in_a_named_folder() {
 }
 
 #[test]
+fn a_placeholder_does_not_hide_the_rest_of_a_named_folder() {
+    for (rules, kept) in [
+        ("/log/*\n!/log/.keep\n", "log/.keep"),
+        ("/log/*\n!/log/README.md\n", "log/README.md"),
+        ("/log/**\n!/log/**/\n!.gitkeep\n", "log/old/.gitkeep"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.run("git", &["init", "-q"]);
+        scratch.put(".gitignore", rules);
+        scratch.put(kept, "");
+        scratch.put("log/a.txt", "word");
+        assert_eq!(lines(search(&scratch, "word", "log", None, 9)), ["log/a.txt:1:word"], "{kept}");
+    }
+}
+
+#[test]
 fn every_way_of_saving_a_text_is_searched_the_same() {
     let scratch = Scratch::new();
     // The padding makes a file too large to index.
