@@ -225,6 +225,8 @@ fn a_hook_with_a_condition_runs_only_for_the_calls_that_fit() {
         (bash("echo $PWD >here"), false),
         (bash("true && A=1 git push"), true),
         (bash("git push origin $BRANCH"), true),
+        (bash("timeout 5 git push"), true),
+        (bash("timeout 5 true"), false),
         (write("src/a.md"), false),
         (write("a.ts"), false),
         (write("src/a.ts"), true),
@@ -237,6 +239,12 @@ fn a_hook_with_a_condition_runs_only_for_the_calls_that_fit() {
     project.headless("go").answer();
     let denied: Vec<_> = project.model.last().results().iter().map(|text| text.contains("denied")).collect();
     assert_eq!(denied, cases.map(|case| case.1));
+}
+
+#[test]
+fn a_condition_of_two_rules_is_refused() {
+    let handlers = json!([{ "command": "exit 2", "if": "Edit(*.ts)|Write(*.ts)" }]);
+    with_handlers([], "PreToolUse", handlers).headless("go").fails(&["must be one rule"]);
 }
 
 #[test]

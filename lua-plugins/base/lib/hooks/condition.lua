@@ -4,6 +4,21 @@ local regex = require("dsh.regex")
 
 local COMMAND_STARS = { ["*"] = ".*" }
 local PATH_STARS = { ["**/"] = "(.*/)?", ["*/"] = "[^/]*/", ["*"] = "[^/]*", ["**"] = ".*" }
+---Programs that run a command among their arguments.
+local WRAPPERS = require("dsh.tables").set({
+  "bash",
+  "sh",
+  "command",
+  "env",
+  "exec",
+  "nice",
+  "nohup",
+  "stdbuf",
+  "sudo",
+  "time",
+  "timeout",
+  "xargs",
+})
 
 ---@param frame string A regular expression, with `%s` for the pattern.
 ---@param pattern string
@@ -16,6 +31,19 @@ local function wildcard(frame, pattern, stars)
   return (assert(regex.compile(frame:format(body))))
 end
 
+---For a script that cannot be taken apart, it is enough that it has each word.
+---@param pattern string
+---@param script string
+---@return boolean
+local function mentions(pattern, script)
+  for word in pattern:gmatch("[^%s*]+") do
+    if not script:find(word, 1, true) then
+      return false
+    end
+  end
+  return true
+end
+
 ---@param pattern string
 ---@param script string
 ---@return boolean
@@ -24,20 +52,15 @@ local function runs(pattern, script)
   local prefix = pattern:match("^(.*)[ :]%*$")
   local commands = require("dsh.bash").commands(script)
   if not commands then
-    -- The script is not plain enough to take apart, so it is enough that it mentions each word.
-    for word in (prefix or pattern):gmatch("[^%s*]+") do
-      if not script:find(word, 1, true) then
-        return false
-      end
-    end
-    return true
+    return mentions(prefix or pattern, script)
   end
   local matches = wildcard(prefix and "(?s)^%s( .*)?$" or "(?s)^%s$", prefix or pattern, COMMAND_STARS)
   for _, words in ipairs(commands) do
     while words[2] and words[1]:find("^[%a_][%w_]*=") do
       table.remove(words, 1)
     end
-    if matches(table.concat(words, " ")) then
+    local command = table.concat(words, " ")
+    if matches(command) or WRAPPERS[words[1]] and mentions(prefix or pattern, command) then
       return true
     end
   end
@@ -50,7 +73,7 @@ end
 return function(rule, where)
   local name, rest = tostring(rule):match("^%s*([%w_*-]+)(.-)%s*$")
   local pattern = rest == "" and "*" or rest and rest:match("^%((.+)%)$")
-  if type(rule) ~= "string" or not pattern then
+  if type(rule) ~= "string" or not pattern or pattern:find("%)[%s|&,]+%u%w*%(") then
     error(where .. ': "if" must be one rule, such as "Bash(git push *)" or "Edit(*.ts)"', 0)
   end
   local is_tool = wildcard("(?i)^%s(__.*)?$", name, COMMAND_STARS)
@@ -61,8 +84,8 @@ return function(rule, where)
     elseif input.tool_name == "Bash" and type(args.command) == "string" then
       return runs(pattern, args.command)
     elseif type(args.file_path) == "string" and not pattern:find("[?[{]") then
-      local path = pattern:gsub("^[.~]?/+", ""):gsub("/$", "")
-      return wildcard("(?s)/%s(/.*)?$", path, PATH_STARS)(args.file_path)
+      local path = (pattern .. "/"):gsub("^[.~/]*/", ""):gsub("/+$", "")
+      return path == "" or wildcard("(?s)/%s(/.*)?$", path, PATH_STARS)(args.file_path)
     end
     return true
   end
