@@ -316,3 +316,19 @@ fn a_hook_gets_the_path_that_is_written_after_a_change_of_folder() {
     assert!(project.exists("sub/a.txt"));
     assert_has(&project.read(project.home.join("input.json")), project.path("sub/a.txt").to_str().unwrap());
 }
+
+#[test]
+fn a_subagent_s_hooks_go_by_its_type() {
+    let task = json!({ "description": "Look", "prompt": "look", "run_in_background": false });
+    let project = with_hooks(
+        [call("subagent", task), say("seen"), say("done")],
+        &[
+            ("SubagentStart", "code-reviewer", "touch $HOME/other"),
+            ("SubagentStop", "code-reviewer", "touch $HOME/other"),
+            ("SubagentStop", "general-purpose", "cat >$HOME/input.json"),
+        ],
+    );
+    assert_eq!(project.headless("go").answer(), "done");
+    assert_has(&project.read(project.home.join("input.json")), r#""agent_type":"general-purpose""#);
+    assert!(!project.home.join("other").exists());
+}

@@ -46,6 +46,18 @@ local function about(call)
   }
 end
 
+---Fires an event of a subagent, whose matchers go by its type.
+---@param fire fun(event: string, agent: dsh.Agent, subject: string, input: table): hooks.Verdict
+---@param event string
+---@param agent dsh.Agent
+---@param input table
+---@return hooks.Verdict
+local function fire_for_subagent(fire, event, agent, input)
+  local own_preset = agent.preset ~= assert(agent.parent).preset and agent.preset
+  input.agent_id, input.agent_type = agent.id, own_preset or "general-purpose"
+  return fire(event, agent, input.agent_type, input)
+end
+
 ---Scripts index the results of these tools, and `jq` fails on a field of a string.
 ---@param input table
 ---@param value any
@@ -133,7 +145,7 @@ return function(ctx, path)
     end)
     if not session.started then
       local how = agent.session.tokens > 0 and "resume" or "startup"
-      session.started = agent.parent and fire("SubagentStart", agent, "", { agent_id = agent.id })
+      session.started = agent.parent and fire_for_subagent(fire, "SubagentStart", agent, {})
         or fire("SessionStart", agent, how, { source = how })
     end
     -- The first prompt may be blocked or cancelled, so this is offered until a step is entered.
@@ -188,8 +200,9 @@ return function(ctx, path)
 
   ctx.on("agent/turn-stopping", function(stopping)
     local agent, count = stopping.agent, forced[stopping.turn] or 0
-    local verdict =
-      fire(agent.parent and "SubagentStop" or "Stop", agent, "", { stop_hook_active = count > 0 })
+    local input = { stop_hook_active = count > 0 }
+    local verdict = agent.parent and fire_for_subagent(fire, "SubagentStop", agent, input)
+      or fire("Stop", agent, "", input)
     if verdict.block and count >= MOST_FORCED_STEPS then
       ctx.warn(("a Stop hook has kept this turn going %d times; letting it end"):format(count))
     elseif verdict.block and not verdict.halt then
