@@ -201,7 +201,7 @@ fn a_server_gets_the_arguments_that_the_model_wrote_and_no_defaults() {
         "owner": { "type": "string", "nullable": true },
         "rows": { "type": "array", "items": { "properties": { "size": { "default": 10 } } } },
     });
-    let schema = json!({ "type": "object", "properties": properties, "required": ["owner"] });
+    let schema = json!({ "type": "object", "properties": properties, "required": ["owner", "folder"] });
     server.put("page-1", json!({ "tools": [{ "name": "work", "inputSchema": schema }] }));
     let arguments = json!({ "labels": { "x1": "a" }, "owner": null, "rows": [{}] });
     assert_has(&project.attempt(&[], "mcp__box__work", arguments.clone()).0, "pid ");

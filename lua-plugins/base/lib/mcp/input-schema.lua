@@ -52,6 +52,12 @@ local function loosened(node)
   for name, child in pairs(copy.properties and node.properties or {}) do
     copy.properties[name] = loosened(child)
   end
+  -- zod lists a key that has a default as required.
+  copy.required = json.is_array(node.required) and {} or nil
+  for _, name in ipairs(copy.required and node.required or {}) do
+    local child = copy.properties and node.properties[name]
+    copy.required[#copy.required + 1] = not (is_object(child) and child.default ~= nil) and name or nil
+  end
   if node.patternProperties then
     copy.additionalProperties = nil
   end
