@@ -135,3 +135,12 @@ fn a_skill_loads_whatever_its_unread_keys_hold() {
     assert_eq!(project.headless("go").ok().stderr, "");
     assert_eq!(catalogue(&project.model.last()), ["git: Use when: asked"]);
 }
+
+#[test]
+fn a_skill_whose_name_starts_with_a_digit_is_a_command() {
+    let project = Project::new([say("one"), say("two")]);
+    project.write(".claude/skills/3d-model/SKILL.md", skill("Makes a model", "Use meshes."));
+    project.commands(&["/3d-model a cube", "/404 is blank"]).ok();
+    assert_has(&project.model.request(0).raw, "Use meshes.");
+    assert_has(&project.model.request(1).raw, "/404 is blank");
+}

@@ -51,7 +51,8 @@
 local schema = require("dsh.schema")
 local task = require("dsh.task")
 
-local NAME = "%a[%w_:-]*"
+---It needs a letter, so that a message may open with `/404`.
+local NAME = "%f[%w][%d_:-]*%a[%w_:-]*"
 
 ---Fills in whatever a front end leaves out.
 ---@param name string

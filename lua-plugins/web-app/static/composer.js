@@ -71,7 +71,7 @@ function changed() {
 
 /** @param {boolean} queue Whether it waits for the running turn to end. */
 async function send(queue) {
-  const isCommand = /^\/[a-z][\w:-]*(\s|$)/i.test(input.value);
+  const isCommand = /^\/(\d[\d_:-]*)?[a-z][\w:-]*(\s|$)/i.test(input.value);
   const [text, sent] = [input.value, new Map(isCommand ? [] : images)];
   if (!text.trim()) {
     if (images.size) complain("Say something about the image too.");
