@@ -69,3 +69,16 @@ fn a_dot_for_a_colon_is_named_and_so_is_the_reverse() {
     assert_has(&command("ctx.commands:register({ name = 'a' })"), "with a dot: ctx.commands.register");
     assert_lacks(&command("agent:followup()"), "is called with");
 }
+
+#[test]
+fn a_comment_a_string_or_a_plugin_s_own_table_draws_no_word_on_colons() {
+    for body in [
+        "error('failed') -- as agent.followup('hi') did",
+        "error('failed in ' .. #'ctx.tools:get()')",
+        "local session = { save = function() error('failed') end } session.save()",
+    ] {
+        let shown = command(body);
+        assert_has(&shown, "mine.lua:2: failed");
+        assert_lacks(&shown, "is called with");
+    }
+}

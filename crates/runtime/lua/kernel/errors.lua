@@ -68,22 +68,34 @@ end
 
 local HANDLES = { agent = true, turn = true, step = true, session = true, call = true }
 
+---Whether the file makes a table of this name itself, which is then no handle.
+---@param source string
+---@param name string
+---@return boolean
+local function is_own_table(source, name)
+  local value = source:match("local%s+" .. name .. "%s*=%s*([{%w_]+)") or ""
+  return value:sub(1, 1) == "{" or value == "require" or value == "setmetatable"
+end
+
 ---A call with the wrong one of dot and colon shifts its arguments, and the error then blames one of those.
 ---@param message string
 ---@param file string
 ---@return string
 local function punctuation_hint(message, file)
   local number = tonumber(message:match(file:gsub("%p", "%%%0") .. ":(%d+):"))
-  local lines, line = (number and native.text((native.read(file))) or ""):gmatch("([^\n]*)\n?"), ""
+  local source = number and native.text((native.read(file))) or ""
+  local lines, line = source:gmatch("([^\n]*)\n?"), ""
   for _ = 1, number or 0 do
     line = lines() or ""
   end
+  -- Strings and comments call nothing.
+  line = line:gsub("([\"']).-%1", ""):gsub("%-%-.*", "")
   local service, method = line:match("%f[%w_]ctx%.([%w_]+):([%w_]+)%s*[({]")
   if service and service ~= "agent" and service ~= "id" then
     return (" (a service is called with a dot: ctx.%s.%s)"):format(service, method)
   end
   for handle, name in line:gmatch("([%w_]+)%.([%w_]+)%(") do
-    if HANDLES[handle] and not native.ability("app").is_built_in(file) then
+    if HANDLES[handle] and not (is_own_table(source, handle) or native.ability("app").is_built_in(file)) then
       return (" (a handle is called with a colon: %s:%s)"):format(handle, name)
     end
   end
