@@ -24,6 +24,7 @@ class AsyncHarness(Base):
     def __init__(self, config: Config | None = None, /, **options: Unpack[Config]) -> None:
         super().__init__({**(config or Config()), **options})
         self._starting = asyncio.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._unconfirmed: list[Future[Json]] = []
 
     async def __aenter__(self) -> Self:
@@ -79,7 +80,8 @@ class AsyncHarness(Base):
 
     async def _started(self) -> Client:
         # A script may call `asyncio.run` more than once, and a test runner makes a loop for each test.
-        self._loop = asyncio.get_running_loop()
+        if (loop := asyncio.get_running_loop()) is not self._loop:
+            self._loop, self._starting = loop, asyncio.Lock()
         async with self._starting:
             client = self._client or await self._launch()
             while self._unconfirmed:
@@ -94,6 +96,7 @@ class AsyncHarness(Base):
 
     async def _launch(self) -> Client:
         def schedule(awaitable: Awaitable[Any]) -> Future[Any]:
+            assert self._loop
             return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), self._loop)
 
         self._client = client = Client(self.config, self._tools, schedule, self._created)

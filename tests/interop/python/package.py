@@ -201,6 +201,18 @@ class Plain(Scratch, unittest.TestCase):
         for _ in range(2):
             self.assertEqual(asyncio.run(harness.run(call("ping"))).final_response, "pong")
 
+    def test_runs_can_start_a_harness_together_in_each_loop(self):
+        harness = dsh.AsyncHarness(**self.options)
+
+        async def both():
+            try:
+                return await asyncio.gather(harness.run("a"), harness.run("b"))
+            finally:
+                await harness.close()
+
+        for _ in range(2):
+            self.assertEqual([it.final_response for it in asyncio.run(both())], ["Echo: a", "Echo: b"])
+
     def test_a_typed_dict_keeps_its_descriptions_and_its_optional_keys(self):
         keys = {"title": Annotated[str, "One line"]}
         if hasattr(typing, "NotRequired"):
