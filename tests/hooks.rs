@@ -242,6 +242,14 @@ fn a_hook_with_a_condition_runs_only_for_the_calls_that_fit() {
 }
 
 #[test]
+fn an_empty_condition_is_none() {
+    let handlers = json!([{ "command": "exit 2", "if": "" }]);
+    let project = with_handlers([call("bash", shell("true", "")), say("done")], "PreToolUse", handlers);
+    project.headless("go").answer();
+    assert_has(&project.model.last().last_result(), "denied");
+}
+
+#[test]
 fn a_condition_of_two_rules_is_refused() {
     let handlers = json!([{ "command": "exit 2", "if": "Edit(*.ts)|Write(*.ts)" }]);
     with_handlers([], "PreToolUse", handlers).headless("go").fails(&["must be one rule"]);

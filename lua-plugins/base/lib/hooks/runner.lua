@@ -73,7 +73,7 @@ local function command_hook(hook, matcher, where)
     async = hook.async == true and not hook.asyncRewake,
     timeout_ms = timeout_ms,
     matches = compile(matcher, where),
-    holds = hook["if"] and require("hooks.condition")(hook["if"], where),
+    holds = hook["if"] and hook["if"] ~= "" and require("hooks.condition")(hook["if"], where) or nil,
   }
 end
 
