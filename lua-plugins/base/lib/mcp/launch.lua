@@ -17,7 +17,7 @@ exec /bin/sh "$@"
 
 ---What `-m` does, less the working folder in the path. `-P` would need Python 3.11.
 local RUN_MODULE = "import os, runpy, sys; sys.path[:] = filter(None, sys.path); "
-  .. "os.chdir(sys.argv.pop(1)); runpy._run_module_as_main(sys.argv.pop(1))"
+  .. "os.chdir(sys.argv.pop(1)); os.environ['PWD'] = os.getcwd(); runpy._run_module_as_main(sys.argv.pop(1))"
 
 local launch = {}
 
