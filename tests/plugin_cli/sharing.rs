@@ -307,3 +307,16 @@ fn a_package_past_a_limit_is_refused() {
     plugin(&project, &[&["add"][..], &["./demo"; 201]].concat()).fails(&["200 packages"]);
     assert_eq!(snapshot(&project), BTreeMap::new());
 }
+
+#[test]
+fn a_profile_that_is_a_link_into_dotfiles_stays_one() {
+    let project = Project::new([]);
+    bundle(&project, "demo", 1, "");
+    let (kept, link) = (project.home.join("dotfiles/repl"), project.dsh_home.join("profiles/repl"));
+    fs::create_dir_all(&kept).unwrap();
+    fs::create_dir_all(link.parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink(&kept, &link).unwrap();
+    plugin(&project, &["add", "./demo"]).ok();
+    assert_eq!(link.read_link().unwrap(), kept);
+    assert_has(&project.read(manifest(&project)), "- demo\n");
+}

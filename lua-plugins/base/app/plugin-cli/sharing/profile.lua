@@ -91,9 +91,12 @@ local function sweep()
       fs.remove(FOLDER .. "/packages/" .. entry.name, { recursive = true })
     end
   end
-  -- These succeed only on an empty folder.
-  fs.remove(FOLDER .. "/packages")
-  fs.remove(FOLDER)
+  for _, folder in ipairs({ FOLDER .. "/packages", FOLDER }) do
+    -- A folder goes only if it is empty, but a link to one would go whatever it holds.
+    if (fs.stat(folder, { follow = false }) or {}).type == "directory" then
+      fs.remove(folder)
+    end
+  end
 end
 
 ---@param choose fun(plan: plugin_cli.Plan): plugin_cli.Package[] What the user wants, less dependencies.
