@@ -321,10 +321,11 @@ fn nothing_is_rewound_or_forked_under_a_subagent_that_is_at_work() {
            local child = ctx.agents.create({ parent = agent })
            child.ctx.on("agent/pre-step", function() require("dsh.task").signal():wait() end)
            child:followup("work")
-           local function refusal(line) return select(2, ctx.commands.run(line, agent)).code end
-           return refusal("/rewind 1 files"), refusal("/fork")"#,
+           local ui = { pick = function() error("a question came before the refusal") end }
+           local function refusal(line) return select(2, ctx.commands.run(line, agent, ui)).code end
+           return refusal("/rewind"), refusal("/rewind 1 files"), refusal("/fork")"#,
     );
-    assert_eq!(session.command(&[]), "AGENT_BUSY|BUSY");
+    assert_eq!(session.command(&[]), "AGENT_BUSY|AGENT_BUSY|BUSY");
     assert_eq!(session.files(), "1 0 -");
 }
 

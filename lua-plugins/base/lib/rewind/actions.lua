@@ -144,6 +144,13 @@ function actions.plan(ctx, agent, to, diff_bytes)
   return tables.merge(plan_spans(ctx, agent, spans, diff_bytes), { point = point })
 end
 
+---@param agent dsh.Agent
+---@return dsh.Failure? refusal While it or a subagent is at work.
+function actions.busy(agent)
+  local message = "Stop the turn and its subagents, or let them finish, before you rewind."
+  return turns.is_working(agent) and task.failure("AGENT_BUSY", message) or nil
+end
+
 ---@param ctx dsh.Context
 ---@param agent dsh.Agent
 ---@param plan dsh.RewindPlan
@@ -151,9 +158,9 @@ end
 ---@return dsh.Rewound? rewound
 ---@return dsh.Failure? err
 function actions.apply(ctx, agent, plan, choice)
-  if turns.is_working(agent) then
-    return nil,
-      task.failure("AGENT_BUSY", "Stop the turn and its subagents, or let them finish, before you rewind.")
+  local busy = actions.busy(agent)
+  if busy then
+    return nil, busy
   end
   local conflicts = {}
   for _, file in ipairs(choice.files and not choice.conflicts and plan.files or {}) do

@@ -97,6 +97,10 @@ function dialog.rewind(rewind, input, agent, ui)
   if not given then
     return nil, task.failure("USAGE", "Usage: /rewind [N [both|files|conversation] | undo] [keep|overwrite]")
   end
+  local busy = require("rewind.actions").busy(agent)
+  if busy then
+    return nil, busy
+  end
   local to, instead = given.to, nil
   if not to then
     to, instead = pick_prompt(points, ui)
