@@ -310,3 +310,14 @@ fn logs_are_private_to_the_user() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }
+
+#[test]
+fn a_folder_of_sessions_that_cannot_be_read_is_not_called_empty() {
+    let project = Project::new([]);
+    let root = project.dsh_home.join("sessions");
+    std::fs::create_dir_all(&project.dsh_home).unwrap();
+    // A link to itself is refused even to root.
+    std::os::unix::fs::symlink(&root, &root).unwrap();
+    project.run(&["session", "list"]).fails(&["cannot list", "sessions"]);
+    project.run(&["session", "list", "--all"]).fails(&["cannot list", "sessions"]);
+}

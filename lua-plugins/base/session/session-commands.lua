@@ -51,7 +51,7 @@ local COMMANDS = {
 ---@type dsh.Plugin
 return {
   name = "session-commands",
-  inject = { "history", "sessions", "agents", "cli", "commands" },
+  inject = { "history", "sessions", "agents", "cli", "commands", "storage" },
   config = {},
   apply = function(ctx)
     ctx.cli.command({

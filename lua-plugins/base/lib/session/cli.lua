@@ -2,6 +2,7 @@
 local app = require("dsh.app")
 local find = require("session.find")
 local format = require("session.format")
+local fs = require("dsh.fs")
 local json = require("dsh.json")
 local tables = require("dsh.tables")
 local task = require("dsh.task")
@@ -48,10 +49,41 @@ local function print_all(run, records, describe)
   until not record
 end
 
+---A listing passes over a folder that it cannot read, which must not look like one with no sessions.
+---@param run session.Run
+---@return dsh.Failure[]
+local function unreadable_folders(run)
+  local storage, problems = run.ctx.storage, {}
+  ---@param folder string
+  ---@param limit? integer
+  ---@return { name: string, type: string }[]
+  local function list(folder, limit)
+    local entries, err = fs.list(folder, { limit = limit })
+    problems[#problems + 1] = err and err.code ~= "FS_NOT_FOUND" and err or nil
+    return entries or {}
+  end
+  if not run.options.all then
+    list(storage.folder(app.cwd), 1)
+  end
+  for _, entry in ipairs(run.options.all and list(storage.root) or {}) do
+    if entry.type ~= "file" then
+      list(fs.join(storage.root, entry.name), 1)
+    end
+  end
+  return problems
+end
+
 ---@param run session.Run
 ---@return dsh.SessionSummary[]
 local function listed(run)
-  return run.ctx.history.list(run.options.all and { subagents = true } or { cwd = app.cwd })
+  local sessions = run.ctx.history.list(run.options.all and { subagents = true } or { cwd = app.cwd })
+  for _, problem in ipairs(unreadable_folders(run)) do
+    if not sessions[1] then
+      error(problem, 0)
+    end
+    app.stderr(("dsh: %s\n"):format(problem.message))
+  end
+  return sessions
 end
 
 local actions = {}
