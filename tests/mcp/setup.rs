@@ -77,6 +77,7 @@ fn mistakes_are_named_and_change_nothing() {
         (&["add", "a b", "--", "true"], "1 to 32 letters"),
         (&["add", "new"], "usage"),
         (&["add", "new", "-e", "1=2", "--", "true"], "NAME=VALUE"),
+        (&["add", "new", "docker", "run", "-e", "A", "image"], "dsh mcp add new -- docker"),
         (&["remove", "bax"], "The servers are: box"),
         (&["login", "box"], "has no sign-in"),
         (&["frob"], "add, list"),

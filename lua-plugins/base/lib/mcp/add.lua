@@ -19,6 +19,20 @@ local function add_map(lines, key, entries, render)
   end
 end
 
+---Whether dsh read a flag as its own after the command had begun, as the `-e` of `docker run -e A image`.
+---@param command string[]
+---@return boolean
+local function lost_a_flag(command)
+  local typed = tables.slice(require("dsh.app").args)
+  for index, argument in ipairs(typed) do
+    if argument == "--" then
+      table.remove(typed, index)
+      break
+    end
+  end
+  return table.concat(typed, "\0", #typed - #command + 1) ~= table.concat(command, "\0")
+end
+
 ---@param servers dsh.McpServer[]
 ---@param words string[]
 ---@param options table<string, any>
@@ -28,6 +42,11 @@ return function(servers, words, options)
   local url = first and first:find("^https?://") and first or nil
   if not first or url and args[1] then
     error("usage: dsh mcp add NAME URL, or dsh mcp add NAME -- COMMAND [ARGUMENT...]", 0)
+  elseif not url and lost_a_flag(tables.slice(words, 3)) then
+    error(
+      ("put dsh's flags first, and -- before the command: dsh mcp add %s -- %s ..."):format(name, first),
+      0
+    )
   elseif url and options.env or not url and options.header then
     error("--env is for a command, and --header for a URL", 0)
   elseif tables.find(servers, "name", name) then
