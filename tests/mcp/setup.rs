@@ -220,3 +220,20 @@ fn a_module_that_is_added_from_its_folder_keeps_that_folder() {
     assert_has(&patch, &format!("cwd: {}", json!(project.workspace)));
     assert_eq!(patch.matches("cwd:").count(), 1);
 }
+
+#[test]
+fn a_patch_with_aliases_and_variables_in_lists_can_be_changed() {
+    let mut project = Project::new([]);
+    project.set_env("GIVEN", "mine");
+    let row = |name: &str, more: &str| {
+        format!(
+            "  - {{ id: {name}, name: mcp-client, config: {{ serverName: {name}, command: x, {more} }} }}\n"
+        )
+    };
+    let kept = format!("- insert:\n{}", row("a", "args: [!env GIVEN], env: &shared { A: b }"));
+    let patch = project.patch(format!("{kept}{}", row("b", "args: [!env GIVEN], env: *shared")));
+    project.run(&["mcp", "add", "c", "--", "true"]).ok();
+    project.run(&["mcp", "remove", "b"]).ok();
+    project.run(&["mcp", "remove", "c"]).ok();
+    assert_eq!(project.read(patch), kept);
+}

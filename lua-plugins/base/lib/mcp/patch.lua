@@ -5,6 +5,14 @@ local json = require("dsh.json")
 
 local patch = { path = require("dsh.app").home .. "/cordis.patch.yml" }
 
+---The shape of a patch. A variable stands as its name, since one that is unset here must not be an error.
+---@param text string
+---@return any value
+---@return dsh.Failure? err
+local function parse(text)
+  return config.parse_yaml((text:gsub("!env%f[%s]", "")), patch.path)
+end
+
 ---Saves the changed text, unless it no longer parses.
 ---@param change fun(text: string): string?
 ---@return boolean changed
@@ -14,10 +22,10 @@ local function edit(change)
   if err and err.code ~= "FS_NOT_FOUND" then
     error(err, 0)
   end
-  assert(config.parse_yaml(old or "", patch.path))
+  assert(parse(old or ""))
   -- The changes go by line feeds, which some old editors do not write.
   local new = change(old and not old:find("\n") and old:gsub("\r", "\n") or old or "")
-  if new and not config.parse_yaml(new) then
+  if new and not parse(new) then
     error(patch.path .. " is laid out in a way that cannot be changed safely; edit it by hand", 0)
   end
   return new ~= nil and assert(fs.write(patch.path, new, { private = not old }))
@@ -72,7 +80,9 @@ function patch.remove(name)
     end
     for first, line in ipairs(lines) do
       local last = line:find("^ *%-%s") and end_of_item(lines, first)
-      local item = last and (config.parse_yaml(table.concat(lines, "", first, last)) or {})[1]
+      -- An alias means nothing away from its anchor.
+      local alone = last and table.concat(lines, "", first, last):gsub("([%s%[,])%*[%w_-]+", "%1{}")
+      local item = alone and (parse(alone) or {})[1]
       local rows = type(item) == "table" and json.is_array(item.insert) and item.insert or { item }
       if last and #rows == 1 and is_server(rows[1], name) then
         return mark .. table.concat(lines, "", 1, first - 1) .. table.concat(lines, "", last + 1)
