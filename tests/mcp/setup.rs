@@ -237,3 +237,13 @@ fn a_patch_with_aliases_and_variables_in_lists_can_be_changed() {
     project.run(&["mcp", "remove", "c"]).ok();
     assert_eq!(project.read(patch), kept);
 }
+
+#[test]
+fn a_server_that_is_disabled_is_not_added_twice_and_is_removed_whole() {
+    let project = Project::new([]);
+    let server = row("box", json!({ "command": "sh" }));
+    let patch = project.patch(format!("# Mine.\n{server}- id: mcp-box\n  disabled: true\n"));
+    project.run(&["mcp", "add", "box", "--", "true"]).fails(&["\"mcp-box\" already"]);
+    project.run(&["mcp", "remove", "box"]).ok();
+    assert_eq!(project.read(patch), "# Mine.\n");
+}

@@ -2,6 +2,7 @@
 local config = require("dsh.config")
 local fs = require("dsh.fs")
 local json = require("dsh.json")
+local tables = require("dsh.tables")
 
 local patch = { path = require("dsh.app").home .. "/cordis.patch.yml" }
 
@@ -35,6 +36,11 @@ end
 ---@param lines string[] The row's config, as YAML.
 function patch.add(id, lines)
   edit(function(text)
+    -- Under the lock, and among rows: a server that is disabled, or was added a moment ago, is not running.
+    local taken = tables.find((config.compose() or {}).rows or {}, "id", id)
+    if taken then
+      error(('there is a row "%s" already (%s); change or remove that one'):format(id, taken.location), 0)
+    end
     text = ("\n" .. text):gsub("\n%[%][ \t]*%f[\r\n\0]", ""):sub(2)
     local indent = ("\n" .. text):match("\n( *)%- ") or ""
     local row = { "- insert:", "    - id: " .. id, "      name: mcp-client", "      config:" }
@@ -45,13 +51,6 @@ function patch.add(id, lines)
     local gap = text:find("[^\n]$") and newline or ""
     return text .. gap .. indent .. table.concat(row, newline .. indent) .. newline
   end)
-end
-
----@param row any
----@param name string
----@return boolean
-local function is_server(row, name)
-  return type(row) == "table" and type(row.config) == "table" and row.config.serverName == name
 end
 
 ---The lines of the list item that starts at `first`, less any comments that follow it.
@@ -70,24 +69,45 @@ local function end_of_item(lines, first)
   return last
 end
 
+---Takes out the first list item that is, or inserts nothing but, a row that `is_wanted`.
+---@param text string
+---@param is_wanted fun(row: table): boolean
+---@return string? rest
+---@return table? row
+local function cut(text, is_wanted)
+  local mark, lines = text:match("^\u{FEFF}") or "", {}
+  for line in text:sub(#mark + 1):gmatch("[^\n]*\n?") do
+    lines[#lines + 1] = line
+  end
+  for first, line in ipairs(lines) do
+    local last = line:find("^ *%-%s") and end_of_item(lines, first)
+    -- An alias means nothing away from its anchor.
+    local alone = last and table.concat(lines, "", first, last):gsub("([%s%[,])%*[%w_-]+", "%1{}")
+    local item = alone and (parse(alone) or {})[1]
+    local rows = type(item) == "table" and json.is_array(item.insert) and item.insert or { item }
+    if last and #rows == 1 and type(rows[1]) == "table" and is_wanted(rows[1]) then
+      return mark .. table.concat(lines, "", 1, first - 1) .. table.concat(lines, "", last + 1), rows[1]
+    end
+  end
+end
+
 ---@param name string
 ---@return boolean removed
 function patch.remove(name)
   return edit(function(text)
-    local mark, lines = text:match("^\u{FEFF}") or "", {}
-    for line in text:sub(#mark + 1):gmatch("[^\n]*\n?") do
-      lines[#lines + 1] = line
+    local rest, server = cut(text, function(row)
+      return row.name ~= nil and type(row.config) == "table" and row.config.serverName == name
+    end)
+    local id = server and server.id
+    -- A change to a row that is gone, such as `disabled: true`, would stop the next start.
+    local shorter = id and rest
+    while shorter do
+      rest = shorter
+      shorter = cut(rest, function(row)
+        return row.id == id
+      end)
     end
-    for first, line in ipairs(lines) do
-      local last = line:find("^ *%-%s") and end_of_item(lines, first)
-      -- An alias means nothing away from its anchor.
-      local alone = last and table.concat(lines, "", first, last):gsub("([%s%[,])%*[%w_-]+", "%1{}")
-      local item = alone and (parse(alone) or {})[1]
-      local rows = type(item) == "table" and json.is_array(item.insert) and item.insert or { item }
-      if last and #rows == 1 and is_server(rows[1], name) then
-        return mark .. table.concat(lines, "", 1, first - 1) .. table.concat(lines, "", last + 1)
-      end
-    end
+    return rest
   end)
 end
 
