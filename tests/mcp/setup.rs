@@ -247,3 +247,16 @@ fn a_server_that_is_disabled_is_not_added_twice_and_is_removed_whole() {
     project.run(&["mcp", "remove", "box"]).ok();
     assert_eq!(project.read(patch), "# Mine.\n");
 }
+
+#[test]
+fn a_key_is_not_added_to_a_patch_that_others_can_read() {
+    use std::os::unix::fs::PermissionsExt;
+    let project = Project::new([]);
+    let patch = project.patch("# Mine.\n");
+    std::fs::set_permissions(&patch, std::fs::Permissions::from_mode(0o644)).unwrap();
+    let mode = || std::fs::metadata(&patch).unwrap().permissions().mode() & 0o777;
+    project.run(&["mcp", "add", "a", "-e", "TOKEN", "--", "true"]).ok();
+    assert_eq!(mode(), 0o644);
+    assert_has(project.run(&["mcp", "add", "b", "-e", "TOKEN=hush", "--", "true"]).answer(), "only you");
+    assert_eq!(mode(), 0o600);
+}

@@ -4,6 +4,8 @@ local fs = require("dsh.fs")
 local json = require("dsh.json")
 local tables = require("dsh.tables")
 
+local OTHERS, OWNER_WRITES = tonumber("077", 8), tonumber("200", 8)
+
 local patch = { path = require("dsh.app").home .. "/cordis.patch.yml" }
 
 ---The shape of a patch. A variable stands as its name, since one that is unset here must not be an error.
@@ -32,15 +34,26 @@ local function edit(change)
   return new ~= nil and assert(fs.write(patch.path, new, { private = not old }))
 end
 
+---@return boolean? closed Whether others could read the file until now.
+local function close_to_others()
+  local mode = (fs.stat(patch.path) or {}).mode or 0
+  -- A read-only file is about to be refused, and stays as it is.
+  return mode & OTHERS ~= 0 and mode & OWNER_WRITES ~= 0 and assert(fs.chmod(patch.path, mode & ~OTHERS))
+end
+
 ---@param id string
 ---@param lines string[] The row's config, as YAML.
-function patch.add(id, lines)
+---@param is_secret boolean Whether the lines may hold a key.
+---@return boolean? closed Whether that made the file private.
+function patch.add(id, lines, is_secret)
+  local closed
   edit(function(text)
     -- Under the lock, and among rows: a server that is disabled, or was added a moment ago, is not running.
     local taken = tables.find((config.compose() or {}).rows or {}, "id", id)
     if taken then
       error(('there is a row "%s" already (%s); change or remove that one'):format(id, taken.location), 0)
     end
+    closed = is_secret and close_to_others()
     text = ("\n" .. text):gsub("\n%[%][ \t]*%f[\r\n\0]", ""):sub(2)
     local indent = ("\n" .. text):match("\n( *)%- ") or ""
     local row = { "- insert:", "    - id: " .. id, "      name: mcp-client", "      config:" }
@@ -51,6 +64,7 @@ function patch.add(id, lines)
     local gap = text:find("[^\n]$") and newline or ""
     return text .. gap .. indent .. table.concat(row, newline .. indent) .. newline
   end)
+  return closed
 end
 
 ---The lines of the list item that starts at `first`, less any comments that follow it.
