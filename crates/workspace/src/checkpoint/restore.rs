@@ -1,11 +1,12 @@
 //! Carries out a reversal. It follows no link, and touches a file only if a checkpoint holds its content.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::Read;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use gix_object::Kind;
@@ -51,13 +52,38 @@ pub fn restore(access: &Access, folder: &Path, reversal: &Reversal, overwrite: b
     let root = access.policy.workspace();
     let _active = dsh_sandbox::activity::Active::under(vec![root.to_owned()]);
     let cleared: Vec<_> = steps.iter().rev().map(|step| clear(root, step)).collect();
+    let links = HardLinks::among(root, &steps);
     for (step, cleared) in steps.iter().zip(cleared.into_iter().rev()) {
-        match cleared.and_then(|()| fill(&store, root, step)) {
+        match cleared.and_then(|()| fill(&store, root, step, &links)) {
             Ok(()) => report.restored.extend(name(step)),
             Err(error) => report.failed.push(error.message),
         }
     }
     Ok(report)
+}
+
+/// What the names of each hard-linked file go back to, by its device and inode.
+struct HardLinks(HashMap<(u64, u64), Vec<State>>);
+
+impl HardLinks {
+    fn among(root: &Path, steps: &[Step]) -> Self {
+        let mut targets = HashMap::<(u64, u64), Vec<State>>::new();
+        for step in steps {
+            if let Ok(file) = root.join(&step.path).symlink_metadata()
+                && file.is_file()
+                && file.nlink() > 1
+            {
+                targets.entry((file.dev(), file.ino())).or_default().push(step.target);
+            }
+        }
+        Self(targets)
+    }
+
+    /// Whether every name of `file` goes back to `target`, so that it can be written in place.
+    fn all_become(&self, file: &Metadata, target: State) -> bool {
+        let targets = self.0.get(&(file.dev(), file.ino())).into_iter().flatten();
+        file.nlink() == 1 || targets.filter(|other| **other == target).count() as u64 == file.nlink()
+    }
 }
 
 /// Removes what is at the path, unless it is a file that `fill` will overwrite.
@@ -77,7 +103,7 @@ fn clear(root: &Path, step: &Step) -> Result<()> {
     }
 }
 
-fn fill(store: &Store, root: &Path, step: &Step) -> Result<()> {
+fn fill(store: &Store, root: &Path, step: &Step, links: &HardLinks) -> Result<()> {
     if step.target == State::Absent {
         return Ok(());
     }
@@ -93,13 +119,13 @@ fn fill(store: &Store, root: &Path, step: &Step) -> Result<()> {
             // Another name of a hard-linked file may have gone back already.
             require(folder, name, &[left, step.target], path)?;
             let write = || match save::open_existing(folder, name) {
-                Ok(Some(old)) => {
+                Ok(Some(old)) if links.all_become(&old.metadata()?, step.target) => {
                     if old.metadata()?.permissions().mode() & 0o777 != mode.mode() {
                         old.set_permissions(mode)?;
                     }
                     save::overwrite(folder, name, &old, &bytes)
                 }
-                // Missing, or read-only.
+                // Missing, read-only, or with another name that must keep its content.
                 _ => {
                     let staged = Staged::new(folder, &bytes, 0o600)?;
                     staged.file.set_permissions(mode)?;

@@ -166,6 +166,16 @@ fn what_has_no_copy_is_never_touched() {
 }
 
 #[test]
+fn a_hard_link_carries_nothing_to_a_name_that_does_not_go_back_with_it() {
+    let scratch = Scratch::new();
+    scratch.run("sh", &["-ec", "for f in a b c; do echo $f > $f; done; ln c d"]);
+    let turn = scratch.turn("ln -f a b; echo changed > c");
+    assert_eq!(scratch.restore(&scratch.reversal(&[turn]), false).restored, ["b", "c", "d"]);
+    assert_eq!(scratch.run("cat", &["a", "b", "c", "d"]), "a\nb\nc\nc\n");
+    assert_eq!(scratch.run("sh", &["-c", "echo linked > c; cat d"]), "linked\n");
+}
+
+#[test]
 fn the_changes_of_a_turn_that_was_cut_off_all_conflict() {
     let scratch = Scratch::new();
     let (before, now) = scratch.turn("echo 1 > f");
