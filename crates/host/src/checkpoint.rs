@@ -22,10 +22,13 @@ async fn take(lua: Lua, (sandbox, store, limits): (AnyUserData, PathBuf, Value))
     run(&lua, access.cancel.clone(), false, move || checkpoint::take(&access, &store, &limits)).await
 }
 
-async fn plan(lua: Lua, (store, reversal, max_diff_bytes): (PathBuf, Value, Option<usize>)) -> Outcome {
-    let (cancel, reversal, room) =
-        (Cancel::default(), json::from_lua(&reversal)?, max_diff_bytes.unwrap_or(0));
-    run(&lua, cancel.clone(), false, move || checkpoint::plan(&store, &reversal, room, &cancel)).await
+async fn plan(
+    lua: Lua,
+    (sandbox, store, reversal, max_diff_bytes): (AnyUserData, PathBuf, Value, Option<usize>),
+) -> Outcome {
+    let (access, reversal) = (access(&sandbox)?, json::from_lua(&reversal)?);
+    let (cancel, room) = (access.cancel.clone(), max_diff_bytes.unwrap_or(0));
+    run(&lua, cancel, false, move || checkpoint::plan(&access, &store, &reversal, room)).await
 }
 
 async fn restore(

@@ -15,7 +15,7 @@ local checkpoint = {}
 ---@class dsh.FileChange
 ---@field path string Relative to the workspace.
 ---@field status "added"|"changed"|"deleted"
----@field conflict boolean Somebody else changed it too, and going back would drop that.
+---@field conflict boolean Going back would drop somebody else's change, or the only copy of a moved file.
 ---@field diff? dsh.Diff
 
 ---@class dsh.ReversalPlan
@@ -35,12 +35,13 @@ local checkpoint = {}
 ---@return dsh.Failure? err `CHECKPOINT_TOO_LARGE` past a limit.
 function checkpoint.take(sandbox, store, limits) end
 
+---@param sandbox dsh.Sandbox
 ---@param store string
 ---@param reversal dsh.Reversal
 ---@param max_diff_bytes? integer For all files together. Without it there are no diffs.
 ---@return dsh.ReversalPlan? plan
 ---@return dsh.Failure? err `CHECKPOINT_MISSING` once a checkpoint has been pruned.
-function checkpoint.plan(store, reversal, max_diff_bytes) end
+function checkpoint.plan(sandbox, store, reversal, max_diff_bytes) end
 
 ---Changes the files. One that no longer matches `reversal.now` is left alone.
 ---@param sandbox dsh.Sandbox

@@ -1,14 +1,16 @@
 //! Works out how to take back what happened between pairs of checkpoints, and nothing else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::store::Store;
 use super::tree::{State, Trees};
 use crate::diff::{Diff, diff_files};
-use crate::{Cancel, Result};
+use crate::{Access, Result};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,7 +42,7 @@ pub struct FileChange {
     pub path: String,
     /// "added", "changed" or "deleted".
     pub status: &'static str,
-    /// Somebody else changed it too, and going back would drop that.
+    /// Going back would drop somebody else's change, or the only copy of a file that was moved here.
     pub conflict: bool,
     /// Missing for a binary file, and once the room for diffs has run out.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,9 +57,10 @@ pub(super) struct Step {
 }
 
 /// Describes a reversal, with at most `max_diff_bytes` of diffs in all.
-pub fn plan(folder: &Path, reversal: &Reversal, max_diff_bytes: usize, cancel: &Cancel) -> Result<Plan> {
+pub fn plan(access: &Access, folder: &Path, reversal: &Reversal, max_diff_bytes: usize) -> Result<Plan> {
+    let cancel = &access.cancel;
     let store = Store::open(folder, cancel)?;
-    let (steps, uncovered) = steps(&store, reversal, cancel)?;
+    let (steps, uncovered) = steps(access, &store, reversal)?;
     let (mut files, mut room) = (Vec::new(), max_diff_bytes);
     for step in steps {
         let status = match (step.target.blob(), step.current.blob()) {
@@ -86,29 +89,37 @@ pub fn plan(folder: &Path, reversal: &Reversal, max_diff_bytes: usize, cancel: &
 
 /// The steps, folders before their content, and the paths that cannot go back.
 pub(super) fn steps(
+    access: &Access,
     store: &Store,
     reversal: &Reversal,
-    cancel: &Cancel,
 ) -> Result<(Vec<Step>, Vec<PathBuf>)> {
-    let mut trees = Trees::new(store, cancel);
+    let mut trees = Trees::new(store, &access.cancel);
+    let now = trees.root(&reversal.now)?;
     // While the spans are followed, `current` is the state in which the latest of them left the path.
     let mut touched = BTreeMap::<PathBuf, Step>::new();
     for (index, span) in reversal.spans.iter().enumerate() {
         let next = reversal.spans.get(index + 1).map_or(&reversal.now, |next| &next.before);
         let ends = (trees.root(&span.before)?, trees.root(span.after.as_ref().unwrap_or(next))?);
-        for (path, before, after) in trees.changes(ends.0, ends.1)? {
+        let (changes, began) = (trees.changes(ends.0, ends.1)?, store.taken_at(&span.before));
+        let replaced: HashSet<_> = changes.iter().filter_map(|(_, before, _)| before.blob()).collect();
+        for (path, before, after) in changes {
+            // As after `mv .env app.env`: its old place has no copy, so going back would leave none at all.
+            let was_moved_in = before != State::Uncovered
+                && after.blob().is_some_and(|blob| !replaced.contains(&blob))
+                && began.is_some_and(|began| predates(&access.policy.workspace().join(&path), began))
+                && trees.find(now, &path)? == after;
             let first = Step { path: path.clone(), current: before, target: before, conflict: false };
             let step = touched.entry(path).or_insert(first);
             if step.current.same_as(step.target) && !step.conflict {
                 // Earlier spans came to nothing here, so whatever others did since can stay.
                 (step.current, step.target) = (before, before);
             }
-            step.conflict |= span.after.is_none() || !step.current.same_as(before);
+            step.conflict |= span.after.is_none() || was_moved_in || !step.current.same_as(before);
             step.current = after;
         }
     }
 
-    let (now, mut steps, mut uncovered) = (trees.root(&reversal.now)?, Vec::new(), Vec::<PathBuf>::new());
+    let (mut steps, mut uncovered) = (Vec::new(), Vec::<PathBuf>::new());
     for step in touched.into_values() {
         let current = trees.find(now, &step.path)?;
         if current.same_as(step.target) || (step.current.same_as(step.target) && !step.conflict) {
@@ -121,4 +132,15 @@ pub(super) fn steps(
         }
     }
     Ok((steps, uncovered))
+}
+
+/// Whether this very file, which has no other name, was there at `time`. A copy or an unpacked file can have an
+/// old modification time, but is newly made.
+fn predates(path: &Path, time: SystemTime) -> bool {
+    path.symlink_metadata().is_ok_and(|file| {
+        file.is_file()
+            && file.nlink() == 1
+            && file.modified().is_ok_and(|modified| modified < time)
+            && file.created().ok().is_none_or(|created| created < time)
+    })
 }

@@ -36,7 +36,7 @@ pub struct Restored {
 /// Conflicts go back too if `overwrite`. Once the first file is touched, it runs to the end despite a cancel.
 pub fn restore(access: &Access, folder: &Path, reversal: &Reversal, overwrite: bool) -> Result<Restored> {
     let store = Store::open(folder, &access.cancel)?;
-    let (mut steps, _) = steps(&store, reversal, &access.cancel)?;
+    let (mut steps, _) = steps(access, &store, reversal)?;
     let mut report = Restored::default();
     let name =
         |step: &Step| step.current.blob().or(step.target.blob()).map(|_| step.path.to_string_lossy().into());

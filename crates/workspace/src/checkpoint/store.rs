@@ -6,7 +6,7 @@ use std::io::Write as _;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gix_hash::ObjectId;
 use gix_object::Kind;
@@ -129,6 +129,11 @@ impl Store {
     /// Keeps a checkpoint from being pruned. The ref's modification time is the checkpoint's age.
     pub fn keep(&self, id: ObjectId) -> Result<()> {
         self.put_file(&format!("{REFS}/{id}"), format!("{id}\n").as_bytes())
+    }
+
+    /// When the workspace was last found as that checkpoint has it.
+    pub fn taken_at(&self, id: &str) -> Option<SystemTime> {
+        self.folder.join(REFS).join(id).metadata().ok()?.modified().ok()
     }
 
     /// The blob of each file of the latest checkpoint, unless pruning or a crash has lost it.

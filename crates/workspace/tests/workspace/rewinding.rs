@@ -35,7 +35,7 @@ impl Scratch {
     }
 
     fn plan(&self, reversal: &Reversal) -> Result<Plan> {
-        checkpoint::plan(&self.store(), reversal, 10_000, &self.access.cancel)
+        checkpoint::plan(&self.access, &self.store(), reversal, 10_000)
     }
 
     fn restore(&self, reversal: &Reversal, overwrite: bool) -> Restored {
@@ -163,6 +163,19 @@ fn what_has_no_copy_is_never_touched() {
     assert_eq!(scratch.plan(&reversal).unwrap().uncovered, [".env", "build", "large", "notes", "pipe"]);
     assert_eq!(scratch.restore(&reversal, true).restored, [".gitignore"]);
     assert_eq!(scratch.run("cat", &[".env", "build/out", "large", "notes", "key.secret"]), "0\n0\n1\n1\n1\n");
+}
+
+#[test]
+fn the_only_copy_of_a_file_that_was_moved_out_of_an_ignored_place_conflicts() {
+    let scratch = Scratch::new();
+    scratch.put(".gitignore", ".env\ndata/\n");
+    scratch.run("sh", &["-ec", "mkdir data; for f in .env data/x covered; do echo $f > $f; done"]);
+    settle();
+    let turn = scratch.turn("mv .env app.env; mv data sets; mv covered moved; echo 1 > new");
+    let report = scratch.restore(&scratch.reversal(&[turn]), false);
+    assert_eq!(report.kept, ["app.env", "sets/x"]);
+    assert_eq!(report.restored, ["covered", "moved", "new"]);
+    assert_eq!(scratch.run("cat", &["app.env", "sets/x"]), ".env\ndata/x\n");
 }
 
 #[test]

@@ -37,7 +37,7 @@ local function plan_spans(ctx, agent, spans, diff_bytes)
   end
   local reversal, found = { spans = usable, now = now }, nil
   if now then
-    found, err = checkpoint.plan(store, reversal, diff_bytes)
+    found, err = checkpoint.plan(ctx.sandbox.of(agent), store, reversal, diff_bytes)
   end
   if found then
     plan.files, plan.uncovered, plan.reversal = found.files, found.uncovered, reversal
@@ -167,7 +167,8 @@ function actions.apply(ctx, agent, plan, choice)
     conflicts[#conflicts + 1] = file.conflict and file.path or nil
   end
   if conflicts[1] then
-    local message = "Changed outside the agent's turns too: " .. table.concat(conflicts, ", ")
+    local message = "Changed outside the agent's turns too, or moved from a place with no copy: "
+      .. table.concat(conflicts, ", ")
     return nil, task.failure("REWIND_CONFLICT", message, { paths = conflicts })
   end
   -- A copy, since a cancel changes it.

@@ -123,7 +123,9 @@ function dialog.rewind(rewind, input, agent, ui)
     { files = what ~= "conversation", conversation = what ~= "files", conflicts = given.conflicts }
   local rewound, refusal = rewind.apply(agent, plan, choice)
   if refusal and refusal.code == "REWIND_CONFLICT" then
-    local title, dropped = "These files were changed outside the agent's turns too.", report.diff(plan, true)
+    local title =
+      "These files were changed outside the agent's turns too, or moved from a place with no copy."
+    local dropped = report.diff(plan, true)
     if not ui.interactive then
       local advice = "Add `keep` to leave them as they are, or `overwrite` to drop these changes:"
       return nil, task.failure(refusal.code, table.concat({ title, advice, dropped }, "\n"))

@@ -60,7 +60,9 @@ function report.diff(plan, only_conflicts)
       elseif diff.text == "" then
         lines[#lines + 1] = file.status == "changed" and "Only its mode or encoding changed" or "Empty file"
       end
-      lines[#lines + 1] = file.conflict and not only_conflicts and "Changed outside the agent's turns too"
+      lines[#lines + 1] = file.conflict
+          and not only_conflicts
+          and "Changed outside the agent's turns too, or moved from a place with no copy"
         or nil
     end
   end
