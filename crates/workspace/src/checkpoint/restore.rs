@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::plan::{Reversal, Step, steps};
 use super::store::{Store, hash};
 use super::take::file_state;
-use super::tree::State;
+use super::tree::{State, folder_mode};
 use crate::error::During;
 use crate::save::{self, Staged};
 use crate::{Access, Error, Result};
@@ -134,7 +134,8 @@ fn fill(store: &Store, root: &Path, step: &Step, links: &HardLinks) -> Result<()
             };
             write().during("write", path)
         }
-        _ => create_folder(folder, name).during("create", path),
+        State::Folder(id) => create_folder(folder, name, folder_mode(store, id)?).during("create", path),
+        State::Absent | State::Uncovered => Ok(()),
     }
 }
 
@@ -168,14 +169,14 @@ fn open_parent<'a>(root: &Path, path: &'a Path, create: bool) -> Result<(OwnedFd
     let name = names.next_back().unwrap_or_default();
     for parent in names {
         if create {
-            create_folder(folder.as_fd(), parent).during("restore", path)?;
+            create_folder(folder.as_fd(), parent, 0o777).during("restore", path)?;
         }
         folder = fs::openat(&folder, parent, flags, Mode::empty()).during("restore", path)?;
     }
     Ok((folder, name))
 }
 
-fn create_folder(parent: BorrowedFd, name: &OsStr) -> rustix::io::Result<()> {
-    fs::mkdirat(parent, name, Mode::from_raw_mode(0o777))
+fn create_folder(parent: BorrowedFd, name: &OsStr, mode: u32) -> rustix::io::Result<()> {
+    fs::mkdirat(parent, name, Mode::from_raw_mode(mode as _))
         .or_else(|e| if e == Errno::EXIST { Ok(()) } else { Err(e) })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -30,8 +31,8 @@ pub struct Limits {
 }
 
 enum Found {
-    /// With every name in it, covered or not.
-    Folder(Vec<OsString>),
+    /// With every name in it, covered or not, and its mode if it is closed to anybody.
+    Folder(Vec<OsString>, Option<u32>),
     Link,
     File(Stat),
 }
@@ -47,8 +48,13 @@ pub fn take(access: &Access, folder: &Path, limits: &Limits) -> Result<String> {
     let mut states = Vec::with_capacity(found.len());
     for (path, found) in &found {
         match found {
-            Found::Folder(names) => {
-                let listing: Listing = names.iter().map(|name| (name.clone(), State::Uncovered)).collect();
+            Found::Folder(names, mode) => {
+                let mut listing: Listing =
+                    names.iter().map(|name| (name.clone(), State::Uncovered)).collect();
+                if let Some(mode) = *mode {
+                    listing
+                        .insert(tree::MODE.into(), State::File { blob: store.put(Kind::Blob, b"")?, mode });
+                }
                 folders.insert(path.as_os_str(), listing);
             }
             Found::Link => {
@@ -115,7 +121,9 @@ fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
             return too_large(format!("{} files and folders", limits.max_files));
         }
         let found = match entry.file_type() {
-            Some(kind) if kind.is_dir() => names_in(entry.path()).map(Found::Folder),
+            Some(kind) if kind.is_dir() => {
+                names_in(entry.path()).map(|names| Found::Folder(names, closed_mode(entry.path())))
+            }
             Some(kind) if kind.is_symlink() => Some(Found::Link),
             _ => folder
                 .stat(&entry)
@@ -140,6 +148,10 @@ fn names_in(folder: &Path) -> Option<Vec<OsString>> {
         folder.read_dir().ok()?.map(|entry| Some(entry.ok()?.file_name())).collect::<Option<_>>()?;
     names.retain(|name| !walk::is_version_control(name));
     Some(names)
+}
+
+fn closed_mode(folder: &Path) -> Option<u32> {
+    Some(folder.metadata().ok()?.mode() & 0o777).filter(|mode| mode & 0o055 != 0o055)
 }
 
 /// Stores one file. One that cannot be read is uncovered; only a failing store is an error.

@@ -44,6 +44,9 @@ impl State {
     }
 }
 
+/// Git's trees have no permissions, so a private folder holds an empty file of this name that has them.
+pub(super) const MODE: &str = ":folder mode:";
+
 pub(super) type Listing = BTreeMap<OsString, State>;
 
 pub(super) fn write(store: &Store, listing: Listing) -> Result<ObjectId> {
@@ -77,6 +80,14 @@ pub(super) fn read(store: &Store, id: ObjectId) -> Result<Listing> {
         (OsStr::from_bytes(entry.filename).to_owned(), state)
     });
     Ok(entries.collect())
+}
+
+/// The mode to make a folder with, before the umask. Its owner must be able to fill it.
+pub(super) fn folder_mode(store: &Store, id: ObjectId) -> Result<u32> {
+    Ok(match read(store, id)?.get(OsStr::new(MODE)) {
+        Some(State::File { mode, .. }) => mode | 0o700,
+        _ => 0o777,
+    })
 }
 
 /// Reads trees, each once.
@@ -122,7 +133,9 @@ impl<'a> Trees<'a> {
         let State::Folder(id) = state else { return Ok(Rc::default()) };
         if !self.known.contains_key(&id) {
             self.cancel.check()?;
-            self.known.insert(id, read(self.store, id)?.into());
+            let mut listing = read(self.store, id)?;
+            listing.remove(OsStr::new(MODE));
+            self.known.insert(id, listing.into());
         }
         Ok(self.known[&id].clone())
     }

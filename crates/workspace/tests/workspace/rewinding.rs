@@ -179,6 +179,16 @@ fn the_only_copy_of_a_file_that_was_moved_out_of_an_ignored_place_conflicts() {
 }
 
 #[test]
+fn a_private_folder_comes_back_private() {
+    let scratch = Scratch::new();
+    scratch.run("sh", &["-ec", "mkdir -m 700 keys; echo 0 > keys/k"]);
+    let turn = scratch.turn("rm -r keys");
+    assert_eq!(scratch.restore(&scratch.reversal(&[turn]), false).restored, ["keys/k"]);
+    assert_eq!(scratch.root.join("keys").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(scratch.run("ls", &["-A", "keys"]), "k\n");
+}
+
+#[test]
 fn a_hard_link_carries_nothing_to_a_name_that_does_not_go_back_with_it() {
     let scratch = Scratch::new();
     scratch.run("sh", &["-ec", "for f in a b c; do echo $f > $f; done; ln c d"]);
