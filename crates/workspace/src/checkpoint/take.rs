@@ -121,9 +121,8 @@ fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
             return too_large(format!("{} files and folders", limits.max_files));
         }
         let found = match entry.file_type() {
-            Some(kind) if kind.is_dir() => {
-                names_in(entry.path()).map(|names| Found::Folder(names, closed_mode(entry.path())))
-            }
+            Some(kind) if kind.is_dir() => names_in(entry.path(), entry.depth() == 0)
+                .map(|names| Found::Folder(names, closed_mode(entry.path()))),
             Some(kind) if kind.is_symlink() => Some(Found::Link),
             _ => folder
                 .stat(&entry)
@@ -143,10 +142,11 @@ fn survey(access: &Access, limits: &Limits) -> Result<Vec<(PathBuf, Found)>> {
     })
 }
 
-fn names_in(folder: &Path) -> Option<Vec<OsString>> {
+/// A nested repository's `.git` is named, so that a rewind can say that it was moved, removed or left behind.
+fn names_in(folder: &Path, is_root: bool) -> Option<Vec<OsString>> {
     let mut names: Vec<_> =
         folder.read_dir().ok()?.map(|entry| Some(entry.ok()?.file_name())).collect::<Option<_>>()?;
-    names.retain(|name| !walk::is_version_control(name));
+    names.retain(|name| !(is_root && walk::is_version_control(name)));
     Some(names)
 }
 

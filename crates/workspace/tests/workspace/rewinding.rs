@@ -189,6 +189,14 @@ fn a_private_folder_comes_back_private() {
 }
 
 #[test]
+fn a_nested_repository_that_cannot_go_back_is_named() {
+    let scratch = Scratch::new();
+    scratch.run("sh", &["-ec", "git init -q old; echo 0 > old/f"]);
+    let reversal = scratch.reversal(&[scratch.turn("mv old new")]);
+    assert_eq!(scratch.plan(&reversal).unwrap().uncovered, ["new/.git", "old/.git"]);
+}
+
+#[test]
 fn a_hard_link_carries_nothing_to_a_name_that_does_not_go_back_with_it() {
     let scratch = Scratch::new();
     scratch.run("sh", &["-ec", "for f in a b c; do echo $f > $f; done; ln c d"]);

@@ -19,7 +19,11 @@ end
 ---@param lines string[]
 ---@param plan dsh.RewindPlan
 local function add_limits(lines, plan)
-  add_list(lines, "Not covered (ignored, too large or unreadable), so left as they are:", plan.uncovered)
+  add_list(
+    lines,
+    "Not covered (ignored, too large, unreadable or a repository), so left as they are:",
+    plan.uncovered
+  )
   add_list(lines, "Changes that no checkpoint covers:", plan.gaps)
 end
 
