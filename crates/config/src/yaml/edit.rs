@@ -81,10 +81,13 @@ impl<'a> Lines<'a> {
     fn splice(&self, root: &Node, keys: &[&str], wanted: &Yaml) -> Option<String> {
         let (key, parents) = keys.split_last()?;
         let parent = parents.iter().try_fold(root, |node, key| node.get(key))?;
-        let entry = keys.iter().try_fold(wanted, |value, key| value.get(key));
-        let entry = entry.map(|value| Yaml::Mapping([((*key).into(), value.clone())].into_iter().collect()));
+        let value = keys.iter().try_fold(wanted, |value, key| value.get(key));
+        let entry = value.map(|value| Yaml::Mapping([((*key).into(), value.clone())].into_iter().collect()));
         if let Some(old) = parent.get(key) {
             let range = self.extent(old)?;
+            if let Some(text) = value.and_then(|value| self.keep_items(old, range.clone(), value)) {
+                return Some(self.replace(range, &text));
+            }
             let first = self.lines[range.start];
             let mut text = self.comments_within(old, range.clone());
             if let Some(entry) = entry {
@@ -101,6 +104,35 @@ impl<'a> Lines<'a> {
             _ => return None,
         };
         Some(self.replace(place..place, &self.render(&entry?, depth, "")))
+    }
+
+    /// A list of plain words, one to a line, in which the items that stay keep their lines and so their comments.
+    fn keep_items(&self, old: &Node, range: Range<usize>, new: &Yaml) -> Option<String> {
+        let (Value::List(items), Yaml::Sequence(new)) = (&old.value, new) else { return None };
+        let is_word = |item: &Node| {
+            matches!(item.value, Value::Plain(_))
+                && range.contains(&(item.at.line - 1))
+                && self.lines[item.at.line - 1].trim_start().starts_with("- ")
+        };
+        let is_whole = items.last()?.at.line == range.end && items.iter().all(is_word);
+        if !is_whole || !items.iter().any(|item| new.contains(&item.to_yaml())) {
+            return None;
+        }
+        let line =
+            |index: usize| format!("{}{}", self.lines[index].trim_end_matches(['\r', '\n']), self.ending);
+        let depth = indent(self.lines[range.end - 1]);
+        let fresh = |value: &Yaml| self.render(&Yaml::Sequence(vec![value.clone()]), depth, "");
+        let (mut text, mut done, mut rest) = (line(range.start), range.start + 1, new.as_slice());
+        for item in items {
+            let (index, value) = (item.at.line - 1, item.to_yaml());
+            let place = rest.iter().position(|other| *other == value);
+            text.extend(rest[..place.unwrap_or(0)].iter().map(fresh));
+            text.extend((done..index + usize::from(place.is_some())).map(line));
+            rest = &rest[place.map_or(0, |place| place + 1)..];
+            done = index + 1;
+        }
+        text.extend(rest.iter().map(fresh));
+        Some(text)
     }
 
     /// A file that is one `{...}` has no lines of its own to keep but its comments.

@@ -76,6 +76,13 @@ fn an_edit_touches_only_its_own_lines() {
         ("a: {b: !env B} # why\nz: 1\n", "a.c", Some(json!(2)), "a: # why\n  b: !env B\n  c: 2\nz: 1\n"),
         ("# top\n{}\n", "a", Some(json!(1)), "# top\na: 1\n"),
         ("a:\n- 1\n# why\n- 2\nz: 1\n", "a", Some(json!([3])), "# why\na:\n- 3\nz: 1\n"),
+        (
+            "a:\n  - x # 1\n  # 2\n  - z # 3",
+            "a",
+            Some(json!(["x", "w", "z", "v"])),
+            "a:\n  - x # 1\n  - w\n  # 2\n  - z # 3\n  - v\n",
+        ),
+        ("a:\r\n- x # 1\r\n- z # 2\r\n", "a", Some(json!(["z"])), "a:\r\n- z # 2\r\n"),
         ("a: |\n  x\n  # text\nz: 1\n", "a", Some(json!(1)), "a: 1\nz: 1\n"),
         ("a:\n  b: |\n    # text\n", "c", Some(json!(1)), "a:\n  b: |\n    # text\nc: 1\n"),
         ("a:\n  b: 1 # why\n  c: 2\n", "a", Some(json!({"b": 1, "d": 3})), "a:\n  b: 1 # why\n  d: 3\n"),
