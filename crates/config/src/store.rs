@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -45,10 +45,17 @@ pub(crate) fn update(
         .map_err(|error| Error::in_file(path, format!("cannot be saved: {error}")))
 }
 
-fn replace(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+fn replace(path: &Path, text: &str, mut mode: u32) -> io::Result<()> {
     let target = if path.is_symlink() { path.canonicalize()? } else { path.to_owned() };
     let mut draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(Path::new(".")))?;
     draft.write_all(text.as_bytes())?;
+    if let Ok(old) = target.metadata()
+        && fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).is_err()
+        && fchown(draft.as_file(), None, Some(old.gid())).is_err()
+    {
+        // The group's rights were given to another group than the new file has.
+        mode &= !0o070;
+    }
     draft.as_file().set_permissions(Permissions::from_mode(mode))?;
     draft.as_file().sync_all()?;
     draft.persist(target)?;
@@ -86,5 +93,23 @@ impl Lock {
             std::thread::sleep(Duration::from_millis(2));
         }
         Err(Error::in_file(path, "is held by another dsh; try again"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_save_keeps_the_files_owner_and_group() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("settings.yaml");
+        fs::write(&path, "a: 1\n").unwrap();
+        // Only root can give a file away.
+        std::os::unix::fs::chown(&path, Some(1234), Some(5678)).ok();
+        let rights = || path.metadata().map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
+        let before = rights();
+        edit_yaml(&path, &[(vec!["a".into()], Some(2.into()))]).unwrap();
+        assert_eq!((fs::read_to_string(&path).unwrap().as_str(), rights()), ("a: 2\n", before));
     }
 }
