@@ -9,7 +9,7 @@ local task = require("dsh.task")
 ---@return string
 local function listing(ctx, agent, descend, indent, lines)
   lines, indent = lines or {}, indent or ""
-  local earlier = require("delegation.children").earlier(agent)
+  local earlier = require("delegation.children").earlier(agent) --[[@as dsh.Child[] ]]
   for _, child in ipairs(require("dsh.tables").append(earlier, ctx.subagents.children(agent))) do
     local status = child.task and "running" or child.last and child.last.status or "idle"
     lines[#lines + 1] = ("%s%s [%s] %s"):format(indent, child.id, status, child.description)

@@ -55,7 +55,7 @@ local function loosened(node)
   -- zod lists a key that has a default as required.
   copy.required = json.is_array(node.required) and {} or nil
   for _, name in ipairs(copy.required and node.required or {}) do
-    local child = copy.properties and node.properties[name]
+    local child = copy.properties and node.properties[name] --[[@as table]]
     copy.required[#copy.required + 1] = not (is_object(child) and child.default ~= nil) and name or nil
   end
   if node.patternProperties then
