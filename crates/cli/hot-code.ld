@@ -99,7 +99,6 @@ SECTIONS { .text.hot : {
   .text._ZN3*
   .text._ZN44*
   .text._ZN4core3o*
-  .text._ZN4core3ptr15*
   .text._ZN4core3ptr42*
   .text._ZN4core3ptr44*
   .text._ZN4core3ptr45drop_in_place$LT$serde_j*
@@ -107,7 +106,9 @@ SECTIONS { .text.hot : {
   .text._ZN4core3ptr5*
   .text._ZN4core3ptr9*
   .text._ZN4core3str2*
-  .text._ZN4core4*
+  .text._ZN4core4h*
+  .text._ZN4core4iter6*
+  .text._ZN4core4iter8adapters11*
   .text._ZN4core5a*
   .text._ZN4core5slice4sort6shared9smallsort11*
   .text._ZN4core5slice4sort6shared9smallsort2*
@@ -137,7 +138,11 @@ SECTIONS { .text.hot : {
 */libdsh_host-*(
   .text._R*
   .text._ZN101*
-  .text._ZN102*
+  .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4f*
+  .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8*
+  .text._ZN102_$LT$m*
+  .text._ZN102_$LT$serde..private..de..content..TaggedContentVisitor$LT$T$GT$$u20$as$u20$serde_core..de..Visitor$GT$9visit_m*
+  .text._ZN102_$LT$tokio..r*
   .text._ZN103*
   .text._ZN104*
   .text._ZN106_$LT$core..iter..adapters..G*
@@ -180,7 +185,6 @@ SECTIONS { .text.hot : {
   .text._ZN4core4*
   .text._ZN4core5slice4sort6shared9smallsort11*
   .text._ZN4core6*
-  .text._ZN4h*
   .text._ZN4mlua1*
   .text._ZN4mlua4*
   .text._ZN4mlua5m*
@@ -299,7 +303,6 @@ SECTIONS { .text.hot : {
   .text._ZN10serde_json2de2*
   .text._ZN10serde_json3*
   .text._ZN11*
-  .text._ZN12*
   .text._ZN3std3*
   .text._ZN3std4sync4mpmc1*
   .text._ZN3std4sync4mpmc4l*
@@ -352,7 +355,7 @@ SECTIONS { .text.hot : {
   .text._ZN5alloc11collections5btree3map25B*
   .text._ZN5alloc11collections5btree3map5*
   .text._ZN5alloc11collections5btree4node21*
-  .text._ZN5alloc3vec16V*
+  .text._ZN5alloc3v*
   .text._ZN6*
   .text._ZN70*
   .text._ZN86_$LT$a*
@@ -398,12 +401,10 @@ SECTIONS { .text.hot : {
 */libdsh_trust-*(
   .text._R*
   .text._ZN1*
-  .text._ZN3*
   .text._ZN4*
   .text._ZN5alloc11collections5btree3*
   .text._ZN6*
   .text._ZN9dsh_trust5*
-  .text.u*
 )
 */libdsh_web-*(
   .text._R*
