@@ -1,5 +1,6 @@
 -- Finds the paths that a command's output complains of, in the ways that common programs word it.
 local fs = require("dsh.fs")
+local project = require("context.project")
 
 local complaints = {}
 
@@ -13,19 +14,6 @@ local FORMS = {
   "^.*: ([^:]+): [^:]*$",
 }
 
----The top of the work tree that holds `folder`.
----@param folder string
----@return string?
-function complaints.work_tree(folder)
-  while not fs.exists(folder .. "/.git") do
-    if folder == fs.dirname(folder) then
-      return nil
-    end
-    folder = fs.dirname(folder)
-  end
-  return folder
-end
-
 ---@param line string
 ---@param folder string
 ---@return string?
@@ -35,8 +23,7 @@ local function path_in(line, folder)
     if path then
       -- Git's paths start at the top of the work tree, wherever it was run.
       local is_gits = line:find("^error: ") or line:find("^fatal: ") or line:find("^warning: ")
-      return is_gits and not path:find("^[/~$]") and fs.join(complaints.work_tree(folder) or folder, path)
-        or path
+      return is_gits and not path:find("^[/~$]") and fs.join(project.root(folder), path) or path
     end
   end
 end
