@@ -346,7 +346,10 @@ fn a_checkout_that_changes_tracked_hooks_needs_one_narrow_approval() {
     assert_has(&result, &format!("sandbox_permissions \"{permission}\""));
     assert_eq!(project.read(".husky/pre-push"), "new");
     run("git restore .husky && git checkout old", &permission);
-    assert_eq!((project.read(".husky/pre-push"), project.git(&["status", "--short"])), ("old".into(), "".into()));
+    assert_eq!(
+        (project.read(".husky/pre-push"), project.git(&["status", "--short"])),
+        ("old".into(), "".into())
+    );
     run("git checkout main", "");
     assert_eq!((project.read(".husky/pre-push"), project.asked().len()), ("new".into(), 1));
 }
@@ -368,7 +371,7 @@ fn the_rules_of_a_project_with_a_long_name_are_kept_under_whole_characters() {
     let mut project = answering(json!(["allowed-project"]));
     project.workspace = project.path(format!("x{}", "é".repeat(30)));
     project.write("keep", "");
-    project.attempt(&[], "bash", shell("ls keep", "network"));
+    project.attempt(&[], "bash", shell("touch keep", "network"));
     let folder = std::fs::read_dir(project.dsh_home.join("approvals")).unwrap().next().unwrap().unwrap();
     assert_has(folder.file_name().to_str().unwrap(), &format!("x{}-", "é".repeat(19)));
 }

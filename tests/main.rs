@@ -2,6 +2,7 @@
 
 mod acp;
 #[cfg(target_os = "linux")]
+mod approvals;
 mod code_mode;
 mod coding_task;
 mod composition;
@@ -16,6 +17,7 @@ mod goals;
 mod headless;
 mod hooks;
 mod instructions;
+mod listed;
 mod manual;
 mod mcp;
 mod planning;
