@@ -118,10 +118,16 @@ local function has_type(value, wanted)
 end
 
 ---@param rules table
+---@return string[]
+local function types_of(rules)
+  return type(rules.type) == "table" and rules.type or { rules.type }
+end
+
+---@param rules table
 ---@param value any
 ---@return string? problem
 local function check_value(rules, value)
-  local types = type(rules.type) == "table" and rules.type or { rules.type }
+  local types = types_of(rules)
   local matches = types[1] == nil
   for _, wanted in ipairs(types) do
     matches = matches or has_type(value, wanted)
@@ -220,8 +226,7 @@ function check(rules, value, path)
   elseif math.type(value) ~= "float" then
     return value
   end
-  local types = type(rules.type) == "table" and rules.type or { rules.type }
-  return tables.contains(types, "integer") and math.tointeger(value) or value
+  return tables.contains(types_of(rules), "integer") and math.tointeger(value) or value
 end
 
 ---Checks `value`, leaving it as it is.

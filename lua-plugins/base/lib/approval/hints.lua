@@ -172,11 +172,13 @@ end
 ---@return approval.Hint?
 local function above_workspace(ran)
   local path = first_denied(ran, complaints.paths(ran.tail, PASSED_OVER, ran.folder), "SANDBOX_NOT_WRITABLE")
-  local tree = path and require("context.project").root(ran.folder)
+  if not path then
+    return nil
+  end
+  local tree = require("context.project").root(ran.folder)
   local cause = "git could not change the files outside the workspace, and may have changed the rest. "
     .. "Before you commit, see `git status`; then `git restore` those files or "
-  return path and tree and fs.relative(path, tree) and { cause = cause, permission = writing({ tree }) }
-    or nil
+  return fs.relative(path, tree) and { cause = cause, permission = writing({ tree }) } or nil
 end
 
 ---A hidden path may also seem empty or missing. Key stores are dotfiles, so a command's own are looked up too.

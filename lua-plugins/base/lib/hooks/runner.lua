@@ -189,14 +189,10 @@ end
 ---@param hook hooks.Hook
 ---@param input table
 ---@param options hooks.Options
+---@param env table<string, string>
 ---@return dsh.Ran?
-local function run_one(ctx, hook, input, options)
+local function run_one(ctx, hook, input, options, env)
   local agent, event = options.agent, input.hook_event_name
-  local env = {
-    CLAUDE_PROJECT_DIR = require("context.project").root(agent.cwd),
-    CLAUDE_PLUGIN_ROOT = fs.dirname(fs.dirname(options.path)),
-    DSH_HOME = app.home,
-  }
   agent.session:append("hook/invoked", { event = event, command = hook.command })
   local ran, err = require("dsh.process").run({
     argv = argv_of(hook, env),
@@ -227,8 +223,9 @@ end
 ---@param hook hooks.Hook
 ---@param input table
 ---@param options hooks.Options
-local function run_unwaited(ctx, hook, input, options)
-  local ran, verdict = run_one(ctx, hook, input, options), { contexts = {} }
+---@param env table<string, string>
+local function run_unwaited(ctx, hook, input, options, env)
+  local ran, verdict = run_one(ctx, hook, input, options, env), { contexts = {} }
   if ran and options.agent.status ~= "disposed" then
     absorb(verdict, ran, input.hook_event_name)
     if verdict.contexts[1] then
@@ -246,14 +243,19 @@ end
 function runner.run(ctx, hooks, input, options)
   local agent, bodies = options.agent, {}
   input.session_id, input.transcript_path, input.cwd = agent.id, agent.session.path, agent.cwd
+  local env = {
+    CLAUDE_PROJECT_DIR = require("context.project").root(agent.cwd),
+    CLAUDE_PLUGIN_ROOT = fs.dirname(fs.dirname(options.path)),
+    DSH_HOME = app.home,
+  }
   for _, hook in ipairs(hooks) do
     if hook.async then
       ctx.spawn(function()
-        run_unwaited(ctx, hook, input, options)
+        run_unwaited(ctx, hook, input, options, env)
       end)
     else
       bodies[#bodies + 1] = function()
-        return run_one(ctx, hook, input, options) or false
+        return run_one(ctx, hook, input, options, env) or false
       end
     end
   end

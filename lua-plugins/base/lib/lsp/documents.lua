@@ -49,9 +49,16 @@ Documents.__index = Documents
 ---@param sources lsp.Sources
 ---@return lsp.Documents
 function Documents.new(connection, spec, sandbox, sources)
-  local self = { list = {}, unopened = {}, kept = 0, connection = connection, spec = spec, sandbox = sandbox }
-  self.sources = sources
-  self.sources:changes()
+  local self = {
+    list = {},
+    unopened = {},
+    kept = 0,
+    connection = connection,
+    spec = spec,
+    sandbox = sandbox,
+    sources = sources,
+  }
+  sources:changes()
   return setmetatable(self, Documents)
 end
 

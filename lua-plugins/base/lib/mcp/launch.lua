@@ -3,6 +3,7 @@
 -- `npx` and `python -m` look in their working folder first, so a project's files would decide what one of the
 -- user's servers runs, outside the sandbox. They start in `/` instead, and enter the project once that is settled.
 local fs = require("dsh.fs")
+local tables = require("dsh.tables")
 
 ---npx gives its `script-shell` the command that it has found, and before that any install scripts.
 local NPX_SHELL = [[
@@ -51,11 +52,8 @@ end
 ---@return dsh.Failure? err
 function launch.command(server)
   local config = server.config
-  local argv, env = { config.command, table.unpack(config.args or {}) }, {}
+  local argv, env = { config.command, table.unpack(config.args or {}) }, tables.merge({}, config.env)
   local cwd = fs.absolute(config.cwd or ".", server.cwd)
-  for name, value in pairs(config.env or {}) do
-    env[name] = value
-  end
   local module = launch.python_module(argv)
   local detours = (module or fs.basename(argv[1]) == "npx")
     and not (config.cwd or argv[1]:find("^[^/]+/"))
